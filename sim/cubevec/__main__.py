@@ -1,0 +1,6 @@
+"""`python -m cubevec`."""
+
+from cubevec.cli.app import main
+
+if __name__ == "__main__":
+    main()

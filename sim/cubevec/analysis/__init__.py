@@ -1,0 +1,1 @@
+"""Run -> utilisation, stalls, critical path, roofline and energy."""

@@ -1,0 +1,1 @@
+"""Quantisation, and Programs executed on real arrays."""

@@ -1,0 +1,1 @@
+"""The instruction format, and the builder that kernels are written with."""

@@ -1,0 +1,1 @@
+"""What users write: chips, cases, schedules and number formats, and their readers."""

@@ -1,0 +1,12 @@
+"""Bounds on input, far above real use, so that a slip of the keyboard is refused instead of run."""
+
+MAX_YAML_BYTES = 4 * 2**20
+MAX_TABLE_BYTES = 256 * 2**20
+MAX_YAML_DEPTH = 32
+MAX_YAML_VALUES = 200_000  # counted with every alias expanded
+MAX_CORES = 4096
+MAX_DIMENSION = 2**31
+MAX_EXPERTS = 65_536
+MAX_BLOCKS = 8_000_000
+MAX_INSTRUCTIONS = 4_000_000_000
+MAX_SWEEP_POINTS = 1_000_000

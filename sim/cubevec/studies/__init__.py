@@ -1,0 +1,1 @@
+"""Work made of whole simulations."""
