@@ -1,9 +1,9 @@
 """The one table of number formats. It drives bytes, conversion chains and the numerics."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema, field_validator
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema, field_validator, model_validator
 
 from cubevec.errors import suggestion
 from cubevec.spec.schema import Count, Spec, Word, canonical
@@ -25,6 +25,8 @@ ELEMENT_BITS: Mapping[str, int] = {
     "int4": 4,
     "ue8m0": 8,
 }
+
+_SCALE_TYPES = [name for name, bits in ELEMENT_BITS.items() if bits >= 8 and not name.startswith("int")]
 
 _ALIASES = {
     "bfloat16": "bf16",
@@ -49,6 +51,9 @@ _ALIASES = {
     "s8": "int8",
     "s4": "int4",
     "s32": "int32",
+    "mxfp8_e4m3": "mxfp8",
+    "mxfp6_e2m3": "mxfp6",
+    "mxfp4_e2m1": "mxfp4",
 }
 
 
@@ -82,6 +87,20 @@ class NumberFormat(Spec):
     def _known_element(cls, value: str | None) -> str | None:
         return None if value is None else _known_name(value, ELEMENT_BITS)
 
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.element == "ue8m0":
+            raise ValueError("ue8m0 has no sign and no zero, so it can be a scale but not an element")
+        if self.scale not in (None, *_SCALE_TYPES):
+            raise ValueError(f"{self.scale} cannot be a scale; choose from {', '.join(_SCALE_TYPES)}")
+        if self.scale is None and (self.zero_point or self.block_cols or self.block_rows != 1):
+            raise ValueError("blocks and zero points need a scale; add one, such as 'scale: fp16'")
+        if self.zero_point and self.element not in ("int8", "int4"):
+            raise ValueError(f"a zero point needs an int8 or int4 element, not {self.element}")
+        if self.scale_rule != "floor" and self.scale != "ue8m0":
+            raise ValueError("scale_rule chooses a power of two; add 'scale: ue8m0' or leave it out")
+        return self
+
     @property
     def bits(self) -> int:
         """Bits of one element, without its share of the scales."""
@@ -95,7 +114,18 @@ class NumberFormat(Spec):
     @property
     def name(self) -> str:
         """Its name in the table, or a short description."""
-        return _NAMES.get(self) or f"{self.element}/{self.block_rows}x{self.block_cols}/{self.scale}"
+        if self in _NAMES:
+            return _NAMES[self]
+        if self.scale_rule != "floor":
+            return f"{self.model_copy(update={'scale_rule': 'floor'}).name}+{self.scale_rule}"
+        blocks = f"/{self.block_rows}x{self.block_cols}/{self.scale}" if self.scale else ""
+        return self.element + blocks + "+zero_point" * self.zero_point + "+tensor_scale" * self.tensor_scale
+
+    @property
+    def bits_per_weight(self) -> float:
+        """Bits of an element with its share of the scales, in a matrix so large that edges do not count."""
+        block_size = self.block_rows * self.block_cols
+        return self.bits + (self.block_bits / block_size if block_size else 0.0)
 
     def block_shape(self, rows: int, cols: int) -> tuple[int, int]:
         """The rows and columns that share a scale in a rows x cols matrix."""
@@ -124,10 +154,17 @@ def _mx(element: str) -> NumberFormat:
 FORMATS: Mapping[str, NumberFormat] = {
     **{element: NumberFormat(element=element) for element in ELEMENT_BITS if element != "ue8m0"},
     "fp8_block": NumberFormat(element="fp8_e4m3", scale="fp32", block_rows=128, block_cols=128),
+    "fp8_block_ue8m0": NumberFormat(
+        element="fp8_e4m3", scale="ue8m0", block_rows=128, block_cols=128, scale_rule="round_up"
+    ),
+    "int8_channel": NumberFormat(element="int8", scale="fp32"),
+    "int4_channel": NumberFormat(element="int4", scale="fp32"),
     "int4_g128": NumberFormat(element="int4", scale="fp16", block_cols=128, zero_point=True),
     "int4_g32": NumberFormat(element="int4", scale="fp16", block_cols=32),
     "mxfp8": _mx("fp8_e4m3"),
+    "mxfp8_e5m2": _mx("fp8_e5m2"),
     "mxfp6": _mx("fp6_e2m3"),
+    "mxfp6_e3m2": _mx("fp6_e3m2"),
     "mxfp4": _mx("fp4_e2m1"),
     "mxint8": _mx("int8"),
     "mxint4": _mx("int4"),
