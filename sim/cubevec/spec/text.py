@@ -1,10 +1,13 @@
 """Users' files as text, whatever encoding they were saved in."""
 
+import re
 from pathlib import Path
 
 from cubevec.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]*\d([eE][+-]?\d+)?%?\s*")
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -32,3 +35,13 @@ def _decode(raw: bytes) -> str | None:
 
     best = from_bytes(raw, cp_isolation=_ENCODINGS).best()
     return None if best is None else str(best)
+
+
+def shield_formula(cell: str) -> str:
+    """`cell`, after an apostrophe where a spreadsheet would run it as a formula."""
+    return "'" + cell if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell
+
+
+def unshield_formula(cell: str) -> str:
+    """The inverse of `shield_formula`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
