@@ -12,6 +12,26 @@ class InputError(CubevecError):
     """A file, key or value that cannot be used. The message names it, and the fix."""
 
 
+class BufferOverflowError(InputError):
+    """Tiles that do not fit their buffer."""
+
+    def __init__(self, launch: str, buffer: str, needed_bytes: int, size_bytes: int) -> None:
+        super().__init__(launch, buffer, needed_bytes, size_bytes)
+        self.launch, self.buffer, self.needed_bytes, self.size_bytes = (
+            launch,
+            buffer,
+            needed_bytes,
+            size_bytes,
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"the {self.launch} tiles overflow {self.buffer.upper()} "
+            f"by {self.needed_bytes - self.size_bytes:,} bytes: "
+            f"they need {self.needed_bytes / 1024:g} KiB of its {self.size_bytes / 1024:g} KiB"
+        )
+
+
 class ProgramError(CubevecError):
     """A kernel that was written wrongly."""
 

@@ -1,0 +1,9 @@
+format_version: 1
+extends: ascend-910b4
+description: Atlas 300I A2 (Ascend 910B4-1), 20 cube and 40 vector cores, 64 GiB
+aliases: [ascend-910b4-1]
+l2:
+  size_mib: {value: 168, origin: documented, source: ini}
+hbm:
+  capacity_gib: {value: 64, origin: inferred, note: "a catalogue lists the card with 64 GB; the ini file says 32"}
+  bandwidth_gb_s: {value: 1600, origin: inferred, note: "as that catalogue; msOpProf says 800, but weights stream at 1240"}

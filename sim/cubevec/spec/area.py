@@ -1,0 +1,7 @@
+"""The `area` section of a chip file."""
+
+from cubevec.spec.schema import Spec
+
+
+class Area(Spec):
+    """What parts cost in area."""

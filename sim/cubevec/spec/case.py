@@ -1,0 +1,45 @@
+"""What every case has. Each op's own keys are in a module of `ops/`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field
+
+from cubevec.registry import Registry
+from cubevec.spec.schedule import Schedule
+from cubevec.spec.schema import Spec, Word
+
+
+class Case(Spec):
+    """One operation to simulate."""
+
+    format_version: Literal[1] = 1
+    name: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+    description: str = ""
+    op: Annotated[str, Word]
+    l2: Annotated[Literal["cold", "warm"], Word] = "cold"
+    """Empty, or as an identical call just before left it."""
+    schedule: Schedule = Field(default_factory=Schedule)
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        return self.op
+
+
+CaseT = TypeVar("CaseT", bound=Case)
+CASE_TYPES: Registry[type[Case]] = Registry("op", "cubevec.spec.ops")
+
+DataFile = Path
+"""A case's key of this type must end in `_file`; a case file's own folder is then where it starts."""
+
+
+def case_for(*ops: str) -> Callable[[type[CaseT]], type[CaseT]]:
+    """Register the decorated class as the schema of these ops."""
+
+    def register(case_type: type[CaseT]) -> type[CaseT]:
+        for op in ops:
+            CASE_TYPES.add(op, case_type)
+        return case_type
+
+    return register

@@ -1,0 +1,156 @@
+"""The chip file: kinds of cores, an L2, HBM and links."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cubevec.errors import InputError, suggestion
+from cubevec.spec.area import Area
+from cubevec.spec.core import GLOBAL_MEMORY, Core, CubeUnit, VectorUnit
+from cubevec.spec.energy import Energy
+from cubevec.spec.links import Links
+from cubevec.spec.schema import NonNegative, Positive, Share, Size, Spec, Word
+
+
+class L2(Spec):
+    """The shared cache: LRU, write-back and write-allocate."""
+
+    size_mib: Positive
+    usable_share: Share = 1
+    """The share that behaves as one LRU cache."""
+    line_bytes: Size
+    """What a miss fetches."""
+    sector_bytes: Size = 32
+    """Rows that do not start on a multiple of this are unaligned."""
+    bandwidth_gb_s: Positive
+    same_line_speed: Positive = 1
+    """The bandwidth for lines that another core is reading at that moment, over the plain one."""
+    conflict_free_pitch_kib: Positive | None = None
+    """Rows a larger power of two apart than this crowd into proportionally fewer banks."""
+    latency_ns: NonNegative
+    partial_write_fill: bool = True
+    """Writing part of a line that is absent first fetches it."""
+
+
+class Hbm(Spec):
+    """Main memory."""
+
+    capacity_gib: Positive
+    bandwidth_gb_s: Positive
+    """The nominal rate."""
+    efficiency: Share = 1
+    """The share of it that long reads reach."""
+    latency_ns: NonNegative
+    """Of a read that misses L2."""
+    write_cost: Positive = 1
+    """The time of a written byte over that of a read one."""
+    burst_overhead_bytes: NonNegative = 0
+    """Each contiguous run costs as much as this many more bytes."""
+    unaligned_overhead_bytes: NonNegative = 0
+    """And this many more if it is unaligned."""
+    repeat_miss_cost: NonNegative = 0
+    """Asking for lines that are on their way to another core costs this share of fetching them."""
+
+
+class Sync(Spec):
+    """What it costs to start a kernel and to coordinate cores."""
+
+    launch_ns: NonNegative
+    core_start_ns: NonNegative = 0
+    """Cores start one after another, this far apart."""
+    block_start_ns: NonNegative = 0
+    """From a free slot until a dynamically dealt block runs in it."""
+    cross_core_flag_ns: NonNegative = 0
+    barrier_ns: NonNegative = 0
+
+
+class Figure(Spec):
+    """Where one number of a chip file comes from."""
+
+    origin: Annotated[Literal["documented", "measured", "fitted", "inferred"], Word] | None = None
+    source: str | None = None
+    """A key of the file's `sources`, or free text."""
+    note: str | None = None
+    fit: tuple[NonNegative, NonNegative] | None = None
+    """The physical bounds within which `calibrate` may move it."""
+
+
+class Chip(Spec):
+    """An accelerator."""
+
+    format_version: Literal[1] = 1
+    name: str
+    description: str = ""
+    aliases: tuple[str, ...] = ()
+    style: Annotated[str, Word]
+    """How the chip's own library writes kernels."""
+    clock_mhz: Positive
+    cores: Annotated[dict[str, Core], Field(min_length=1)]
+    l2: L2
+    hbm: Hbm
+    sync: Sync
+    links: Links | None = None
+    energy: Energy | None = None
+    area: Area | None = None
+    sources: dict[str, str] = Field(default_factory=dict)
+    figures: dict[str, Figure] = Field(default_factory=dict)
+    """Origins by dotted key, gathered from values written as `{value: ..., origin: ...}`."""
+
+    @model_validator(mode="after")
+    def _paths_join_buffers(self) -> Self:
+        buffers = [GLOBAL_MEMORY, *(name for core in self.cores.values() for name in core.buffers)]
+        for kind, core in self.cores.items():
+            for name, path in core.paths.items():
+                for end in {path.source, path.target} - set(buffers):
+                    raise ValueError(
+                        f"cores.{kind}.paths.{name}: no buffer '{end}'; {suggestion(end, buffers)}"
+                    )
+        return self
+
+    @property
+    def cycle_ps(self) -> float:
+        """The length of a core's cycle."""
+        return 1e6 / self.clock_mhz
+
+    @property
+    def hbm_read_gb_s(self) -> float:
+        """What long reads reach."""
+        return self.hbm.bandwidth_gb_s * self.hbm.efficiency
+
+    @property
+    def cube_kind(self) -> str:
+        """The kind of core that has the cube unit."""
+        return self._kind_with("cube_unit")
+
+    @property
+    def vector_kind(self) -> str:
+        """The kind of core that has the vector unit; on a GPU, the same kind."""
+        return self._kind_with("vector_unit")
+
+    @property
+    def cube_core(self) -> Core:
+        """The core that has the cube unit."""
+        return self.cores[self.cube_kind]
+
+    @property
+    def vector_core(self) -> Core:
+        """The core that has the vector unit."""
+        return self.cores[self.vector_kind]
+
+    @property
+    def cube_unit(self) -> CubeUnit:
+        """The cube unit."""
+        assert self.cube_core.cube_unit
+        return self.cube_core.cube_unit
+
+    @property
+    def vector_unit(self) -> VectorUnit:
+        """The vector unit."""
+        assert self.vector_core.vector_unit
+        return self.vector_core.vector_unit
+
+    def _kind_with(self, unit: str) -> str:
+        for kind, core in self.cores.items():
+            if getattr(core, unit):
+                return kind
+        raise InputError(f"chip {self.name} has no core with a {unit}; add one")

@@ -1,0 +1,131 @@
+"""`matmul` and `grouped_matmul`: C[m, n] = A[m, k] x W[n, k]^T."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from cubevec.errors import InputError
+from cubevec.spec.case import Case, DataFile, case_for
+from cubevec.spec.formats import FORMATS, Dtype
+from cubevec.spec.limits import MAX_EXPERTS
+from cubevec.spec.routing import Routing, counts_from_totals, read_counts, route_tokens, split_numbers
+from cubevec.spec.schema import Count, NonNegative, Size, Word
+
+Layout = Literal["nk", "kn", "nz"]
+_PerExpert = Annotated[
+    tuple[Count, ...], Field(min_length=1, max_length=MAX_EXPERTS), BeforeValidator(split_numbers)
+]
+_COUNT_KEYS = ("group_list", "group_counts", "group_counts_file", "tokens")
+
+
+class ProductCase(Case):
+    """What dense and grouped products share."""
+
+    n: Size
+    k: Size
+    a_dtype: Dtype = FORMATS["bf16"]
+    w_dtype: Dtype = FORMATS["bf16"]
+    out_dtype: Dtype = FORMATS["bf16"]
+    w_layout: Annotated[Layout, Word] = "nk"
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The rows of A that each weight multiplies. A dense product has one weight."""
+        raise NotImplementedError
+
+    @property
+    def rows(self) -> int:
+        """The rows of A and C, used or not."""
+        return sum(self.counts)
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        types = f"{self.a_dtype.name} x {self.w_dtype.name} -> {self.out_dtype.name}"
+        return f"{self.op} {self.rows}x{self.n}x{self.k}, {types}"
+
+
+@case_for("matmul")
+class MatmulCase(ProductCase):
+    """One weight."""
+
+    m: Size
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The rows of A that the weight multiplies."""
+        return (self.m,)
+
+
+@case_for("grouped_matmul")
+class GroupedMatmulCase(ProductCase):
+    """One n x k weight for each expert; consecutive rows of A belong to one expert."""
+
+    m: Size | None = None
+    """The rows of A, if it has more than the experts use."""
+    group_list: _PerExpert | None = None
+    """Running totals of the experts' rows."""
+    group_counts: _PerExpert | None = None
+    group_counts_file: DataFile | None = None
+    """A text file of counts, or a `.npy` file."""
+    tokens: Size | None = None
+    """With `experts` and `top_k`: tokens to route."""
+    experts: Annotated[Size, Field(le=MAX_EXPERTS)] | None = None
+    top_k: Size | None = None
+    routing: Annotated[Routing, Word] = "uniform"
+    skew: Annotated[NonNegative, Field(le=10)] = 1.0
+    """With `routing: zipf`, the expert of rank r is drawn in proportion to r ** -skew."""
+    seed: Count = 0
+
+    @cached_property
+    def counts(self) -> tuple[int, ...]:
+        """The rows of A that each expert multiplies."""
+        if self.group_list is not None:
+            return counts_from_totals(self.group_list)
+        if self.group_counts is not None:
+            return self.group_counts
+        if self.group_counts_file is not None:
+            return read_counts(self.group_counts_file)
+        if self.tokens is None or self.experts is None or self.top_k is None:
+            raise ValueError("tokens, experts and top_k go together; state all three")
+        return route_tokens(self.tokens, self.experts, self.top_k, self.routing, self.skew, self.seed)
+
+    @property
+    def rows(self) -> int:
+        """The rows of A and C, used or not."""
+        return self.m or sum(self.counts)
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        active = sum(count > 0 for count in self.counts)
+        return f"{super().title()}, {active} of {len(self.counts)} experts active"
+
+    def model_copy(self, **changes: Any) -> Self:
+        """A copy that routes its tokens afresh."""
+        copy = super().model_copy(**changes)
+        copy.__dict__.pop("counts", None)
+        return copy
+
+    @model_validator(mode="after")
+    def _counts_fit(self) -> Self:
+        stated = [key for key in _COUNT_KEYS if getattr(self, key) is not None]
+        if len(stated) != 1:
+            found = f", not {' and '.join(stated)}" if stated else ""
+            raise ValueError(f"state exactly one of {', '.join(_COUNT_KEYS)}{found}")
+        try:
+            counts = self.counts
+        except InputError as error:
+            raise ValueError(f"{stated[0]}: {error}") from None
+        if self.experts not in (None, len(counts)):
+            raise ValueError(f"{stated[0]} has {len(counts)} entries, but experts is {self.experts}")
+        total = 0
+        for position, count in enumerate(counts):
+            total += count
+            if self.m is not None and total > self.m:
+                raise ValueError(
+                    f"{stated[0]}: the total reaches {total} at position {position} (counted from 0), "
+                    f"which exceeds m = {self.m}; raise m or leave it out"
+                )
+        if total == 0:
+            raise ValueError(f"{stated[0]}: no expert has a token; give at least one a row")
+        return self
