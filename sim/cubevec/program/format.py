@@ -1,0 +1,195 @@
+"""The Program: flat arrays of instructions and blocks, as the engines run them.
+
+Times are int64 picoseconds. Codes are plain integers, which cost nothing in either engine.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from cubevec.program.operands import Meaning, RingLayout, Tensor
+
+Records = NDArray[Any]
+Integers = NDArray[np.int64]
+
+# Opcodes that count as instructions.
+WAIT, SIGNAL, WORK, LOAD, STORE, BARRIER = range(6)
+# Opcodes that only steer a stream.
+LOOP, REPEAT, ADVANCE, JUMP, NEXT_BLOCK, TAKE_BLOCK, ENTER = range(6, 13)
+
+# What a pipe's time goes to.
+CAUSES = (
+    "useful",
+    "padding",
+    "overhead",
+    "wait_hbm",
+    "wait_l2",
+    "wait_link",
+    "wait_on_chip",
+    "wait_compute",
+    "wait_buffer",
+    "wait_core",
+    "launch",
+    "tail",
+)
+(
+    USEFUL,
+    PADDING,
+    OVERHEAD,
+    WAIT_HBM,
+    WAIT_L2,
+    WAIT_LINK,
+    WAIT_ON_CHIP,
+    WAIT_COMPUTE,
+    WAIT_BUFFER,
+    WAIT_CORE,
+    LAUNCH,
+    TAIL,
+) = range(len(CAUSES))
+AS_SUPPLIED = -1  # the cause of a signal whose waiter should blame whatever held the signaller up
+
+# What the critical path is summed by.
+RESOURCES = ("launch", "sync", "cube", "vector", "on_chip", "port", "latency", "l2", "hbm", "link")
+BY_LAUNCH, BY_SYNC, BY_CUBE, BY_VECTOR, BY_ON_CHIP, BY_PORT, BY_LATENCY, BY_L2, BY_HBM, BY_LINK = range(
+    len(RESOURCES)
+)
+
+# A stream's registers: its worker's number, ring counters, loop indices, then the block's fields.
+WORKER_REGISTER = 0
+FIRST_COUNTER, MAX_COUNTERS = 1, 3
+FIRST_LOOP, MAX_LOOP_DEPTH = FIRST_COUNTER + MAX_COUNTERS, 6
+FIRST_FIELD, MAX_FIELDS = FIRST_LOOP + MAX_LOOP_DEPTH, 12
+REGISTERS = FIRST_FIELD + MAX_FIELDS
+
+WHOLE = 1024  # shares are in these parts, so that both engines round alike
+NOTHING = -1
+
+
+def record(*fields: str | tuple[str, int]) -> np.dtype[np.void]:
+    """A record of int64 fields; a (name, length) is a small array."""
+    return np.dtype([(f, np.int64) if isinstance(f, str) else (f[0], np.int64, (f[1],)) for f in fields])
+
+
+INSTRUCTION = record(
+    "opcode",
+    "target",  # the semaphore, tensor or address that it names; ADVANCE: the modulus; ENTER: is it dynamic
+    "register",
+    "ordered",  # it touches shared state, so it runs in (tick, stream) order
+    "pipe",  # in group 0
+    "pipe_stride",  # from one group to the next
+    "hold_ps",  # on its pipe, if nothing else holds it up
+    "useful_ps",
+    "padding_ps",
+    "latency_ps",
+    "cause",
+    "resource",
+    "first_hop",
+    "end_hop",
+    "row",  # an expression; LOOP: the count
+    "col",  # an expression; LOOP: the first index
+    "col_bits",  # bits for each unit of `col`
+    "rows",
+    "row_bytes",
+    "l2_ps",
+    "same_line_l2_ps",
+    "hbm_ps_per_mib",
+    "window_share",  # of the bytes that its path may have in flight
+    "fill_share",  # of the lines that a store allocates, those that it writes only in part
+    "ring",  # the ring whose slot it takes or frees, for occupancy
+)
+HOP = record("pipe", "pipe_stride", "hold_ps", "cause", "resource")
+EXPRESSION = record("constant", "first_term", "end_term", "divisor")
+TERM = record("register", "factor")
+SEMAPHORE = record("consumer", "slots", "credits")
+TENSOR = record(
+    "batch_rows",  # stored rows of each matrix
+    "batch_stride",  # the same in whole cells
+    "rows",
+    "pitch_bytes",
+    "cell_rows",
+    "cell_bytes",
+    "cells_across",
+    "first_cell",
+    "bypass",
+)
+
+
+@dataclass(frozen=True)
+class Pipe:
+    """Hardware that is busy until some tick: a core's pipe or, with no `kind`, a link."""
+
+    kind: str
+    core: int
+    name: str
+    role: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One kernel. Each of `groups` x `resident` workers runs every stream over the blocks it is dealt."""
+
+    name: str
+    kinds: tuple[str, ...]
+    """The kind of each core of a group."""
+    groups: int
+    resident: int
+    group_start_ps: Integers
+    """From the launch until each group can run."""
+    stream_names: tuple[str, ...]
+    stream_starts: tuple[int, ...]
+    """Where each stream's code starts."""
+    code: Records
+    hops: Records
+    expressions: Records
+    terms: Records
+    semaphores: Records
+    semaphore_names: tuple[str, ...]
+    barrier_streams: int
+    """How many streams meet at a barrier."""
+    entries: Integers
+    """[body, stream] -> address."""
+    block_bodies: Integers
+    block_fields: Integers
+    """[block, field], in schedule order."""
+    field_names: tuple[str, ...]
+    body_extents: tuple[dict[str, int], ...]
+    block_workers: Integers | None
+    """Who runs each block; None where the next free worker does."""
+    rings: "tuple[RingLayout, ...]"
+    meanings: "dict[int, Meaning]"
+    """By address. Engines ignore them."""
+    buffer_bytes: dict[str, int]
+    """What one core holds in each buffer."""
+    instructions: int
+    flops: int
+    """Useful ones, on the cube."""
+
+    @property
+    def workers(self) -> int:
+        """How many blocks run at once."""
+        return self.groups * self.resident
+
+
+@dataclass(frozen=True)
+class Program:
+    """Launches that run one after another and share L2."""
+
+    launches: tuple[Launch, ...]
+    tensors: "tuple[Tensor, ...]"
+    grids: Records
+    """Each tensor's grid of L2 cells."""
+    cells: int
+    pipes: tuple[Pipe, ...]
+
+    @property
+    def instructions(self) -> int:
+        """How many a run executes."""
+        return sum(launch.instructions for launch in self.launches)
+
+    @property
+    def flops(self) -> int:
+        """Useful floating-point or integer operations on the cube."""
+        return sum(launch.flops for launch in self.launches)
