@@ -1,0 +1,139 @@
+"""L2's contents: an LRU list of cells, each counting its valid and dirty bytes.
+
+These functions say what a transfer hits, fetches and evicts. `memory` turns that into time.
+"""
+
+from cubevec.engine.state import Machine, Row
+from cubevec.program.format import LOAD, NOTHING, WHOLE
+
+
+def locate(access: Row, tensor: Row, op: Row, row: int, col: int) -> None:
+    """Start an access to the part of the instruction's region that lies inside its tensor."""
+    matrix_end = row - row % tensor.batch_stride + tensor.batch_rows
+    access.first_row = max(0, row)
+    access.end_row = min(row + op.rows, matrix_end, tensor.rows)
+    access.first_byte = max(0, col * op.col_bits // 8)
+    access.end_byte = min(access.first_byte + op.row_bytes, tensor.pitch_bytes)
+    if access.end_byte <= access.first_byte or access.end_row < access.first_row:
+        access.end_row = access.first_row
+    access.moved_bytes = (access.end_row - access.first_row) * (access.end_byte - access.first_byte)
+    access.missed_bytes = access.fetched_bytes = access.repeated_bytes = 0
+    access.same_line_bytes = access.written_back_bytes = access.ready = 0
+
+
+def touch(machine: Machine, stream: Row, op: Row, access: Row, tensor: Row) -> None:
+    """Read or write every cell under the access, then evict what no longer fits."""
+    shared = machine.shared[0]
+    if access.moved_bytes == 0:
+        return
+    line = shared.line_bytes
+    first_line = access.first_byte - access.first_byte % line
+    end_line = min(access.end_byte + (-access.end_byte) % line, tensor.pitch_bytes)
+    matrix_end = access.first_row - access.first_row % tensor.batch_stride + tensor.batch_rows
+    for down in range(access.first_row // tensor.cell_rows, (access.end_row - 1) // tensor.cell_rows + 1):
+        top = down * tensor.cell_rows
+        bottom = min(top + tensor.cell_rows, matrix_end)
+        rows = min(access.end_row, bottom) - max(access.first_row, top)
+        for across in range(first_line // tensor.cell_bytes, (end_line - 1) // tensor.cell_bytes + 1):
+            left = across * tensor.cell_bytes
+            right = min(left + tensor.cell_bytes, tensor.pitch_bytes)
+            wanted = rows * (min(access.end_byte, right) - max(access.first_byte, left))
+            in_lines = rows * (min(end_line, right) - max(first_line, left))
+            number = tensor.first_cell + down * tensor.cells_across + across
+            cell = machine.cells[number]
+            if tensor.bypass:
+                _pass_by(stream, op, access, cell, wanted)
+                continue
+            _make_newest(machine, shared, number)
+            absent = (bottom - top) * (right - left) - cell.valid_bytes
+            if op.opcode == LOAD:
+                added = _read(stream, access, cell, wanted, in_lines, absent)
+            else:
+                added = _write(op, access, cell, in_lines, absent)
+            cell.valid_bytes += added
+            shared.used_bytes += added
+    while shared.used_bytes > shared.capacity_bytes:
+        _evict_oldest(machine, shared, access)
+
+
+def mark_read(machine: Machine, stream: Row, access: Row, tensor: Row, until: int, ready: int) -> None:
+    """Note who is reading the cells until when, and when the bytes that were fetched arrive."""
+    if access.moved_bytes == 0:
+        return
+    first_across, last_across = (
+        access.first_byte // tensor.cell_bytes,
+        (access.end_byte - 1) // tensor.cell_bytes,
+    )
+    for down in range(access.first_row // tensor.cell_rows, (access.end_row - 1) // tensor.cell_rows + 1):
+        for across in range(first_across, last_across + 1):
+            cell = machine.cells[tensor.first_cell + down * tensor.cells_across + across]
+            cell.reader = stream.group
+            cell.read_until = until
+            if cell.ready == NOTHING:
+                cell.ready = ready
+
+
+def _read(stream: Row, access: Row, cell: Row, wanted: int, in_lines: int, absent: int) -> int:
+    # A count cannot say which bytes are there. What was written is taken to be what is read back;
+    # otherwise reads miss until the cell is whole, which fetches each of its bytes once.
+    fetched = max(0, in_lines - cell.valid_bytes) if cell.dirty_bytes > 0 else min(in_lines, absent)
+    missed = min(wanted, fetched)
+    access.fetched_bytes += fetched
+    access.missed_bytes += missed
+    access.ready = max(access.ready, cell.ready)
+    if cell.reader != stream.group:
+        if cell.ready > stream.clock:
+            access.repeated_bytes += wanted - missed
+        if cell.read_until > stream.clock:
+            access.same_line_bytes += wanted - missed
+    if fetched > 0:
+        cell.ready = NOTHING  # until `mark_read` knows
+    return fetched
+
+
+def _write(op: Row, access: Row, cell: Row, in_lines: int, absent: int) -> int:
+    added = min(in_lines, absent)
+    access.fetched_bytes += added * op.fill_share // WHOLE
+    cell.dirty_bytes = min(cell.dirty_bytes + in_lines, cell.valid_bytes + added)
+    return added
+
+
+def _pass_by(stream: Row, op: Row, access: Row, cell: Row, wanted: int) -> None:
+    if op.opcode != LOAD:
+        access.written_back_bytes += wanted
+        return
+    access.fetched_bytes += wanted
+    access.missed_bytes += wanted
+    if cell.reader != stream.group and cell.read_until > stream.clock:
+        access.repeated_bytes += wanted
+
+
+def _make_newest(machine: Machine, shared: Row, number: int) -> None:
+    cell = machine.cells[number]
+    if cell.valid_bytes > 0:
+        _unlink(machine, shared, cell)
+    cell.newer, cell.older = NOTHING, shared.newest
+    if shared.newest == NOTHING:
+        shared.oldest = number
+    else:
+        machine.cells[shared.newest].newer = number
+    shared.newest = number
+
+
+def _unlink(machine: Machine, shared: Row, cell: Row) -> None:
+    if cell.newer == NOTHING:
+        shared.newest = cell.older
+    else:
+        machine.cells[cell.newer].older = cell.older
+    if cell.older == NOTHING:
+        shared.oldest = cell.newer
+    else:
+        machine.cells[cell.older].newer = cell.newer
+
+
+def _evict_oldest(machine: Machine, shared: Row, access: Row) -> None:
+    cell = machine.cells[shared.oldest]
+    _unlink(machine, shared, cell)
+    access.written_back_bytes += cell.dirty_bytes
+    shared.used_bytes -= cell.valid_bytes
+    cell.valid_bytes = cell.dirty_bytes = 0

@@ -1,0 +1,98 @@
+"""The time of a transfer to or from global memory.
+
+A transfer streams through its core's port, L2 and, for what misses, HBM, all at once. Each is a queue
+that is busy until some tick, so the slowest sets the pace; the latency comes on top.
+"""
+
+from cubevec.engine import cache, timeline
+from cubevec.engine.accounting import begin, cross_hops, finish, land
+from cubevec.engine.control import evaluate
+from cubevec.engine.state import Machine, Row
+from cubevec.program import format as fmt
+from cubevec.program.costs import MIB
+from cubevec.program.format import WHOLE
+
+
+def transfer(machine: Machine, stream: Row, op: Row) -> None:
+    """Run a LOAD or a STORE."""
+    shared, access, tensor = machine.shared[0], machine.access[0], machine.tensors[op.target]
+    cache.locate(access, tensor, op, evaluate(machine, stream, op.row), evaluate(machine, stream, op.col))
+    cache.touch(machine, stream, op, access, tensor)
+    _count(shared, op, access)
+    l2_done = _queue_at_l2(machine, shared, stream, op, access)
+    hbm_done = _queue_at_hbm(machine, shared, stream, op, access)
+    start = begin(machine, stream, op)
+
+    in_flight = access.ready > stream.clock
+    from_hbm = access.missed_bytes > 0 or in_flight
+    level = fmt.WAIT_HBM if from_hbm else fmt.WAIT_L2
+    served, cause, resource = l2_done, fmt.WAIT_L2, fmt.BY_L2
+    if max(hbm_done, access.ready) > served:
+        served, cause, resource = max(hbm_done, access.ready), fmt.WAIT_HBM, fmt.BY_HBM
+    hop_done, hop = cross_hops(machine, stream, op)
+    if hop_done > served:
+        served, cause, resource = hop_done, machine.hops[hop].cause, machine.hops[hop].resource
+
+    # Little's law: the transfer holds its share of the path's window for as long as it is in flight.
+    miss_ps = shared.hbm_latency_ps - shared.l2_latency_ps
+    latency_ps = shared.l2_latency_ps + miss_ps * access.missed_bytes // max(1, access.moved_bytes)
+    unloaded_ps = latency_ps * op.window_share // WHOLE
+    queued_ps = served - start
+    if 0 < op.window_share < WHOLE:
+        queued_ps = min(queued_ps, (queued_ps + latency_ps) * op.window_share // WHOLE)
+    end = start + max(op.hold_ps, unloaded_ps, queued_ps)
+    if end == start + queued_ps:
+        finish(machine, stream, op, start, end, cause, resource)
+    else:
+        finish(
+            machine,
+            stream,
+            op,
+            start,
+            end,
+            level,
+            op.resource if end == start + op.hold_ps else fmt.BY_LATENCY,
+        )
+
+    in_l2 = max(end, served) + (miss_ps if access.missed_bytes > 0 else 0)
+    if op.opcode == fmt.LOAD:
+        cache.mark_read(machine, stream, access, tensor, max(end, served), in_l2)
+    supplied = level if cause == fmt.WAIT_L2 or served <= start + op.hold_ps else cause
+    if land(stream, in_l2 + shared.l2_latency_ps + op.latency_ps, supplied, fmt.BY_LATENCY) and served > end:
+        stream.landed_path[fmt.BY_LATENCY] -= served - end
+        stream.landed_path[resource] += served - end
+
+
+def _count(shared: Row, op: Row, access: Row) -> None:
+    shared.hbm_read_bytes += access.fetched_bytes
+    shared.hbm_write_bytes += access.written_back_bytes
+    if op.opcode == fmt.LOAD:
+        shared.l2_read_bytes += access.moved_bytes
+        shared.l2_hit_bytes += access.moved_bytes - access.missed_bytes
+    else:
+        shared.l2_write_bytes += access.moved_bytes
+        shared.hbm_fill_bytes += access.fetched_bytes
+
+
+def _queue_at_l2(machine: Machine, shared: Row, stream: Row, op: Row, access: Row) -> int:
+    same_line_share = access.same_line_bytes * WHOLE // max(1, access.moved_bytes)
+    service_ps = op.l2_ps + (op.same_line_l2_ps - op.l2_ps) * same_line_share // WHOLE
+    done: int = max(shared.l2_free, stream.clock) + service_ps
+    shared.l2_free = done
+    shared.l2_busy_ps += service_ps
+    if shared.bin_ps:
+        timeline.record_l2(machine, shared, access, done - service_ps, done)
+    return done
+
+
+def _queue_at_hbm(machine: Machine, shared: Row, stream: Row, op: Row, access: Row) -> int:
+    read_bytes = access.fetched_bytes + access.repeated_bytes * shared.repeat_miss_share // WHOLE
+    if read_bytes + access.written_back_bytes == 0:
+        return 0
+    service_ps = (read_bytes * op.hbm_ps_per_mib + access.written_back_bytes * shared.write_ps_per_mib) // MIB
+    done: int = max(shared.hbm_free, stream.clock) + service_ps
+    shared.hbm_free = done
+    shared.hbm_busy_ps += service_ps
+    if shared.bin_ps:
+        timeline.record_hbm(machine, shared, access, done - service_ps, done)
+    return done

@@ -1,0 +1,151 @@
+"""Everything that changes while a launch runs, as named records.
+
+The compiled engine works on these arrays; the SimPy engine on plain objects with the same fields.
+"""
+
+from typing import Any, NamedTuple
+
+from cubevec.program import format as fmt
+from cubevec.program.format import record
+
+_PATH = len(fmt.RESOURCES)
+Row = Any
+"""One record, or the plain object that stands in for it."""
+
+RUNNING, BLOCKED, AT_BARRIER, FINISHED = range(4)
+
+STREAM = record(
+    "pc",
+    "status",
+    "clock",  # when it can issue its next instruction
+    "landed",  # when all that it has issued is complete
+    "group",
+    "worker",
+    "role",  # which of the launch's streams it is
+    "block",
+    "first_semaphore",
+    "executed",
+    "cause",  # why the clock last moved,
+    "since",  # from this tick on,
+    "earlier_cause",  # and why before that
+    "starved_ps",  # waited for input since its last signal,
+    "starved_by",
+    "worked_ps",  # and worked since then
+    "worked_as",
+    ("registers", fmt.REGISTERS),
+    ("loop_left", fmt.MAX_LOOP_DEPTH),
+    ("loop_count", fmt.MAX_LOOP_DEPTH),
+    ("path", _PATH),  # the longest path to `clock`, by resource
+    ("landed_path", _PATH),
+)
+PIPE = record("free", "busy_ps", "events", ("spent_ps", len(fmt.CAUSES)))
+SEMAPHORE = record("first_token", "slots", "oldest", "waiting", "consumer", "blocked")
+TOKEN = record("tick", "cause", ("path", _PATH))
+CELL = record(
+    "valid_bytes",
+    "dirty_bytes",
+    "ready",  # when what was last fetched into it arrives
+    "reader",  # the group that last read it,
+    "read_until",  # and when that read ends
+    "newer",
+    "older",
+)
+ACCESS = record(  # the transfer being priced
+    "first_row",
+    "end_row",
+    "first_byte",
+    "end_byte",
+    "moved_bytes",
+    "missed_bytes",
+    "fetched_bytes",
+    "repeated_bytes",
+    "same_line_bytes",
+    "written_back_bytes",
+    "ready",
+)
+SHARED = record(
+    "roles",
+    "blocks",
+    "block_fields",
+    "next_block",
+    "overflowed",  # a semaphore that was signalled once too often
+    "barrier_streams",
+    "barrier_arrivals",
+    "barrier_tick",
+    "barrier_latest",
+    ("barrier_path", _PATH),
+    "queued",  # streams in the compiled engine's heap,
+    "runnable",  # and on its stack
+    "capacity_bytes",
+    "line_bytes",
+    "l2_latency_ps",
+    "hbm_latency_ps",
+    "write_ps_per_mib",
+    "repeat_miss_share",
+    "used_bytes",
+    "newest",
+    "oldest",
+    "l2_free",
+    "hbm_free",
+    "l2_busy_ps",
+    "hbm_busy_ps",
+    "l2_read_bytes",
+    "l2_hit_bytes",
+    "l2_write_bytes",
+    "hbm_read_bytes",
+    "hbm_write_bytes",
+    "hbm_fill_bytes",
+    "bin_ps",  # 0 unless a timeline is recorded
+    "bins",
+    "window_start",
+    "window_end",
+    "events_per_pipe",
+    "launch",
+)
+TRAFFIC_COUNTERS = (
+    "l2_busy_ps",
+    "hbm_busy_ps",
+    "l2_read_bytes",
+    "l2_hit_bytes",
+    "l2_write_bytes",
+    "hbm_read_bytes",
+    "hbm_write_bytes",
+    "hbm_fill_bytes",
+)
+EVENT = record("launch", "pc", "block", "start", "end", "idle_ps", "idle_cause", "held_by")
+BLOCK_SPAN = record("group", "start", "end")
+TRAFFIC_BIN = record("l2_bytes", "hbm_read_bytes", "hbm_write_bytes", "l2_busy_ps", "hbm_busy_ps")
+OCCUPANCY_BIN = record("change", "partial_ps")
+
+
+class Machine(NamedTuple):
+    """The launch's arrays, and the state of the chip that runs it."""
+
+    code: Any
+    hops: Any
+    expressions: Any
+    terms: Any
+    entries: Any
+    block_bodies: Any
+    block_fields: Any
+    following_block: Any
+    """Under static dealing, the same worker's next block."""
+    worker_blocks: Any
+    """Each worker's first block or, under dynamic dealing, its present one."""
+    tensors: Any
+    streams: Any
+    pipes: Any
+    semaphores: Any
+    tokens: Any
+    cells: Any
+    access: Any
+    shared: Any
+    events: Any
+    block_spans: Any
+    busy_bins: Any
+    traffic_bins: Any
+    occupancy_bins: Any
+
+
+CHANGING = Machine._fields[Machine._fields.index("worker_blocks") :]
+"""The fields that a run writes to."""
