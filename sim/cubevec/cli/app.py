@@ -1,6 +1,7 @@
 """The `cubevec` program: finds the commands, and turns errors into messages and exit statuses."""
 
 import importlib
+import logging
 import pkgutil
 import sys
 
@@ -30,6 +31,9 @@ _add_commands()
 
 def main() -> None:
     """Run the command line. Bad input exits with status 2."""
+    log = logging.getLogger("cubevec")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
     try:
         app(prog_name="cubevec")
     except CubevecError as error:

@@ -1,0 +1,59 @@
+"""The result of one simulation. Its fields are the keys of its JSON; docs/metrics.md defines each."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """What is reported for a whole run and for each of its stages."""
+
+    time_us: float
+    cycles: int
+    tflops: float
+    bound: str
+    utilization: dict[str, float]
+    pipe_utilization: dict[str, float]
+    cube_useful_share: float
+    load_imbalance: float
+    hbm_read_bytes: int
+    hbm_write_bytes: int
+    hbm_fill_bytes: int
+    l2_read_bytes: int
+    l2_write_bytes: int
+    l2_hit_rate: float
+    critical_path_us: dict[str, float]
+    peak_buffer_bytes: dict[str, int]
+    instructions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage(Figures):
+    """One launch."""
+
+    name: str
+    cores: int
+    blocks: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult(Figures):
+    """One case on one chip."""
+
+    schema_version: int = SCHEMA_VERSION
+    name: str
+    title: str
+    chip: str
+    verdict: str
+    stages: tuple[Stage, ...]
+    tensor_bytes: dict[str, int]
+    workspace_bytes: int
+    schedule: dict[str, Any]
+    case: dict[str, Any]
+    """Settings that, with `schedule`, repeat the run."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As its JSON document."""
+        return asdict(self)

@@ -1,0 +1,40 @@
+"""One job from its case to its result: the step that every study repeats."""
+
+from dataclasses import dataclass
+
+from cubevec.analysis.result import RunResult
+from cubevec.analysis.summary import summarise
+from cubevec.engine.driver import run_program
+from cubevec.engine.results import Recording, Run
+from cubevec.errors import InputError
+from cubevec.kernels.catalog import lower
+from cubevec.spec.settings import Job
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A job, its run and its result."""
+
+    job: Job
+    engine: str
+    run: Run
+    result: RunResult
+
+    def recorded(
+        self, bins: int = 1000, max_events: int = 0, window_ps: tuple[int, int] | None = None
+    ) -> Run:
+        """The same run with a timeline. Running again is what lets the bins be sized beforehand."""
+        recording = Recording(self.run.time_ps, bins, max_events, window_ps)
+        return run_program(
+            self.run.program, self.job.chip, self.engine, self.job.case.l2 == "warm", recording
+        )
+
+
+def simulate(job: Job, engine: str = "auto", suggest_fit: bool = True) -> Simulation:
+    """Lower, run and summarise a job."""
+    try:
+        program, schedule = lower(job.case, job.chip, suggest_fit)
+    except InputError as error:
+        raise (InputError(f"{job.source}: {error}") if job.source else error) from None
+    run = run_program(program, job.chip, engine, warm=job.case.l2 == "warm")
+    return Simulation(job, engine, run, summarise(job, run, schedule))
