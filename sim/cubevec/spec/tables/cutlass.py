@@ -59,7 +59,7 @@ def read_row(record: Record) -> Row:
     # B is k x n, so in column-major order each output's weights lie together.
     settings |= {"a_dtype": a_dtype, "w_dtype": w_dtype, "out_dtype": out_dtype}
     settings["w_layout"] = "nk" if b_by_column else "kn"
-    if record.text("provider").lower() == "cutlass":
+    if record.text("provider").lower() not in ("cublas", "cudnn"):  # those choose their own tiles
         settings |= _schedule(record)
     notes = {
         "A is column-major, and is simulated as row-major": a_by_column,

@@ -46,7 +46,7 @@ def read_number(text: str, mark: str | None, whole: bool) -> int | float | None:
         return _read_with(",", text) if value is None else value
     stated = text[-4]
     if whole and (not text.endswith("000") or (mark is None and stated == ",")):
-        # A count cannot be 4.096. But where points are decimal marks, that is a slip for the schema to refuse.
+        # A count cannot be 4.096. Where points are decimal marks, it is a slip for the schema to refuse.
         return _read_with("." if mark == "." else _OTHER_MARK[stated], text)
     if mark is None and (stated == "," or whole):
         plain, decimal = text.replace(stated, ""), text.replace(",", ".")

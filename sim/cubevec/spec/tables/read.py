@@ -14,6 +14,7 @@ from cubevec.spec.tables.table import Kind, Row, RowError, Table
 from cubevec.spec.text import read_text
 
 _DELIMITERS = ",;\t|"
+_SUMMARIES = ("total", "totals", "grand total", "合计", "总计")
 _MAX_HEADER_CHARS = 100_000
 
 
@@ -68,9 +69,9 @@ def _recognise(line: str) -> tuple[str, _Reader] | None:
 
 
 def _is_aside(cells: list[str], header: list[str], kind: Kind) -> bool:
-    """A repeated header, a comment, or a heading between a topology's layers."""
+    """A repeated header, a row of totals, a comment, or a heading between a topology's layers."""
     filled = [cell for cell in map(clean, cells) if cell]
-    if not filled or filled == header:
+    if not filled or filled == header or filled[0].lower().rstrip(":") in _SUMMARIES:
         return True
     is_comment = filled[0].startswith("#") and (len(filled) == 1 or len(cells) < len(header))
     return is_comment or (len(filled) == 1 and kind.startswith("scalesim"))

@@ -1,6 +1,7 @@
 """SCALE-Sim's topologies. Their headers are often wrong, so columns go by position."""
 
 import re
+from itertools import dropwhile
 
 from cubevec.spec.tables.cases import KEY_COLUMNS
 from cubevec.spec.tables.matmuls import matmul
@@ -15,8 +16,8 @@ def is_gemm_header(keys: list[str]) -> bool:
 
 
 def is_conv_header(keys: list[str]) -> bool:
-    named = [key for key in keys if key]
-    return len(named) >= 8 and named[1].startswith("ifmap") and not KEY_COLUMNS.intersection(named[:8])
+    first = list(dropwhile(lambda key: not key, keys))[:8]
+    return len(first) == 8 and first[1].startswith("ifmap") and {"", *KEY_COLUMNS}.isdisjoint(first)
 
 
 def _notes(record: Record, column: int) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from cubevec.spec.text import unshield_formula
 
 _NO_VALUE = {"", "n/a", "#n/a", "na", "nan", "null", "-", "\u2013", "\u2014"}
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
-_RULE = re.compile(r"[-:=\s]*")
+_RULE = re.compile(r"[-:=`\s]*")
 
 
 def clean(cell: str) -> str:
