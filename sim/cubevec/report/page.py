@@ -1,0 +1,73 @@
+"""One self-contained HTML page, which works offline. Whatever it is given stays text in it."""
+
+import base64
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from markupsafe import Markup
+
+from cubevec.report.document import Plot, Section, Viewer
+
+_MOST_TABLE_ROWS = 2000
+_LARGEST_SVG_BYTES = 150_000  # above this, a PNG is smaller and quicker to draw
+
+
+def html_page(title: str, verdict: str, sections: Sequence[Section], subtitle: str = "") -> str:
+    """A whole page: the verdict first, then the sections. Long tables are cut, and say so."""
+    interactive = any(isinstance(part, Viewer) for section in sections for part in section.parts)
+    return _render(
+        "page.html",
+        title=title,
+        verdict=verdict,
+        sections=sections,
+        subtitle=subtitle,
+        interactive=interactive,
+    )
+
+
+def html_fragment(title: str, verdict: str, sections: Sequence[Section], subtitle: str = "") -> str:
+    """The same without scripts, for a notebook's `_repr_html_`."""
+    return _render("fragment.html", title=title, verdict=verdict, sections=sections, subtitle=subtitle)
+
+
+def _render(template: str, **values: Any) -> str:
+    text = _environment().get_template(template).render(most_rows=_MOST_TABLE_ROWS, **values)
+    return text.encode(errors="replace").decode()
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cubevec.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters.update(
+        kind=lambda part: type(part).__name__,
+        image_url=_image_url,
+        relative_url=quote,
+        script_json=_script_json,
+    )
+    return environment
+
+
+def _image_url(plot: Plot) -> str:
+    content = plot.figure
+    if not isinstance(content, bytes):
+        from cubevec.report.style import figure_bytes
+
+        vector = figure_bytes(content, "svg")
+        content = vector if len(vector) <= _LARGEST_SVG_BYTES else figure_bytes(content, "png")
+    media_type = "image/png" if content.startswith(b"\x89PNG") else "image/svg+xml"
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _script_json(data: Any) -> Markup:
+    """Without a `<`, nothing can end the script element early."""
+    return Markup(json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))
