@@ -72,7 +72,7 @@ def plan_matmul(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[Prob
         schedule = schedule.with_defaults(dequant_experts="active")
     if schedule.tile_m or schedule.tile_n or schedule.tile_k or schedule.stream_k:
         schedule = schedule.with_defaults(split_k=1)
-    return problem, main_loop, main_loop.complete(problem, chip, schedule.with_defaults(cast_on="store"))
+    return problem, main_loop, main_loop.complete(problem, chip, schedule).with_defaults(cast_on="store")
 
 
 def _partials(builder: ProgramBuilder, problem: Problem, blocks: OutputBlocks) -> Tensor | None:

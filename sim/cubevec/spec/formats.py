@@ -107,6 +107,16 @@ class NumberFormat(Spec):
         return ELEMENT_BITS[self.element]
 
     @property
+    def sparse(self) -> bool:
+        """Whether it is a SparseFormat."""
+        return False
+
+    @property
+    def is_quantized(self) -> bool:
+        """Whether values need a scale to fit it."""
+        return self.scale is not None or self.bits <= 8
+
+    @property
     def block_bits(self) -> int:
         """Bits of one block's scale and zero point."""
         return (ELEMENT_BITS[self.scale] if self.scale else 0) + self.zero_point * self.bits
@@ -145,6 +155,48 @@ class NumberFormat(Spec):
     def for_activations(self) -> "NumberFormat":
         """Tokens never share a block's scale: 128x128 for weights is 1x128 for activations."""
         return self.model_copy(update={"block_rows": 1}) if self.block_rows > 1 else self
+
+
+class SparseFormat(NumberFormat):
+    """A weight pruned to 2:4. Its sizes count every position along k, kept or not."""
+
+    @staticmethod
+    def of(dense: NumberFormat) -> "SparseFormat":
+        """Scales belong to the kept values, so a block spans twice as much of k."""
+        return SparseFormat(**dense.model_dump() | {"block_cols": 2 * dense.block_cols})
+
+    @property
+    def sparse(self) -> bool:
+        """Whether it is a SparseFormat."""
+        return True
+
+    @property
+    def bits(self) -> int:
+        """Stored bits for each position, without the metadata."""
+        return ELEMENT_BITS[self.element] // 2
+
+    @property
+    def name(self) -> str:
+        """The dense format's name, marked."""
+        return f"{NumberFormat(**self.model_dump() | {'block_cols': self.block_cols // 2}).name} 2:4"
+
+    @property
+    def metadata(self) -> NumberFormat:
+        """Metadata travels as scales do: a byte for each 8 positions, or 16 where they are kept in pairs."""
+        span = 16 if ELEMENT_BITS[self.element] == 4 else 8
+        return NumberFormat(element=self.element, scale="ue8m0", block_cols=span)
+
+
+_NARROWER = {
+    "int8": ("int4",),
+    "fp8_e4m3": ("int4", "fp4_e2m1", "fp6_e2m3", "fp6_e3m2"),
+    "fp8_e5m2": ("int4", "fp4_e2m1", "fp6_e3m2"),
+}
+
+
+def holds_exactly(container: str, element: str) -> bool:
+    """Whether an element type is another, or an 8-bit type that has all of the other's values."""
+    return container == element or element in _NARROWER.get(container, ())
 
 
 def _mx(element: str) -> NumberFormat:

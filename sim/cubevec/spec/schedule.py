@@ -74,8 +74,20 @@ class Schedule(Spec):
 
     cast_on: Annotated[Literal["store", "vector"], Word] | None = None
     upcast: Annotated[Literal["bf16", "fp16", "fp8_e4m3", "auto"], Word] | None = None
+    """The type that an emulated format is widened to. `auto` is FP8 where `weights_file` proves it exact."""
+    fuse_epilogue: bool | None = None
+    """Run the epilogue's steps on each tile as it is finished, and not as a kernel each."""
     l2_bypass: Words | None = None
     """The tensors that skip L2: a, w, w_scales, out, workspace, partials."""
+
+    algorithm: Annotated[str, Word] | None = None
+    """Of a collective: ring, tree, recursive_doubling, halving_doubling, direct, in_switch or hierarchical."""
+    protocol: Annotated[str, Word] | None = None
+    """How a collective's steps signal their data: one of the chip's `links.protocols`."""
+    chunks: Slots | None = None
+    """The row bands of a distributed matmul; each is sent while the next is multiplied."""
+    link_cores: Size | None = None
+    """The cores that drive the links."""
 
     def with_defaults(self, **defaults: Any) -> Self:
         """This schedule, with `defaults` for the keys that it leaves out."""
