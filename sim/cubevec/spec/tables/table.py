@@ -8,6 +8,7 @@ from typing import Literal
 
 Kind = Literal["cases", "msprof", "torch_npu", "cutlass", "shapes", "scalesim_gemm", "scalesim_conv"]
 Settings = dict[str, str | int | float]
+PROFILE_KINDS = ("msprof", "torch_npu")
 PIPES = ("mac", "vec", "scalar", "mte1", "mte2", "mte3", "fixpipe")
 
 

@@ -1,0 +1,59 @@
+"""`cubevec.validate`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cubevec.errors import InputError
+from cubevec.report.measured.files import write_validation
+from cubevec.spec.chip_file import ChipSource
+from cubevec.spec.tables.entries import Entry, TableSource, bundled_tables, load_entries
+from cubevec.studies.measured.estimates import estimate_entries
+from cubevec.studies.measured.sampling import split_by_shape, stratified
+from cubevec.studies.measured.savings import ranked_savings
+from cubevec.studies.measured.validate import ValidateResult, measured_entries, validation
+from cubevec.studies.workers import Progress, Workers
+
+
+def validate(
+    *tables: TableSource,
+    out: str | os.PathLike[str] | None = None,
+    chip: ChipSource | None = None,
+    where: Mapping[str, Any] | None = None,
+    sample: int | None = None,
+    held_back: bool = False,
+    seed: int = 0,
+    worst: int = 5,
+    engine: str = "auto",
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> ValidateResult:
+    """Compare predictions with the times measured in `tables`; by default, the bundled H100 tables.
+
+    `where` keeps the rows whose columns have these values; `held_back`, the shapes that `calibrate` holds
+    back with this `seed`; `sample`, that many rows of each table. `out` is a folder for the plot and the rows.
+    `chip` and `settings` are as for `predict`.
+    """
+    if (sample is not None and sample < 1) or worst < 0:
+        raise InputError("--sample must be 1 or more, and --worst 0 or more")
+    entries = measured_entries(load_entries(tables or bundled_tables().values(), chip, settings, where))
+    if held_back:
+        entries = split_by_shape([entry for entry in entries if not entry.row.failure], seed)[1]
+        if not entries:
+            raise InputError("--held-back: nothing is held back from fewer than two shapes; leave it out")
+    if sample:
+        entries = _sampled(entries, sample, seed)
+    with Workers(workers, store=False) as pool:
+        pairs = list(zip(entries, estimate_entries(entries, pool, engine, progress), strict=True))
+        result = validation(pairs, ranked_savings(pairs), worst)
+    if out is not None:
+        write_validation(result, Path(out))
+    return result
+
+
+def _sampled(entries: list[Entry], size: int, seed: int) -> list[Entry]:
+    paths = dict.fromkeys(entry.table.path for entry in entries)
+    tables = ([e for e in entries if e.table.path == path and not e.row.other_op] for path in paths)
+    return [entry for rows in tables for entry in stratified(rows, size, seed)]

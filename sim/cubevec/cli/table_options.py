@@ -1,0 +1,52 @@
+"""The options of the commands that read tables, and how they print."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+TableChipOption = Annotated[
+    str | None,
+    typer.Option("--chip", help="The chip of rows that name none; if all name one, it replaces theirs."),
+]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="COLUMN=A,B", help="Use only the rows with such a value. Repeatable."),
+]
+SeedOption = Annotated[int, typer.Option("--seed", help="Picks the sample and the shapes held back.")]
+
+
+def row_overrides(assignments: list[str] | None, reserved: Iterable[str]) -> dict[str, Any]:
+    """`--set` as keyword arguments, none of which may be one of the function's own."""
+    from cubevec.errors import InputError
+    from cubevec.spec.settings import parse_assignments
+
+    settings = parse_assignments(assignments or ())
+    for key in settings.keys() & set(reserved):
+        raise InputError(f"--set {key}: is not a key of every row; see --help for its option")
+    return settings
+
+
+def row_filter(assignments: list[str] | None) -> dict[str, Any]:
+    """`--where` as a mapping."""
+    from cubevec.spec.settings import parse_assignments
+
+    return parse_assignments(assignments or (), "--where")
+
+
+def show(result: Any, view: Iterable[Any], as_json: bool) -> None:
+    """Print a result. The status is 1 if some rows could not run."""
+    from rich.console import Console
+
+    from cubevec.report.json_text import json_text
+
+    if as_json:
+        typer.echo(json_text(result.to_dict()), nl=False)
+    else:
+        console = Console()
+        if not console.is_terminal:
+            console.width = max(console.width, 160)
+        for part in view:
+            console.print(part)
+    if result.failures:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Reports of predict, validate and calibrate."""

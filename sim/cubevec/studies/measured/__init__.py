@@ -1,0 +1,1 @@
+"""Simulations beside measured times: predict, validate and calibrate."""

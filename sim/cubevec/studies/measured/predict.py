@@ -1,0 +1,104 @@
+"""Every row of a table beside its prediction."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cubevec.analysis.result import SCHEMA_VERSION
+from cubevec.spec.tables.entries import Entry, unused_columns
+from cubevec.spec.tables.table import Kind
+from cubevec.studies.measured.estimates import Estimate
+from cubevec.studies.measured.savings import Saving
+from cubevec.studies.measured.scores import Pairs
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictedRow:
+    """One row of a table. What is not known is None."""
+
+    line: int
+    name: str
+    case: str
+    chip: str
+    m: int | None
+    n: int | None
+    k: int | None
+    time_us: float | None
+    """As measured."""
+    predicted_us: float | None
+    predicted_hbm_read_bytes: int | None
+    failure: str | None
+    bound: str
+    pipe_ratios: dict[str, float]
+    """As measured."""
+    predicted_pipe_ratios: dict[str, float]
+    saving_rank: int | None
+    """In a profile, the place of this row's kernel among the result's `savings`, from 1."""
+    validation: str
+    notes: tuple[str, ...]
+    cells: tuple[str, ...]
+    """As written, one for each of the result's `columns`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictResult:
+    """A table's rows, in order."""
+
+    schema_version: int = SCHEMA_VERSION
+    kind: Kind
+    """What the table was recognised as."""
+    columns: tuple[str, ...]
+    rows: tuple[PredictedRow, ...]
+    failures: dict[str, int]
+    """How many rows could not run, by reason; a profile's other ops are not among them."""
+    other_ops: dict[str, int]
+    """How many rows of a profile each op has that is not simulated."""
+    unused_columns: tuple[str, ...]
+    savings: tuple[Saving, ...]
+    """The kernels of an Ascend profile, those with most to gain first."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As its JSON document."""
+        return asdict(self)
+
+
+def prediction(pairs: Pairs, savings: dict[str, Saving]) -> PredictResult:
+    """The result for rows that have been simulated. `savings` are by identity, in their rank."""
+    entries = [entry for entry, _ in pairs]
+    ranks = {identity: rank for rank, identity in enumerate(savings, start=1)}
+    failures = Counter(e.failure for entry, e in pairs if e.failure and not entry.row.other_op)
+    other_ops = Counter(entry.row.other_op for entry in entries if entry.row.other_op)
+    return PredictResult(
+        kind=entries[0].table.kind,
+        columns=entries[0].table.columns,
+        rows=tuple(_row(entry, estimate, ranks.get(entry.identity)) for entry, estimate in pairs),
+        failures=dict(failures.most_common()),
+        other_ops=dict(other_ops.most_common()),
+        unused_columns=tuple(unused_columns(entries)),
+        savings=tuple(savings.values()),
+    )
+
+
+def _row(entry: Entry, estimate: Estimate, saving_rank: int | None) -> PredictedRow:
+    row = entry.row
+    m, n, k = (size if isinstance(size := row.settings.get(key), int) else None for key in "mnk")
+    return PredictedRow(
+        line=row.line,
+        name=row.name,
+        case=entry.summary(),
+        chip=entry.chip_name,
+        m=m,
+        n=n,
+        k=k,
+        time_us=row.time_us,
+        predicted_us=None if estimate.failure else estimate.time_us,
+        predicted_hbm_read_bytes=estimate.hbm_read_bytes,
+        failure=estimate.failure,
+        bound=estimate.bound,
+        pipe_ratios=dict(row.pipe_ratios),
+        predicted_pipe_ratios=estimate.pipe_ratios,
+        saving_rank=saving_rank,
+        validation=estimate.validation,
+        notes=row.notes,
+        cells=row.cells,
+    )

@@ -1,0 +1,133 @@
+"""Predictions against measured times, for each table and chip."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from cubevec.analysis.result import SCHEMA_VERSION
+from cubevec.errors import InputError
+from cubevec.spec.tables.entries import Entry, unused_columns
+from cubevec.studies.measured import scores
+from cubevec.studies.measured.estimates import Estimate
+from cubevec.studies.measured.predict import PredictResult, prediction
+from cubevec.studies.measured.savings import Saving
+from cubevec.studies.measured.scores import Errors, Pairs, Ranking
+
+
+@dataclass(frozen=True, kw_only=True)
+class Miss:
+    """One row that was predicted badly."""
+
+    line: int
+    case: str
+    time_us: float
+    predicted_us: float
+    error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accuracy:
+    """One table's rows on one chip."""
+
+    table: str
+    chip: str
+    time: Errors
+    hbm_read_bytes: Errors | None
+    roofline: Errors | None
+    ranking: Ranking | None
+    worst: tuple[Miss, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidateResult:
+    """The errors of predictions. docs/accuracy.md defines each figure."""
+
+    schema_version: int = SCHEMA_VERSION
+    tables: tuple[Accuracy, ...]
+    overall: Errors | None
+    failures: dict[str, int]
+    """How many rows could not run, by reason."""
+    other_ops: dict[str, int]
+    unused_columns: tuple[str, ...]
+    savings: tuple[Saving, ...]
+    """The kernels of Ascend profiles, those with most to gain first."""
+    predictions: dict[str, PredictResult] = field(repr=False)
+    """Every row, by table. The JSON leaves them out."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As its JSON document."""
+        document = asdict(ValidateResult(**{**vars(self), "predictions": {}}))
+        del document["predictions"]
+        return document
+
+
+def measured_entries(entries: Sequence[Entry]) -> list[Entry]:
+    """The rows that have a time, or a reason to have none. Each table must have a time."""
+    timed = {entry.table.path for entry in entries if entry.row.time_us}
+    for entry in entries:
+        if entry.table.path not in timed:
+            fix = entry.row.failure or "add a time_us column, or use `cubevec predict`"
+            raise InputError(f"{entry.table.path}: no row has a measured time; {fix}")
+    return [entry for entry in entries if entry.row.time_us or entry.row.failure]
+
+
+def by_table(pairs: Pairs) -> dict[str, Pairs]:
+    """Under the file's name, or its path where two files share one."""
+    paths = {entry.table.path for entry, _ in pairs}
+    stems = Counter(path.stem for path in paths)
+    groups: dict[str, list[tuple[Entry, Estimate]]] = defaultdict(list)
+    for pair in pairs:
+        path = pair[0].table.path
+        groups[path.stem if stems[path.stem] == 1 else str(path)].append(pair)
+    return dict(groups)
+
+
+def by_table_and_chip(pairs: Pairs) -> dict[tuple[str, str], Pairs]:
+    """The rows that ran."""
+    groups: dict[tuple[str, str], list[tuple[Entry, Estimate]]] = defaultdict(list)
+    for table, rows in by_table(pairs).items():
+        for entry, estimate in rows:
+            if not estimate.failure:
+                groups[table, entry.chip_name].append((entry, estimate))
+    return dict(groups)
+
+
+def validation(pairs: Pairs, savings: dict[str, Saving], worst: int) -> ValidateResult:
+    """Score rows that have been simulated."""
+    everything = prediction(pairs, savings)
+    return ValidateResult(
+        tables=tuple(_accuracy(*names, rows, worst) for names, rows in by_table_and_chip(pairs).items()),
+        overall=scores.time_errors([pair for pair in pairs if not pair[1].failure]),
+        failures=everything.failures,
+        other_ops=everything.other_ops,
+        unused_columns=tuple(unused_columns(entry for entry, _ in pairs)),
+        savings=everything.savings,
+        predictions={table: prediction(rows, savings) for table, rows in by_table(pairs).items()},
+    )
+
+
+def _accuracy(table: str, chip: str, pairs: Pairs, worst: int) -> Accuracy:
+    time = scores.time_errors(pairs)
+    assert time
+    ratios = {entry: estimate.time_us / (entry.row.time_us or 1) for entry, estimate in pairs}
+    misses = (
+        Miss(
+            line=entry.row.line,
+            case=entry.summary(),
+            time_us=entry.row.time_us or 0,
+            predicted_us=estimate.time_us,
+            error=round(ratios[entry] - 1, 4),
+        )
+        for entry, estimate in sorted(pairs, key=lambda pair: -abs(math.log(ratios[pair[0]])))[:worst]
+    )
+    return Accuracy(
+        table=table,
+        chip=chip,
+        time=time,
+        hbm_read_bytes=scores.byte_errors(pairs),
+        roofline=scores.roofline_errors(pairs),
+        ranking=scores.ranking(pairs),
+        worst=tuple(misses),
+    )
