@@ -52,5 +52,6 @@ hbm:
   capacity_gib: {value: 128, origin: documented, source: ini}
   bandwidth_gb_s: {value: 1600, origin: documented, source: devkit}
   efficiency: {value: 1, origin: measured, source: devkit, note: copies reach 1.6 TB/s}
+  repeat_miss_cost: {value: 0, origin: inferred, source: devkit, note: cores in step read as fast as staggered ones}
   burst_overhead_bytes: {value: 16, origin: inferred, source: devkit}
   unaligned_overhead_bytes: {value: 40, origin: inferred, source: devkit, note: an odd pitch costs 2 to 8%}

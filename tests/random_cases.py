@@ -11,7 +11,10 @@ def random_settings(rng):
     chip = rng.choice(["atlas-300i-a2", "ascend-910b1", "ascend-950pr"])
     settings = {"chip": chip, "n": rng.randint(1, 700), "k": rng.randint(1, 1100)}
     if rng.random() < 0.3:
-        settings |= {"op": "grouped_matmul", "group_counts": [rng.choice([0, 1, 7, 40, 130]) for _ in range(4)] + [3]}
+        settings |= {
+            "op": "grouped_matmul",
+            "group_counts": [rng.choice([0, 1, 7, 40, 130]) for _ in range(4)] + [3],
+        }
     else:
         settings["m"] = rng.randint(1, 300)
     pipeline = rng.choice(["native", "serial", "overlapped"] + ["fused"] * (chip == "ascend-950pr"))

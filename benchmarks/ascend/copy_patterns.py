@@ -40,7 +40,9 @@ def predict_us(row: dict[str, str], chip: Chip) -> float:
         with launch.loop(slices) as part, launch.loop(passes):
             for down, height in launch.steps(band, tile_rows, launch.worker * rotated):
                 for across, width in launch.steps(cols // slices, tile_cols):
-                    loader.load(tile, matrix.tile(block.row + down, part * (cols // slices) + across, height, width))
+                    loader.load(
+                        tile, matrix.tile(block.row + down, part * (cols // slices) + across, height, width)
+                    )
     return run_program(builder.build(), chip, "compiled").time_ps / 1e6
 
 
@@ -49,9 +51,13 @@ def main(table: Path) -> None:
     for row in csv.DictReader(table.read_text().splitlines()):
         predicted_us, measured_us = predict_us(row, load_chip(row["chip"])), float(row["task_us"])
         error = predicted_us / measured_us - 1
-        errors[row["chip"], "bypassing L2" if "bypassed" in row["pattern"] else "through L2"].append(abs(error))
+        errors[row["chip"], "bypassing L2" if "bypassed" in row["pattern"] else "through L2"].append(
+            abs(error)
+        )
         shape = f"{row['path']} {row['tile_rows']}x{row['tile_cols']} of {row['cols_fp16']}"
-        print(f"{row['chip']:13}{shape:32}{row['pattern'][-28:]:30}{measured_us:7.1f}{predicted_us:7.1f}{error:+7.1%}")
+        print(
+            f"{row['chip']:13}{shape:32}{row['pattern'][-28:]:30}{measured_us:7.1f}{predicted_us:7.1f}{error:+7.1%}"
+        )
     for (chip, route), values in errors.items():
         print(f"{chip}, {len(values)} patterns {route}: mean {mean(values):.1%}, worst {max(values):.1%}")
 

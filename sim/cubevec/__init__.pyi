@@ -1,7 +1,10 @@
 from .analysis.result import RunResult as RunResult
+from .api.chips import chips as chips
 from .api.formats import formats as formats
 from .api.run import run as run
+from .api.workloads import workloads as workloads
 from .errors import CubevecError as CubevecError
 from .errors import DeadlockError as DeadlockError
 from .errors import InputError as InputError
 from .numerics.format_table import FormatTable as FormatTable
+from .plugin_loader import load_plugin as load_plugin

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from cubevec.errors import InputError, suggestion
+from cubevec.plugin_loader import load_installed
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ class Registry(Generic[T]):
 
     def names(self) -> list[str]:
         """Every registered name."""
+        load_installed()
         if not self._complete:
             package = importlib.import_module(self._package)
             for module in pkgutil.walk_packages(getattr(package, "__path__", []), f"{self._package}."):
@@ -38,6 +40,7 @@ class Registry(Generic[T]):
         return sorted(self._entries)
 
     def __getitem__(self, name: str) -> T:
+        load_installed()
         if name not in self._entries and name not in self.names():
             raise InputError(f"{self._key}: '{name}' is not known; {suggestion(name, self.names())}")
         return self._entries[name]

@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
-from toy import BYTE, NS, run, start, toy_chip
 
 from cubevec.program import format as fmt
 from cubevec.program.operands import Tile
+from toy import BYTE, NS, run, start, toy_chip
 
 
-def copies(chip=None, shape=(8, 1024), tile=None, cores=1, store=False, same_data=False, bypass=(), **options):
+def copies(
+    chip=None, shape=(8, 1024), tile=None, cores=1, store=False, same_data=False, bypass=(), **options
+):
     """Each core copies its own matrix, or all the same one, tile by tile."""
     builder, launch = start(chip, cores, bypass=bypass)
     tile = tile or shape
@@ -97,7 +99,9 @@ def test_cores_that_ask_for_one_line_at_once_are_served_more_slowly():
     assert together.total("l2_busy_ps") == (1 + 3 * 4) * 8 * NS
 
 
-@pytest.mark.parametrize(("cols", "fills", "filled_bytes"), [(64, True, 8192), (64, False, 0), (128, True, 0)])
+@pytest.mark.parametrize(
+    ("cols", "fills", "filled_bytes"), [(64, True, 8192), (64, False, 0), (128, True, 0)]
+)
 def test_writing_part_of_a_line_fetches_it(cols, fills, filled_bytes):
     result = copies(toy_chip(l2__partial_write_fill=fills), tile=(8, cols), store=True)
     assert result.total("hbm_fill_bytes") == result.total("hbm_read_bytes") == filled_bytes

@@ -5,26 +5,33 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from random_cases import random_job
-from toy import BYTE, NS, start, toy_chip
 
 from cubevec.engine.driver import run_program
 from cubevec.engine.results import Recording
 from cubevec.program.nodes import Hop
 from cubevec.program.operands import Tile
+from random_cases import random_job
+from toy import BYTE, NS, start, toy_chip
 
 
 def assert_agree(program, chip, warm):
     time_ps = run_program(program, chip, "compiled", warm).time_ps
     recording = Recording(time_ps, bins=16, max_events=2000)
-    simpy, compiled = (run_program(program, chip, engine, warm, recording) for engine in ("simpy", "compiled"))
+    simpy, compiled = (
+        run_program(program, chip, engine, warm, recording) for engine in ("simpy", "compiled")
+    )
     assert compiled.time_ps == time_ps
-    np.testing.assert_equal([asdict(launch) for launch in simpy.launches], [asdict(x) for x in compiled.launches])
+    np.testing.assert_equal(
+        [asdict(launch) for launch in simpy.launches], [asdict(x) for x in compiled.launches]
+    )
     np.testing.assert_equal(asdict(simpy.timeline), asdict(compiled.timeline))
     for launch, counters in zip(program.launches, compiled.launches, strict=True):
         assert counters.instructions == launch.instructions
         assert counters.spent_ps.min() >= 0
-        assert set(counters.spent_ps.sum(axis=1)) == {counters.end_ps - counters.start_ps, counters.path_ps.sum()}
+        assert set(counters.spent_ps.sum(axis=1)) == {
+            counters.end_ps - counters.start_ps,
+            counters.path_ps.sum(),
+        }
         assert counters.path_ps.sum() == counters.end_ps - counters.start_ps
 
 
@@ -36,7 +43,9 @@ def random_program(rng):
     tensor, link = builder.tensor("x", 64, 512, BYTE), Hop(builder.link("peer"), 8 * NS)
     streams = [launch.cores[0].stream(f"stream {number}") for number in range(rng.randint(2, 4))]
     tile = Tile("vector", 4, rng.choice([64, 128, 256]), BYTE)
-    rings = [launch.ring("r", a, streams[at + 1 :], rng.randint(1, 3), [tile]) for at, a in enumerate(streams[:-1])]
+    rings = [
+        launch.ring("r", a, streams[at + 1 :], rng.randint(1, 3), [tile]) for at, a in enumerate(streams[:-1])
+    ]
     barriers = dealing == "static" and rng.random() < 0.5
     count = groups * resident * 2 if barriers else rng.randint(1, 14)
     fields = {name: [rng.randint(0, 4) for _ in range(count)] for name in ("steps", "row")}

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from random_cases import random_job
-from walk import all_copies
 
 import cubevec
 from cubevec.program import format as fmt
 from cubevec.studies.simulate import simulate
+from random_cases import random_job
+from walk import all_copies
 
 pytestmark = pytest.mark.parametrize("seed", range(100, 160))
 
@@ -35,7 +35,9 @@ def test_every_output_element_is_written_exactly_once(seed):
 
 def test_bytes_are_conserved(seed):
     job, _, _ = random_job(seed)
-    job = job.changed({"l2": "cold", "l2_bypass": None, "chip.l2.size_mib": 192, "chip.l2.partial_write_fill": False})
+    job = job.changed(
+        {"l2": "cold", "l2_bypass": None, "chip.l2.size_mib": 192, "chip.l2.partial_write_fill": False}
+    )
     result, case = simulate(job, "compiled").result, job.case
     active_share = np.count_nonzero(case.counts) / len(case.counts)
     sizes = result.tensor_bytes

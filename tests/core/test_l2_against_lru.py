@@ -3,12 +3,12 @@
 from collections import OrderedDict
 
 import pytest
-from walk import copies_of
 
 from cubevec.engine.driver import run_program
 from cubevec.kernels.catalog import lower
 from cubevec.program import format as fmt
 from cubevec.spec.settings import load_job
+from walk import copies_of
 
 LINE = 512
 
@@ -32,7 +32,9 @@ class LineLru:
         if tensor.layout == "kn":
             row, col, rows, cols, height, width = col, row, cols, rows, width, height
         starts = [((matrix * height + at) * width + col) * size for at in range(row, min(row + rows, height))]
-        for start, length in [(starts[0], len(starts) * cols * size)] if cols == width else ((s, cols * size) for s in starts):
+        for start, length in (
+            [(starts[0], len(starts) * cols * size)] if cols == width else ((s, cols * size) for s in starts)
+        ):
             self.access(tensor.name, start, start + length, opcode == fmt.STORE)
 
 
@@ -58,7 +60,10 @@ CASES = [
 @pytest.mark.parametrize("settings", CASES)
 def test_hbm_bytes_are_within_five_percent(settings, size_mib):
     # One core, so that the order of accesses follows from the program alone.
-    job = load_job(settings | {"chip": "ascend-910b1", "cores": 1, "chip.cores.vector.count": 1, "chip.l2.size_mib": size_mib})
+    job = load_job(
+        settings
+        | {"chip": "ascend-910b1", "cores": 1, "chip.cores.vector.count": 1, "chip.l2.size_mib": size_mib}
+    )
     program = lower(job.case, job.chip).program
     reference = LineLru(int(size_mib * 2**20))
     for launch in program.launches:

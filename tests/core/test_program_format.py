@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from toy import BYTE, NS, run, start, toy_chip
 
 from cubevec.errors import DeadlockError, ProgramError
 from cubevec.kernels.output_blocks import output_blocks
 from cubevec.program.nodes import Hop
 from cubevec.program.operands import Tile
 from cubevec.spec.schedule import Schedule
+from toy import BYTE, NS, run, start, toy_chip
 
 pytestmark = pytest.mark.parametrize("engine", ["simpy", "compiled"])
 
@@ -70,7 +70,9 @@ def test_copies_queue_for_a_link(engine):
     stream = launch.cores[0].stream("sender")
     (tile,) = launch.scratch("tile", launch.cores[0], [Tile("staging", 1, 1024, BYTE)])
     for block in launch.blocks({}, {"row": [0, 1]}):
-        stream.store(tensor.tile(block.row, 0, 1, 1024), tile, also=[Hop(link, 500 * NS, latency_ps=2000 * NS)])
+        stream.store(
+            tensor.tile(block.row, 0, 1, 1024), tile, also=[Hop(link, 500 * NS, latency_ps=2000 * NS)]
+        )
     assert run(builder, engine).time_ps == (2 * 500 + 2000 + 100) * NS
 
 
@@ -83,7 +85,9 @@ def test_a_deadlock_says_who_waits_for_what(engine):
             pass
     with pytest.raises(DeadlockError) as error:
         run(builder, engine)
-    assert "core loader waits for a full slot of 'B' from core cube, in group 0 and 1 more" in str(error.value)
+    assert "core loader waits for a full slot of 'B' from core cube, in group 0 and 1 more" in str(
+        error.value
+    )
     assert "core cube waits for a full slot of 'A' from core loader" in str(error.value)
 
 

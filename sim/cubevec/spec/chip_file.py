@@ -1,6 +1,6 @@
 """Reading a chip: `extends`, overrides by dotted key, and the origin beside each figure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,20 @@ def load_chip(source: ChipSource, overrides: Mapping[str, Any] | None = None) ->
         changed = {canonical(key) for key in overrides or ()}
         values["figures"] = {key: figure for key, figure in stated.items() if key not in changed} | figures
     return parse(Chip, values, label)
+
+
+def values_by_key(chip: Chip) -> dict[str, Any]:
+    """Every value of the hardware, defaults included, by dotted key."""
+    about = {"format_version", "sources", "figures", *_NOT_INHERITED}
+    return dict(_leaves(chip.model_dump(mode="json", exclude=about, exclude_none=True), ""))
+
+
+def _leaves(section: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in section.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif value != []:
+            yield prefix + key, value
 
 
 def find_chip(name: str | Path, beside: Path = Path()) -> Path:

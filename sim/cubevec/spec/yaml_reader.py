@@ -1,5 +1,6 @@
 """YAML as plain data: no tags that run code, no duplicate keys, and a bounded size."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,10 @@ from cubevec.spec.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from cubevec.spec.text import read_text
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TEXT_TAG = "tag:yaml.org,2002:str"
+_NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float", "tag:yaml.org,2002:timestamp")
+# Nobody means `0128` or `064` as octal, `2:4` in base 60, or a name such as `2026-01-31` as a date.
+_YAML_1_1_NUMBER = re.compile(r"[+-]?0\d|.*:|\d{4}-\d")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -69,7 +74,9 @@ def _too_deep(source: str) -> InputError:
 def _check_node(node: yaml.Node, source: str, depth: int) -> None:
     if depth > MAX_YAML_DEPTH:  # an alias inside its own anchor
         raise _too_deep(source)
-    if isinstance(node, yaml.SequenceNode):
+    if isinstance(node, yaml.ScalarNode) and node.tag in _NUMBER_TAGS and _YAML_1_1_NUMBER.match(node.value):
+        node.tag = _TEXT_TAG
+    elif isinstance(node, yaml.SequenceNode):
         for item in node.value:
             _check_node(item, source, depth + 1)
     elif isinstance(node, yaml.MappingNode):
@@ -85,5 +92,5 @@ def _check_node(node: yaml.Node, source: str, depth: int) -> None:
                 )
             first_lines[key.value] = line
             if key.tag != "tag:yaml.org,2002:merge":
-                key.tag = "tag:yaml.org,2002:str"  # `on:` and `1:` are names here
+                key.tag = _TEXT_TAG  # `on:` and `1:` are names here
             _check_node(value, source, depth + 1)
