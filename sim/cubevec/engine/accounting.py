@@ -43,7 +43,13 @@ def cross_hops(machine: Machine, stream: Row, op: Row) -> tuple[int, int]:
 
 
 def finish(machine: Machine, stream: Row, op: Row, start: int, end: int, cause: int, resource: int) -> None:
-    """Hold the pipe and the stream until `end`. Whatever exceeds the instruction's own cost is `cause`."""
+    """Hold the pipe and the stream until `end`."""
+    occupy(machine, stream, op, start, end, cause)
+    go_on(stream, end, cause, resource)
+
+
+def occupy(machine: Machine, stream: Row, op: Row, start: int, end: int, cause: int) -> None:
+    """Hold the instruction's pipe. Whatever exceeds its own cost is `cause`."""
     pipe_number = op.pipe + op.pipe_stride * stream.group
     held_ps = end - start - op.hold_ps
     _hold(machine, stream, pipe_number, start, end, cause if held_ps > 0 else fmt.USEFUL)
@@ -52,6 +58,10 @@ def finish(machine: Machine, stream: Row, op: Row, start: int, end: int, cause: 
     spent_ps[fmt.PADDING] += op.padding_ps
     spent_ps[fmt.OVERHEAD] += op.hold_ps - op.useful_ps - op.padding_ps
     spent_ps[cause] += held_ps
+
+
+def go_on(stream: Row, end: int, cause: int, resource: int) -> None:
+    """Let the stream issue its next instruction at `end`."""
     stream.path[resource] += end - stream.clock
     stream.worked_ps += end - stream.clock
     move_clock(stream, end, cause)

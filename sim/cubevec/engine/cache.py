@@ -67,6 +67,9 @@ def mark_read(machine: Machine, stream: Row, access: Row, tensor: Row, until: in
     for down in range(access.first_row // tensor.cell_rows, (access.end_row - 1) // tensor.cell_rows + 1):
         for across in range(first_across, last_across + 1):
             cell = machine.cells[tensor.first_cell + down * tensor.cells_across + across]
+            if cell.read_until <= stream.clock:
+                cell.neighbourhoods = 0
+            cell.neighbourhoods |= stream.neighbourhood
             cell.reader = stream.group
             cell.read_until = until
             if cell.ready == NOTHING:
@@ -81,11 +84,14 @@ def _read(stream: Row, access: Row, cell: Row, wanted: int, in_lines: int, absen
     access.fetched_bytes += fetched
     access.missed_bytes += missed
     access.ready = max(access.ready, cell.ready)
+    # Cores that read different parts of a line do not get in each other's way.
+    asked_before = max(0, wanted - missed - cell.unasked_bytes)
+    cell.unasked_bytes += fetched - wanted + asked_before
     if cell.reader != stream.group:
         if cell.ready > stream.clock:
-            access.repeated_bytes += wanted - missed
-        if cell.read_until > stream.clock:
-            access.same_line_bytes += wanted - missed
+            access.repeated_bytes += asked_before
+        if cell.read_until > stream.clock and cell.neighbourhoods & stream.neighbourhood:
+            access.same_line_bytes += asked_before
     if fetched > 0:
         cell.ready = NOTHING  # until `mark_read` knows
     return fetched
@@ -136,4 +142,4 @@ def _evict_oldest(machine: Machine, shared: Row, access: Row) -> None:
     _unlink(machine, shared, cell)
     access.written_back_bytes += cell.dirty_bytes
     shared.used_bytes -= cell.valid_bytes
-    cell.valid_bytes = cell.dirty_bytes = 0
+    cell.valid_bytes = cell.dirty_bytes = cell.unasked_bytes = 0

@@ -22,6 +22,9 @@ def steer(machine: Machine, stream: Row, op: Row) -> None:
     stream.pc += 1
     if op.opcode == fmt.REPEAT:
         _repeat(stream, op)
+    elif op.opcode == fmt.PAUSE:
+        stream.path[fmt.BY_SYNC] += op.hold_ps
+        move_clock(stream, stream.clock + op.hold_ps, fmt.OVERHEAD)
     elif op.opcode == fmt.LOOP:
         _start_loop(machine, stream, op)
     elif op.opcode == fmt.ADVANCE:
@@ -65,7 +68,8 @@ def _take_block(machine: Machine, stream: Row, op: Row) -> None:
     if shared.next_block < shared.blocks:
         machine.worker_blocks[stream.worker] = shared.next_block
         shared.next_block += 1
-        delay_ps = op.hold_ps
+        if stream.block != fmt.NOTHING:  # the launch has paid for the first
+            delay_ps = op.hold_ps
     stream.path[fmt.BY_LAUNCH] += delay_ps
     move_clock(stream, stream.clock + delay_ps, fmt.LAUNCH)
 

@@ -5,12 +5,14 @@ that is busy until some tick, so the slowest sets the pace; the latency comes on
 """
 
 from cubevec.engine import cache, timeline
-from cubevec.engine.accounting import begin, cross_hops, finish, land
+from cubevec.engine.accounting import begin, cross_hops, finish, go_on, land, occupy
 from cubevec.engine.control import evaluate
 from cubevec.engine.state import Machine, Row
 from cubevec.program import format as fmt
 from cubevec.program.costs import MIB
 from cubevec.program.format import WHOLE
+
+_LOAD_MEMORY_PS = 1_000_000  # HBM's load is its busy share of about this long
 
 
 def transfer(machine: Machine, stream: Row, op: Row) -> None:
@@ -21,6 +23,42 @@ def transfer(machine: Machine, stream: Row, op: Row) -> None:
     _count(shared, op, access)
     l2_done = _queue_at_l2(machine, shared, stream, op, access)
     hbm_done = _queue_at_hbm(machine, shared, stream, op, access)
+    if op.issue_ps:
+        _hand_over(machine, stream, op, l2_done, hbm_done)
+    else:
+        _stream_through(machine, stream, op, l2_done, hbm_done)
+
+
+def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: int) -> None:
+    """A copy engine's transfer: the stream goes on at once, and the port is held only to move bytes."""
+    shared, access, issued = machine.shared[0], machine.access[0], stream.clock
+    in_l2, miss_ps = access.ready, 0
+    if access.missed_bytes > 0:
+        miss_ps = shared.hbm_latency_ps - shared.l2_latency_ps
+        in_l2 = max(in_l2, max(hbm_done, issued + _loaded_latency_ps(shared)) + miss_ps)
+    elif op.opcode == fmt.STORE:
+        in_l2 = hbm_done  # what it evicts must leave first
+    start = begin(machine, stream, op)
+    ported = max(start + op.hold_ps, cross_hops(machine, stream, op)[0])
+    occupy(machine, stream, op, start, start + op.hold_ps, fmt.USEFUL)
+    if op.opcode == fmt.LOAD:
+        cache.mark_read(machine, stream, access, machine.tensors[op.target], max(l2_done, in_l2), in_l2)
+    cause = fmt.WAIT_HBM if in_l2 > l2_done else fmt.WAIT_L2
+    go_on(stream, issued + op.issue_ps, cause, fmt.BY_PORT)
+
+    served = max(l2_done, in_l2)
+    arrived = max(ported, served + op.hold_ps)
+    if land(stream, arrived + shared.l2_latency_ps + op.latency_ps, cause, fmt.BY_LATENCY):
+        queued_ps = 0 if arrived == ported else max(0, served - miss_ps - stream.clock)
+        port_ps = (ported - issued if arrived == ported else op.hold_ps) - op.issue_ps
+        stream.landed_path[fmt.BY_HBM if in_l2 > l2_done else fmt.BY_L2] += queued_ps
+        stream.landed_path[fmt.BY_PORT] += port_ps
+        stream.landed_path[fmt.BY_LATENCY] -= queued_ps + port_ps
+
+
+def _stream_through(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: int) -> None:
+    """A transfer that holds its stream and its pipe until memory has served it, or has room for more."""
+    shared, access, tensor = machine.shared[0], machine.access[0], machine.tensors[op.target]
     start = begin(machine, stream, op)
 
     in_flight = access.ready > stream.clock
@@ -76,13 +114,33 @@ def _count(shared: Row, op: Row, access: Row) -> None:
 
 def _queue_at_l2(machine: Machine, shared: Row, stream: Row, op: Row, access: Row) -> int:
     same_line_share = access.same_line_bytes * WHOLE // max(1, access.moved_bytes)
+    if op.outside_l2_ps:  # rows past the edge never merge
+        same_line_share = access.same_line_bytes * WHOLE // (op.rows * op.row_bytes)
     service_ps = op.l2_ps + (op.same_line_l2_ps - op.l2_ps) * same_line_share // WHOLE
+    service_ps += _l2_surcharge_ps(shared, op, access)
     done: int = max(shared.l2_free, stream.clock) + service_ps
     shared.l2_free = done
     shared.l2_busy_ps += service_ps
     if shared.bin_ps:
         timeline.record_l2(machine, shared, access, done - service_ps, done)
     return done
+
+
+def _l2_surcharge_ps(shared: Row, op: Row, access: Row) -> int:
+    """For bytes that lie outside the tensor, and for those that must first be fetched."""
+    if op.outside_l2_ps == 0 and shared.fill_cost_share == 0:
+        return 0
+    asked_bytes = op.rows * op.row_bytes
+    outside_share = (asked_bytes - access.moved_bytes) * WHOLE // asked_bytes
+    fill_share = access.missed_bytes * shared.fill_cost_share // asked_bytes
+    surcharge_ps: int = (op.outside_l2_ps * outside_share + op.l2_ps * fill_share) // WHOLE
+    return surcharge_ps
+
+
+def _loaded_latency_ps(shared: Row) -> int:
+    load = min(WHOLE, shared.hbm_load_ps * WHOLE // _LOAD_MEMORY_PS)
+    latency_ps: int = shared.loaded_latency_ps * (load * load * load // WHOLE) // (WHOLE * WHOLE)
+    return latency_ps
 
 
 def _queue_at_hbm(machine: Machine, shared: Row, stream: Row, op: Row, access: Row) -> int:
@@ -93,6 +151,10 @@ def _queue_at_hbm(machine: Machine, shared: Row, stream: Row, op: Row, access: R
     done: int = max(shared.hbm_free, stream.clock) + service_ps
     shared.hbm_free = done
     shared.hbm_busy_ps += service_ps
+    if shared.loaded_latency_ps:
+        kept_ps = max(0, _LOAD_MEMORY_PS - (stream.clock - shared.hbm_load_at))
+        shared.hbm_load_ps = shared.hbm_load_ps * kept_ps // _LOAD_MEMORY_PS + service_ps
+        shared.hbm_load_at = stream.clock
     if shared.bin_ps:
         timeline.record_hbm(machine, shared, access, done - service_ps, done)
     return done

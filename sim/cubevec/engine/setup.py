@@ -12,6 +12,8 @@ from cubevec.program.affine import ceil_div
 from cubevec.program.costs import MIB
 from cubevec.spec.chip import Chip
 
+_NEIGHBOURHOOD_BITS = 62
+
 
 def cold_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     """The fields of a Machine that outlast a launch, with L2 empty."""
@@ -22,6 +24,9 @@ def cold_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     shared["hbm_latency_ps"] = round(max(chip.hbm.latency_ns, chip.l2.latency_ns) * 1e3)
     shared["write_ps_per_mib"] = round(MIB * 1e3 / chip.hbm_read_gb_s * chip.hbm.write_cost)
     shared["repeat_miss_share"] = round(chip.hbm.repeat_miss_cost * fmt.WHOLE)
+    shared["fill_cost_share"] = round(chip.l2.fill_cost * fmt.WHOLE)
+    shared["neighbour_cores"] = chip.l2.neighbour_cores or sum(core.count for core in chip.cores.values())
+    shared["loaded_latency_ps"] = round(chip.hbm.loaded_latency_ns * 1e3)
     shared["newest"] = shared["oldest"] = shared["overflowed"] = fmt.NOTHING
     cells, access = np.zeros(program.cells, state.CELL), np.zeros(1, state.ACCESS)
     return {"tensors": program.grids, "cells": cells, "access": access, "shared": shared}
@@ -34,6 +39,7 @@ def start_clock(lasting: dict[str, Any], program: fmt.Program, recording: Record
         lasting["cells"]["ready"] = lasting["cells"]["read_until"] = shared["l2_free"] = shared[
             "hbm_free"
         ] = 0
+    shared["hbm_load_ps"] = shared["hbm_load_at"] = 0
     if recording:
         shared["bins"], shared["bin_ps"] = recording.bins, ceil_div(recording.time_ps + 1, recording.bins)
         shared["window_start"], shared["window_end"] = recording.window_ps or (0, recording.time_ps + 1)
@@ -68,7 +74,7 @@ def launch_machine(lasting: dict[str, Any], program: fmt.Program, number: int, s
         block_fields=launch.block_fields.ravel(),
         following_block=following_block,
         worker_blocks=first_blocks,
-        streams=_streams(launch, start_ps),
+        streams=_streams(launch, start_ps, int(shared["neighbour_cores"][0])),
         semaphores=semaphores,
         tokens=np.zeros(semaphores["slots"].sum(), state.TOKEN),
         block_spans=np.zeros(blocks if bins else 0, state.BLOCK_SPAN),
@@ -85,11 +91,13 @@ def _pipe_delays(program: fmt.Program, launch: fmt.Launch) -> fmt.Integers:
     return launch.group_start_ps[np.where(groups < launch.groups, groups, 0)]
 
 
-def _streams(launch: fmt.Launch, start_ps: int) -> fmt.Records:
+def _streams(launch: fmt.Launch, start_ps: int, neighbour_cores: int) -> fmt.Records:
     roles = len(launch.stream_names)
     streams = np.zeros(launch.workers * roles, state.STREAM)
     streams["worker"], streams["role"] = np.divmod(np.arange(len(streams)), roles)
     streams["group"] = streams["worker"] % launch.groups
+    first_cores = streams["group"] * len(launch.kinds)
+    streams["neighbourhood"] = 1 << (first_cores // neighbour_cores % _NEIGHBOURHOOD_BITS)
     streams["pc"] = np.array(launch.stream_starts)[streams["role"]]
     streams["block"] = fmt.NOTHING
     streams["first_semaphore"] = streams["worker"] * len(launch.semaphores)

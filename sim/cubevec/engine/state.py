@@ -20,6 +20,7 @@ STREAM = record(
     "clock",  # when it can issue its next instruction
     "landed",  # when all that it has issued is complete
     "group",
+    "neighbourhood",  # one bit, shared with the groups whose reads merge with its own
     "worker",
     "role",  # which of the launch's streams it is
     "block",
@@ -44,9 +45,11 @@ TOKEN = record("tick", "cause", ("path", _PATH))
 CELL = record(
     "valid_bytes",
     "dirty_bytes",
+    "unasked_bytes",  # came with their lines, and have not been read yet
     "ready",  # when what was last fetched into it arrives
     "reader",  # the group that last read it,
-    "read_until",  # and when that read ends
+    "read_until",  # when that read ends,
+    "neighbourhoods",  # and a bit for each that has read it since it was last idle
     "newer",
     "older",
 )
@@ -82,6 +85,11 @@ SHARED = record(
     "hbm_latency_ps",
     "write_ps_per_mib",
     "repeat_miss_share",
+    "fill_cost_share",
+    "neighbour_cores",
+    "loaded_latency_ps",
+    "hbm_load_ps",  # HBM's recent work, which leaks away,
+    "hbm_load_at",  # as of this tick
     "used_bytes",
     "newest",
     "oldest",

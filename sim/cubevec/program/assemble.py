@@ -32,12 +32,14 @@ def assemble(launch: LaunchBuilder, tensors: Sequence[Tensor], grids: fmt.Record
         buffer_bytes[buffer] = max(size_bytes, buffer_bytes.get(buffer, 0))
     sync = launch.chip.sync
     started_cores = np.arange(1, launch.groups + 1) * len(launch.kinds)
+    start_ns = sync.launch_ns + max(core.spec.start_ns for core in launch.cores)
+    start_ns += sync.cube_launch_ns if flops else 0
     return fmt.Launch(
         name=launch.name,
         kinds=launch.kinds,
         groups=launch.groups,
         resident=launch.resident,
-        group_start_ps=np.rint((sync.launch_ns + sync.core_start_ns * started_cores) * 1e3).astype(np.int64),
+        group_start_ps=np.rint((start_ns + sync.core_start_ns * started_cores) * 1e3).astype(np.int64),
         stream_names=tuple(stream.name for stream in launch.streams),
         stream_starts=starts,
         code=np.array([tuple(fields.values()) for fields in code.instructions], fmt.INSTRUCTION),

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from math import ceil, gcd
+from typing import Any
 
 from cubevec.errors import InputError, suggestion
 from cubevec.program import format as fmt
 from cubevec.program.affine import ceil_div, round_up
 from cubevec.program.operands import Region, StoredRegion
 from cubevec.spec.chip import Chip
-from cubevec.spec.core import CubeUnit, DataPath, VectorUnit
+from cubevec.spec.core import GLOBAL_MEMORY, CubeUnit, DataPath, VectorUnit
 from cubevec.spec.formats import NumberFormat
 
 Cost = dict[str, int]
@@ -36,6 +37,16 @@ def multiply_cost(
     padded = round_up(m, cube.fractal_m) * round_up(n, cube.fractal_n) * round_up(k, fractal_k) / rate
     cost = in_cycles(chip, m * n * k / rate, padded, padded + cube.startup_cycles, cube.latency_cycles)
     return cost | {"cause": fmt.WAIT_COMPUTE, "resource": fmt.BY_CUBE}
+
+
+def loaded_cube_speed(chip: Chip, busy_cores: Any) -> Any:
+    """The share of its speed that a cube keeps while that many multiply; an array gives an array."""
+    return 1 - (1 - chip.cube_unit.full_load_speed) * (busy_cores / chip.cube_core.count) ** 2
+
+
+def slowed(cost: Cost, speed: float) -> Cost:
+    """The cost at a share of the speed; what that adds is overhead."""
+    return cost | {"hold_ps": round(cost["hold_ps"] / speed)}
 
 
 def chain_cycles(vector: VectorUnit, chain: Sequence[str], elements: int) -> tuple[float, int]:
@@ -76,7 +87,11 @@ def transfer_cost(chip: Chip, path: DataPath, region: Region) -> Cost:
     total = max(
         padded / (1 if aligned else path.unaligned_rate_share), issues * path.issue_cycles, converting
     )
-    l2_ps = sector_bytes * 1e3 / chip.l2.bandwidth_gb_s * _bank_conflicts(chip, runs, stored.pitch_bytes)
+    request_bytes = max(sector_bytes, runs * chip.l2.least_request_bytes)
+    l2_ps = request_bytes * 1e3 / chip.l2.bandwidth_gb_s * _bank_conflicts(chip, runs, run_bytes, stored)
+    l2_ps *= chip.l2.write_cost if path.target == GLOBAL_MEMORY else 1
+    # Only requests for whole lines merge.
+    same_line_speed = min(chip.l2.same_line_speed, 1 if run_bytes < chip.l2.line_bytes else float("inf"))
 
     line_bytes = chip.l2.sector_bytes if region.tensor.bypass else chip.l2.line_bytes
     fetched_bytes = round_up(min(run_bytes, path.burst_bytes) if path.reformats else run_bytes, line_bytes)
@@ -89,7 +104,9 @@ def transfer_cost(chip: Chip, path: DataPath, region: Region) -> Cost:
         "rows": stored.rows,
         "row_bytes": stored.row_bytes,
         "l2_ps": round(l2_ps),
-        "same_line_l2_ps": round(l2_ps / chip.l2.same_line_speed),
+        "same_line_l2_ps": round(l2_ps / same_line_speed),
+        "outside_l2_ps": round(l2_ps * (path.outside_cost - 1)),
+        "issue_ps": max(1, round(path.issue_cycles * chip.cycle_ps)) if path.asynchronous else 0,
         "hbm_ps_per_mib": ceil(MIB * 1e3 / chip.hbm_read_gb_s * (1 + overhead_bytes / fetched_bytes)),
         "window_share": round(fmt.WHOLE * burst_bytes / window_bytes),
         "fill_share": round(fmt.WHOLE * _split_line_share(chip, stored, alignment)),
@@ -119,8 +136,9 @@ def _split_line_share(chip: Chip, stored: StoredRegion, alignment: int) -> float
     return 1 - whole_line_bytes / stored.row_bytes
 
 
-def _bank_conflicts(chip: Chip, runs: int, pitch_bytes: int) -> float:
+def _bank_conflicts(chip: Chip, runs: int, run_bytes: int, stored: StoredRegion) -> float:
     if chip.l2.conflict_free_pitch_kib is None:
         return 1
-    power_of_two = pitch_bytes & -pitch_bytes
-    return max(1, min(runs, power_of_two / (chip.l2.conflict_free_pitch_kib * 1024)))
+    power_of_two = stored.pitch_bytes & -stored.pitch_bytes
+    ways = power_of_two / (chip.l2.conflict_free_pitch_kib * 1024) / ceil_div(run_bytes, chip.l2.line_bytes)
+    return max(1, min(runs, ways, chip.l2.max_bank_conflicts))

@@ -18,7 +18,7 @@ Integers = NDArray[np.int64]
 # Opcodes that count as instructions.
 WAIT, SIGNAL, WORK, LOAD, STORE, BARRIER = range(6)
 # Opcodes that only steer a stream.
-LOOP, REPEAT, ADVANCE, JUMP, NEXT_BLOCK, TAKE_BLOCK, ENTER = range(6, 13)
+LOOP, REPEAT, ADVANCE, JUMP, NEXT_BLOCK, TAKE_BLOCK, ENTER, PAUSE = range(6, 14)
 
 # What a pipe's time goes to.
 CAUSES = (
@@ -59,7 +59,7 @@ BY_LAUNCH, BY_SYNC, BY_CUBE, BY_VECTOR, BY_ON_CHIP, BY_PORT, BY_LATENCY, BY_L2, 
 
 # A stream's registers: its worker's number, ring counters, loop indices, then the block's fields.
 WORKER_REGISTER = 0
-FIRST_COUNTER, MAX_COUNTERS = 1, 3
+FIRST_COUNTER, MAX_COUNTERS = 1, 6
 FIRST_LOOP, MAX_LOOP_DEPTH = FIRST_COUNTER + MAX_COUNTERS, 6
 FIRST_FIELD, MAX_FIELDS = FIRST_LOOP + MAX_LOOP_DEPTH, 12
 REGISTERS = FIRST_FIELD + MAX_FIELDS
@@ -95,7 +95,9 @@ INSTRUCTION = record(
     "row_bytes",
     "l2_ps",
     "same_line_l2_ps",
+    "outside_l2_ps",  # more, if all of it lies outside its tensor
     "hbm_ps_per_mib",
+    "issue_ps",  # if not 0, a transfer is asynchronous and holds its stream only this long
     "window_share",  # of the bytes that its path may have in flight
     "fill_share",  # of the lines that a store allocates, those that it writes only in part
     "ring",  # the ring whose slot it takes or frees, for occupancy

@@ -75,6 +75,23 @@ class LaunchBuilder:
         layout = self._allocate(name, consumers[0].core, slots + refills_while_draining, slots, tiles)
         return Ring(layout, producers, consumers)
 
+    def sized_ring(
+        self,
+        name: str,
+        producer: Stream,
+        consumers: Sequence[Stream],
+        slots: int,
+        tiles: Sequence[Tile],
+        bytes_a_core: int,
+    ) -> Ring:
+        """A ring that takes `bytes_a_core` in each consumer's core, as none holds all of its tiles whole."""
+        before = self.buffer_bytes.copy()
+        ring = self.ring(name, producer, consumers, slots, tiles)
+        self.buffer_bytes = before
+        for core in {consumer.core for consumer in consumers}:
+            self.buffer_bytes[core.index, ring.layout.buffers[0]] += bytes_a_core * self.resident
+        return ring
+
     def scratch(self, name: str, core: GroupCore, tiles: Sequence[Tile]) -> tuple[View, ...]:
         """Tiles that one stream keeps to itself."""
         return whole_tiles(self._allocate(name, core, 1, 1, tiles))

@@ -96,7 +96,18 @@ class Stream:
         m, n, k = left.rows, right.rows, left.cols
         cost = costs.multiply_cost(self._chip, cube, (m, n, k), left.tile.dtype, right.tile.dtype)
         meaning = Meaning("multiply", _part_for(total, m, n), (left, right))
-        self.work(self.core.pipe("cube"), cost, meaning, also, flops=2 * m * n * k)
+        self.cube_work(cost, meaning, also, flops=2 * m * n * k)
+
+    def cube_work(self, cost: costs.Cost, meaning: Meaning, also: Sequence[Hop], flops: int) -> None:
+        """Work on the cube at a cost that the kernel states, slowed by the load of the whole launch."""
+        launch = self.core.launch
+        speed = costs.loaded_cube_speed(self._chip, launch.groups * launch.kinds.count(self.core.kind))
+        self.work(self.core.pipe("cube"), costs.slowed(cost, speed), meaning, also, flops)
+
+    def pause(self, cycles: float) -> None:
+        """Spend cycles on the stream's own bookkeeping, which holds no pipe."""
+        if cycles:
+            self.emit(fmt.PAUSE, hold_ps=round(cycles * self._chip.cycle_ps))
 
     def vector(
         self, operation: str, output: View, inputs: Sequence[View], chain: Sequence[str], **attributes: Any
@@ -138,6 +149,24 @@ class Stream:
         cost = costs.transfer_cost(self._chip, path, region)
         pipe = self.core.pipe_named(path.pipe)
         self.core.launch.add(Op(self.index, opcode, cost, meaning, pipe, tuple(also), region))
+
+
+class Multicast(Stream):
+    """A stream whose loads cross L2 once and reach several cores; if `halved`, each gets half."""
+
+    def __init__(self, stream: Stream, receivers: Sequence[GroupCore], halved: bool = False) -> None:
+        super().__init__(stream.core, stream.index, stream.name)
+        self._receivers, self._parts = receivers, 1 + halved
+
+    def _transfer(
+        self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]
+    ) -> None:
+        cost = costs.transfer_cost(self._chip, path, region)
+        cost |= {key: cost[key] // self._parts for key in ("useful_ps", "padding_ps")}
+        cost["hold_ps"] = ceil_div(cost["hold_ps"], self._parts)
+        first, *others = (core.pipe_named(path.pipe) for core in self._receivers)
+        hops = (*also, *(Hop(pipe, cost["hold_ps"]) for pipe in others))
+        self.core.launch.add(Op(self.index, opcode, cost, meaning, first, hops, region))
 
 
 def _part_for(view: View, rows: int, cols: int) -> View:

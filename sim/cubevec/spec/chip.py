@@ -25,8 +25,18 @@ class L2(Spec):
     bandwidth_gb_s: Positive
     same_line_speed: Positive = 1
     """The bandwidth for lines that another core is reading at that moment, over the plain one."""
+    neighbour_cores: Size | None = None
+    """`same_line_speed` holds among this many consecutive cores; by default among all."""
+    least_request_bytes: Size = 1
+    """A shorter row costs as much as this."""
+    write_cost: Positive = 1
+    """The time of a written byte over that of a read one."""
+    fill_cost: NonNegative = 0
+    """A byte that misses costs this share more."""
     conflict_free_pitch_kib: Positive | None = None
     """Rows a larger power of two apart than this crowd into proportionally fewer banks."""
+    max_bank_conflicts: Positive = 2
+    """Address hashing keeps that slowdown within this factor."""
     latency_ns: NonNegative
     partial_write_fill: bool = True
     """Writing part of a line that is absent first fetches it."""
@@ -42,6 +52,8 @@ class Hbm(Spec):
     """The share of it that long reads reach."""
     latency_ns: NonNegative
     """Of a read that misses L2."""
+    loaded_latency_ns: NonNegative = 0
+    """Collisions at its channels add this much at full load, and with the cube of the load below that."""
     write_cost: Positive = 1
     """The time of a written byte over that of a read one."""
     burst_overhead_bytes: NonNegative = 0
@@ -56,10 +68,12 @@ class Sync(Spec):
     """What it costs to start a kernel and to coordinate cores."""
 
     launch_ns: NonNegative
+    cube_launch_ns: NonNegative = 0
+    """More for a kernel that uses the cube: it first fetches descriptors and a long program."""
     core_start_ns: NonNegative = 0
     """Cores start one after another, this far apart."""
     block_start_ns: NonNegative = 0
-    """From a free slot until a dynamically dealt block runs in it."""
+    """From a free slot until the next dynamically dealt block runs in it."""
     cross_core_flag_ns: NonNegative = 0
     barrier_ns: NonNegative = 0
 

@@ -43,6 +43,12 @@ class DataPath(Spec):
     """Bursts that may be on their way at once; with the latency, this bounds one core's rate."""
     elements_per_cycle: Positive | None = None
     """A second bound, for a path that converts what it moves."""
+    asynchronous: bool = False
+    """A copy engine takes the transfer over: neither its stream nor its pipe waits for memory."""
+    outside_cost: Positive = 1
+    """L2's time for a byte past the tensor's edge, over that for a real one."""
+    cannot_convert: tuple[Annotated[str, Word], ...] = ()
+    """Conversions, such as `int32_to_bf16`, that this path leaves to the vector unit."""
     reformats: bool = False
     """Turns plain rows into fractals. Used instead of its plain twin for tensors not stored as `nz`."""
 
@@ -59,8 +65,20 @@ class CubeUnit(Spec):
     """Each instruction holds the unit this much longer."""
     latency_cycles: NonNegative = 0
     """From an instruction's end until its result can be used."""
+    full_load_speed: Share = 1
+    """What is left of its speed when every core multiplies, as the clock then sags."""
+    asynchronous: bool = True
+    """It runs whole tiles by itself. If not, warps issue it fractal by fractal from their registers."""
+    operand_bytes_per_cycle: Positive | None = None
+    """The rate at which it reads its operands, where that can bound it."""
+    rows_per_pass: Size = 64
+    """It reads the right operand again for each of this many rows of the left."""
+    paired: bool = False
+    """Two cores of a cluster each hold, and read, only half of the operand that they share."""
     mixes: tuple[Annotated[str, Word], ...] = ()
     """Element types that it multiplies with each other, at the slower one's rate."""
+    sparse_elements: tuple[Annotated[str, Word], ...] = ()
+    """Element types whose 2:4 sparse weights it multiplies, at twice the rate."""
     scaled_formats: tuple[Dtype, ...] = ()
     """Block-scaled formats whose scales it applies itself."""
 
@@ -86,7 +104,8 @@ class CubeUnit(Spec):
 
     def rate_macs_per_cycle(self, left: NumberFormat, right: NumberFormat) -> float:
         """Its rate on a pair that it multiplies."""
-        return min(self.macs_per_cycle[left.element], self.macs_per_cycle[right.element])
+        dense = min(self.macs_per_cycle[left.element], self.macs_per_cycle[right.element])
+        return 2 * dense if left.sparse or right.sparse else dense
 
 
 class VectorUnit(Spec):
@@ -110,6 +129,13 @@ class Core(Spec):
     paths: dict[str, DataPath]
     cube_unit: CubeUnit | None = None
     vector_unit: VectorUnit | None = None
+    max_blocks: Size = 1
+    """How many blocks it can hold at once."""
+    max_warps: Size = 64
+    max_cluster: Size = 1
+    """How many of these cores can receive one load together."""
+    start_ns: NonNegative = 0
+    """From its start until its first instruction: fetching code and the kernel's parameters."""
     block_setup_cycles: NonNegative = 0
     """Scalar work before a block's first load."""
     signal_cycles: NonNegative = 0
@@ -147,6 +173,15 @@ class Core(Spec):
     def capacity_bytes(self, use: BufferUse) -> int:
         """The size of the buffer that holds that."""
         return int(self.buffers[self.buffer_for(use)].size_kib * 1024)
+
+    def path_between(self, source: str, target: str) -> DataPath:
+        """The path between two buffers, which a kernel cannot do without."""
+        if path := self.find_path(source, target):
+            return path
+        raise InputError(
+            f"this kernel copies from {source.upper()} to {target.upper()}, and the chip's core has no such "
+            "path; choose another style, or add the path"
+        )
 
     def find_path(self, source: str, target: str, reformats: bool = False) -> DataPath | None:
         """The path between two buffers; of two, the one that `reformats` or does not."""
