@@ -9,13 +9,18 @@ from cubevec.spec.style import load_style
 
 _LEAST_PIECE_ELEMENTS = 1024  # below this, starting another core costs more than it saves
 _ROOM_FOR_SCALES = 0.9
+_WARPS_A_BLOCK = 4
+_BLOCKS_TO_HIDE_LATENCY = 8  # where a core can hold several, they overlap instead of one block's stages
 
 
 def start_vector_launch(
     builder: ProgramBuilder, name: str, schedule: Schedule, cores: int | None, block_bytes: int
 ) -> LaunchBuilder:
     """A launch on vector cores, each of whose blocks holds `block_bytes` of their buffer."""
-    return builder.launch(name, [builder.chip.vector_kind], cores)
+    core = builder.chip.vector_core
+    room = int(core.capacity_bytes("vector") * _ROOM_FOR_SCALES) // max(1, block_bytes)
+    resident = max(1, min(core.max_blocks, core.max_warps // _WARPS_A_BLOCK, room))
+    return builder.launch(name, [builder.chip.vector_kind], cores, resident)
 
 
 def vector_dealing(schedule: Schedule) -> Dealing:
@@ -26,7 +31,7 @@ def vector_dealing(schedule: Schedule) -> Dealing:
 
 def vector_stages(schedule: Schedule) -> int:
     """How many buffers its input and output have."""
-    return schedule.dequant_stages or 2
+    return schedule.dequant_stages or (1 if vector_dealing(schedule) == "dynamic" else 2)
 
 
 def piece_capacity(chip: Chip, bytes_per_element: float) -> int:
@@ -39,8 +44,9 @@ def piece_shape(
 ) -> tuple[int, int]:
     """The rows and columns of one pass: long runs of whole lines, yet enough pieces for every core."""
     rows, cols = shape
-    share = max(_LEAST_PIECE_ELEMENTS, ceil_div(rows * cols, cores))
-    elements = min(piece_capacity(chip, bytes_per_element), share)
+    resident = min(chip.vector_core.max_blocks, _BLOCKS_TO_HIDE_LATENCY)
+    share = max(_LEAST_PIECE_ELEMENTS, ceil_div(rows * cols, cores * resident))
+    elements = min(max(1, piece_capacity(chip, bytes_per_element) // resident), share)
     if cols <= elements:
         return min(rows, elements // cols), cols
     line = min(chip.l2.line_bytes, elements)

@@ -9,10 +9,35 @@ from pydantic import Field
 from cubevec.errors import InputError, suggestion
 from cubevec.spec.bundled import files_in
 from cubevec.spec.schedule import Schedule
-from cubevec.spec.schema import Spec, parse
+from cubevec.spec.schema import NonNegative, Size, Spec, parse
 from cubevec.spec.yaml_reader import read_yaml
 
 _STYLES_DIR = Path(__file__).parent / "styles"
+
+
+class WaitRule(Spec):
+    """The tiles for which a compiler waits for every matrix instruction before it issues the next."""
+
+    warps: Size
+    out_row_bytes: Size
+    max_tile_k: Size
+
+
+class SharedMemoryLoop(Spec):
+    """How a GPU's main loop is written."""
+
+    producer_warp: bool = True
+    """A warp of its own issues the loads. If not, the warps that multiply do, and they convert too."""
+    step_cycles: NonNegative = 0
+    """The barriers and address arithmetic that go with the loads of one K step."""
+    conversion_step_cycles: NonNegative = 0
+    """The same for a step that converts, where the warps that multiply do that."""
+    max_stages: Size = 16
+    """The most that a default schedule takes."""
+    power_of_two_tiles: bool = False
+    fused_chains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """What converting inside the loop adds to a number format's chain; `other` is for the rest."""
+    waits_for_cube: WaitRule | None = None
 
 
 class Style(Spec):
@@ -27,6 +52,7 @@ class Style(Spec):
     """Defaults for what a case leaves out."""
     chains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """The dequant chain for a number format, where it is not the best that the chip allows."""
+    shared_memory: SharedMemoryLoop = Field(default_factory=SharedMemoryLoop)
 
 
 @cache

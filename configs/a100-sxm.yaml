@@ -1,0 +1,59 @@
+format_version: 1
+extends: h100-sxm
+description: NVIDIA A100 SXM4 80 GB, 108 SMs
+aliases: [a100]
+sources:
+  benches: gpu-benches (RRZE-HPC/gpu-benches)
+  timings: GEMM timings in NVIDIA's aiconfigurator-core 0.12.0
+clock_mhz: {value: 1410, origin: measured, source: benches}
+cores:
+  sm:
+    count: {value: 108, origin: documented, source: nvidia}
+    max_cluster: {value: 1, origin: documented, source: nvidia}
+    pipes: {TMA: null, CP_ASYNC: load}
+    buffers:
+      SMEM: {size_kib: {value: 164, origin: documented, source: nvidia}}
+    paths:
+      gm_to_smem:
+        pipe: CP_ASYNC
+        bytes_per_cycle: {value: 64, origin: documented, source: nvidia}
+        burst_bytes: {value: 32, origin: documented, source: nvidia}
+        outside_cost: null
+    cube_unit:
+      macs_per_cycle:
+        fp16: {value: 1024, origin: documented, source: nvidia}
+        bf16: {value: 1024, origin: documented, source: nvidia}
+        tf32: {value: 512, origin: documented, source: nvidia}
+        fp32: {value: 64, origin: documented, source: nvidia, note: on the CUDA cores}
+        fp8_e4m3: null
+        fp8_e5m2: null
+        int8: {value: 2048, origin: documented, source: nvidia}
+        int4: {value: 4096, origin: documented, source: nvidia}
+      mixes: []
+      sparse_elements: [fp16, bf16, tf32, int8, int4]
+      scaled_formats: []
+      asynchronous: false
+      fractal_m: {value: 16, origin: documented, source: nvidia}
+      full_load_speed: {value: 0.85, origin: fitted, source: timings}
+    vector_unit:
+      elements_per_cycle:
+        fp8_e4m3_to_fp16: null
+        fp8_e5m2_to_fp16: null
+        fp32_to_fp8_e4m3: null
+        fp32_to_fp8_e5m2: null
+        fp16_to_fp32: {value: 64, origin: documented, source: nvidia}
+        add_bf16: {value: 128, origin: documented, source: nvidia}
+        mul_bf16: {value: 128, origin: documented, source: nvidia}
+        add_fp32: {value: 64, origin: documented, source: nvidia}
+        mul_fp32: {value: 64, origin: documented, source: nvidia}
+        fma_fp32: {value: 64, origin: documented, source: nvidia}
+l2:
+  size_mib: {value: 40, origin: documented, source: nvidia}
+  bandwidth_gb_s: {value: 5350, origin: measured, source: benches}
+  same_line_speed: null
+  latency_ns: {value: 146, origin: measured, source: benches}
+hbm:
+  bandwidth_gb_s: {value: 2039, origin: documented, source: nvidia}
+  efficiency: {value: 0.82, origin: fitted, source: timings}
+sync:
+  cube_launch_ns: {value: 2500, origin: fitted, source: timings}

@@ -1,0 +1,132 @@
+# Hopper. The other NVIDIA chips extend this file, and share what was measured only here.
+format_version: 1
+description: NVIDIA H100 SXM5 80 GB, 132 SMs
+aliases: [h100]
+style: cublas
+sources:
+  nvidia: NVIDIA's data sheets, architecture white papers and CUDA C++ Programming Guide
+  hopper: Luo et al., Dissecting the NVIDIA Hopper Architecture through Microbenchmarking (arXiv 2501.12084)
+  marlin: instruction counts of Marlin's conversions (IST-DASLab/marlin)
+  micro: the bundled table of bandwidths and latencies, micro.csv
+  tile_loads: benchmarks/gpu/tile_loads.cu
+  triton_loop: benchmarks/gpu/triton_loop.py
+  fit: the bundled H100 timings; see docs/accuracy.md
+
+clock_mhz: {value: 1830, origin: measured, source: triton_loop, note: while the cube runs; 1980 without}
+
+cores:
+  sm:
+    count: {value: 132, origin: documented, source: nvidia}
+    pipes: {SCALAR: scalar, TMA: load, LDG: load, TENSOR: cube, CUDA: vector, STG: store}
+    max_blocks: {value: 32, origin: documented, source: nvidia}
+    max_warps: {value: 64, origin: documented, source: nvidia}
+    max_cluster: {value: 8, origin: documented, source: nvidia}
+    buffers:
+      SMEM: {holds: [staging], size_kib: {value: 228, origin: documented, source: nvidia}}
+      REG: {holds: [accumulator, vector], size_kib: {value: 256, origin: documented, source: nvidia}}
+    paths:
+      gm_to_smem:
+        source: GM
+        target: SMEM
+        pipe: TMA
+        asynchronous: true
+        bytes_per_cycle: {value: 108, origin: measured, source: tile_loads}
+        issue_cycles: {value: 20, origin: inferred, note: a few instructions of one thread}
+        burst_bytes: {value: 128, origin: measured, source: tile_loads, note: a row a cycle however short}
+        latency_cycles: {value: 60, origin: fitted, source: fit, fit: [0, 300]}
+        outside_cost: {value: 2.5, origin: fitted, source: fit, fit: [1, 4]}
+      gm_to_reg:
+        source: GM
+        target: REG
+        pipe: LDG
+        asynchronous: true
+        bytes_per_cycle: {value: 55, origin: measured, source: micro, note: one SM re-reading L2}
+        issue_cycles: {value: 4, origin: inferred, note: an instruction of each warp}
+      reg_to_gm:
+        source: REG
+        target: GM
+        pipe: STG
+        bytes_per_cycle: {value: 28, origin: fitted, source: fit, fit: [16, 64]}
+    cube_unit:
+      macs_per_cycle:
+        fp16: {value: 2048, origin: documented, source: nvidia}
+        bf16: {value: 2048, origin: documented, source: nvidia}
+        tf32: {value: 1024, origin: documented, source: nvidia}
+        fp32: {value: 128, origin: documented, source: nvidia, note: on the CUDA cores}
+        fp8_e4m3: {value: 4096, origin: documented, source: nvidia}
+        fp8_e5m2: {value: 4096, origin: documented, source: nvidia}
+        int8: {value: 4096, origin: documented, source: nvidia}
+      mixes: [fp8_e4m3, fp8_e5m2]
+      sparse_elements: [fp16, bf16, tf32, fp8_e4m3, fp8_e5m2, int8]
+      scaled_formats: [fp8_block]  # as DeepGEMM does it: the CUDA cores apply the scales
+      fractal_m: {value: 64, origin: documented, source: nvidia}
+      fractal_n: {value: 8, origin: documented, source: nvidia}
+      fractal_k_bytes: {value: 32, origin: documented, source: nvidia}
+      operand_bytes_per_cycle: {value: 128, origin: measured, source: hopper}
+      rows_per_pass: {value: 64, origin: documented, source: nvidia}
+      latency_cycles: {value: 32, origin: measured, source: triton_loop}
+      full_load_speed: {value: 0.89, origin: fitted, source: fit, fit: [0.65, 1]}
+    vector_unit:
+      soft_widen: [shift_16, and_16]
+      elements_per_cycle:
+        fp8_e4m3_to_fp16: {value: 128, origin: inferred, source: triton_loop, note: packed pairs}
+        fp8_e5m2_to_fp16: {value: 128, origin: inferred, source: triton_loop, note: packed pairs}
+        int8_to_fp16: {value: 64, origin: inferred, source: marlin, note: by bit tricks}
+        int8_to_bf16: {value: 43, origin: inferred, source: marlin, note: by bit tricks}
+        int4_to_fp16: {value: 51, origin: inferred, source: marlin, note: by bit tricks}
+        int4_to_bf16: {value: 51, origin: inferred, source: marlin, note: by bit tricks}
+        fp4_e2m1_to_fp16: {value: 45, origin: inferred, source: marlin, note: by bit tricks}
+        fp4_e2m1_to_bf16: {value: 45, origin: inferred, source: marlin, note: by bit tricks}
+        fp16_to_fp32: {value: 128, origin: inferred, source: triton_loop, note: an addition}
+        bf16_to_fp32: {value: 64, origin: inferred, source: nvidia, note: a shift}
+        int32_to_fp32: {value: 16, origin: documented, source: nvidia}
+        fp32_to_fp16: {value: 64, origin: documented, source: nvidia}
+        fp32_to_bf16: {value: 64, origin: documented, source: nvidia}
+        fp32_to_fp8_e4m3: {value: 64, origin: documented, source: nvidia}
+        fp32_to_fp8_e5m2: {value: 64, origin: documented, source: nvidia}
+        fp32_to_int8: {value: 16, origin: documented, source: nvidia}
+        fp32_to_int32: {value: 16, origin: documented, source: nvidia}
+        convert_single: {value: 16, origin: documented, source: nvidia, note: any conversion that is not packed}
+        shift_16: {value: 128, origin: documented, source: nvidia, note: packed pairs}
+        and_16: {value: 128, origin: documented, source: nvidia, note: packed pairs}
+        add_fp16: {value: 256, origin: documented, source: nvidia}
+        mul_fp16: {value: 256, origin: documented, source: nvidia}
+        add_bf16: {value: 256, origin: documented, source: nvidia}
+        mul_bf16: {value: 256, origin: documented, source: nvidia}
+        add_fp32: {value: 128, origin: documented, source: nvidia}
+        mul_fp32: {value: 128, origin: documented, source: nvidia}
+        fma_fp32: {value: 128, origin: documented, source: nvidia}
+        max_fp32: {value: 64, origin: documented, source: nvidia}
+        exp_fp32: {value: 16, origin: documented, source: nvidia}
+        div_fp32: {value: 16, origin: documented, source: nvidia, note: a reciprocal}
+        transpose_8: {value: 64, origin: inferred, source: hopper, note: into shared memory and back}
+        transpose_16: {value: 32, origin: inferred, source: hopper, note: into shared memory and back}
+        transpose_32: {value: 16, origin: inferred, source: hopper, note: into shared memory and back}
+
+l2:
+  size_mib: {value: 50, origin: documented, source: nvidia}
+  usable_share: {value: 0.56, origin: fitted, source: fit, fit: [0.4, 1], note: shared data sits in both halves}
+  line_bytes: {value: 128, origin: documented, source: nvidia}
+  sector_bytes: {value: 32, origin: documented, source: nvidia}
+  partial_write_fill: false
+  least_request_bytes: {value: 64, origin: measured, source: tile_loads}
+  bandwidth_gb_s: {value: 7700, origin: measured, source: tile_loads}
+  write_cost: {value: 1.9, origin: measured, source: micro}
+  fill_cost: {value: 0.3, origin: fitted, source: fit, fit: [0, 1]}
+  same_line_speed: {value: 2, origin: fitted, source: fit, fit: [1, 8]}
+  neighbour_cores: {value: 16, origin: measured, source: tile_loads, note: the SMs of a GPC}
+  latency_ns: {value: 148, origin: measured, source: micro}
+
+hbm:
+  capacity_gib: {value: 80, origin: documented, source: nvidia}
+  bandwidth_gb_s: {value: 3350, origin: documented, source: nvidia}
+  efficiency: {value: 0.94, origin: fitted, source: fit, fit: [0.8, 0.96]}
+  latency_ns: {value: 560, origin: fitted, source: fit, fit: [350, 700], note: of a tile's slowest line}
+  loaded_latency_ns: {value: 800, origin: fitted, source: fit, fit: [0, 1500]}
+  write_cost: {value: 1.12, origin: fitted, source: fit, fit: [1, 1.5]}
+
+sync:
+  launch_ns: {value: 990, origin: measured, source: micro}
+  cube_launch_ns: {value: 700, origin: fitted, source: fit, fit: [0, 4000]}
+  block_start_ns: {value: 600, origin: fitted, source: fit, fit: [100, 1500]}
+  barrier_ns: {value: 1000, origin: inferred, note: as a kernel boundary}

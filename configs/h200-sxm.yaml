@@ -1,0 +1,14 @@
+# Nothing here is fitted to an H200: it is the H100, with what the data sheet and micro.csv show to differ.
+format_version: 1
+extends: h100-sxm
+description: NVIDIA H200 SXM5 141 GB, 132 SMs
+aliases: [h200]
+l2:
+  size_mib: {value: 60, origin: measured, note: as the driver reports it}
+  bandwidth_gb_s: {value: 8850, origin: measured, source: micro, note: re-reads run 1.15 times the H100's}
+  latency_ns: {value: 147, origin: measured, source: micro}
+hbm:
+  capacity_gib: {value: 141, origin: documented, source: nvidia}
+  bandwidth_gb_s: {value: 4800, origin: documented, source: nvidia}
+sync:
+  launch_ns: {value: 780, origin: measured, source: micro, note: small kernels take 0.2 us less than on the H100}

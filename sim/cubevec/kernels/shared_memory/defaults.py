@@ -1,0 +1,147 @@
+"""The default schedule. Like cuBLAS, it takes the tile that a closed-form estimate finds fastest."""
+
+from typing import Any
+
+import numpy as np
+
+from cubevec.errors import InputError
+from cubevec.kernels.product import Problem
+from cubevec.kernels.shared_memory.estimate import Estimate
+from cubevec.kernels.shared_memory.occupancy import accumulator_room, resident_blocks, stages_that_fit
+from cubevec.kernels.shared_memory.tiling import WARPS_A_GROUP, Tiling, loop_style, tiling_of, whole
+from cubevec.program.affine import ceil_div
+from cubevec.spec.chip import Chip
+from cubevec.spec.schedule import Pipeline, Schedule
+
+_SPLITS = (1, 2, 3, 4, 6, 8, 12, 16)
+_LONGEST_SIDE = 512
+_LONGEST_INSTRUCTION = 256
+_LEAST_STAGES = 3
+_FUSED_TILE_K = 128  # the depth of most formats' scale blocks
+_ACCUMULATORS_A_WARP = 32 * 128  # half of each thread's registers
+_OTHER_KEYS = ("l0_m", "l0_n", "l0_k", "l0_stages", "shuffle_k", "unit_flag", "workspace_slots", "panel_k")
+
+
+def default_pipeline(problem: Problem, chip: Chip, schedule: Schedule) -> Pipeline:
+    """Convert inside the loop, unless so many tiles repeat it that converting once is faster."""
+    choices: tuple[Pipeline, ...] = ("fused", "serial")
+    return min(choices, key=lambda choice: _best(problem, chip, schedule.with_defaults(pipeline=choice))[0])
+
+
+def complete_schedule(problem: Problem, chip: Chip, schedule: Schedule) -> Schedule:
+    """Fill in every key of the main loop."""
+    _check(chip, schedule)
+    style, core = loop_style(schedule), chip.cube_core
+    schedule = schedule.with_defaults(cores=core.count, **_best(problem, chip, schedule)[1])
+    tiling = tiling_of(chip, problem, schedule)
+    two_groups = tiling.tile_m * tiling.tile_n > WARPS_A_GROUP * _ACCUMULATORS_A_WARP
+    schedule = schedule.with_defaults(
+        persistent=chip.cube_unit.asynchronous or bool(schedule.stream_k),
+        warps=WARPS_A_GROUP * (1 + two_groups + style.producer_warp * chip.cube_unit.asynchronous),
+        stages=int(max(2, stages_that_fit(tiling, schedule))),
+    )
+    if schedule.persistent:
+        schedule = schedule.with_defaults(blocks_per_core=1)
+    room = accumulator_room(chip) // (schedule.blocks_per_core or 1)
+    takes_turns = schedule.persistent and style.producer_warp and 2 * tiling.accumulator_bytes <= room
+    schedule = schedule.with_defaults(accumulators=1 + bool(takes_turns))
+    return schedule.with_defaults(
+        blocks_per_core=resident_blocks(tiling, schedule), **_order(tiling, schedule)
+    )
+
+
+def _check(chip: Chip, schedule: Schedule) -> None:
+    s, core = schedule, chip.cube_core
+    for key in _OTHER_KEYS:
+        if getattr(s, key):
+            raise InputError(f"{key}: style {s.style} has no such setting; remove it")
+    if s.pipeline == "overlapped":
+        raise InputError(
+            f"pipeline: overlapped needs vector cores of their own, and style {s.style} has none; "
+            "use fused or serial"
+        )
+    cluster = (s.cluster_m or 1) * (s.cluster_n or 1)
+    if cluster > (largest := min(core.max_cluster, s.cores or core.count)):
+        raise InputError(f"cluster_m x cluster_n: {cluster} exceeds the {largest} possible here; lower them")
+    if cluster > 1 and s.stream_k:
+        raise InputError(
+            "stream_k: it deals single tiles, not clusters; remove it, or cluster_m and cluster_n"
+        )
+    blocks = s.blocks_per_core or 1
+    if blocks > core.max_blocks or blocks * (s.warps or WARPS_A_GROUP) > core.max_warps:
+        raise InputError(
+            f"blocks_per_core: a core of {chip.name} holds up to {core.max_blocks} blocks and "
+            f"{core.max_warps} warps; lower blocks_per_core or warps"
+        )
+
+
+def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, dict[str, Any]]:
+    """The least estimated time among the tilings that agree with the schedule, and that tiling's keys."""
+    fused = schedule.pipeline == "fused"
+    line_depth = chip.l2.line_bytes * 8 // max(problem.left.bits, problem.right.bits)
+    tile_k = schedule.tile_k or (_FUSED_TILE_K if fused else whole(line_depth, 16))
+    keys = _candidates(chip, schedule)
+    shape = (
+        keys["tile_m"],
+        keys["tile_n"],
+        tile_k,
+        keys["swap_operands"],
+        keys["cluster_m"],
+        keys["cluster_n"],
+    )
+    tiling = Tiling(chip, problem, fused, *shape)
+    stages = stages_that_fit(tiling, schedule)
+    room = accumulator_room(chip) // ((schedule.blocks_per_core or 1) * (schedule.accumulators or 1))
+    fits = (stages >= (schedule.stages or _LEAST_STAGES)) & (tiling.accumulator_bytes <= room)
+    time_ns = Estimate(tiling, schedule, keys["split_k"], np.maximum(1, stages)).time_ns()
+    # If nothing fits, the smallest is the one to be refused.
+    best = int(np.argmin(np.where(fits, time_ns, np.inf) if fits.any() else tiling.stage_bytes))
+    return float(time_ns[best]), {"tile_k": tile_k} | {
+        key: values[best].item() for key, values in keys.items()
+    }
+
+
+def _candidates(chip: Chip, schedule: Schedule) -> dict[str, Any]:
+    s, cube = schedule, chip.cube_unit
+    if loop_style(s).power_of_two_tiles or not cube.asynchronous:
+        along_m, along_n = [64, 128, 256], [16, 32, 64, 128, 256]
+    else:
+        along_m = list(range(cube.fractal_m, _LONGEST_SIDE + 1, cube.fractal_m))
+        along_n = list(range(cube.fractal_n, _LONGEST_INSTRUCTION + 1, cube.fractal_n))
+    swaps = [False, True] if s.swap_operands is None else [s.swap_operands]
+    if s.swap_operands is None and s.pipeline == "fused":
+        swaps = [True]  # only the cube's m side can come from registers
+    elif s.swap_operands is None and not loop_style(s).producer_warp:
+        swaps = [False]
+    tiles = {
+        (s.tile_m or (cols if swap else rows), s.tile_n or (rows if swap else cols), swap)
+        for rows in along_m
+        for cols in along_n
+        for swap in swaps
+    }
+    alone = s.stream_k or min(chip.cube_core.max_cluster, s.cores or chip.cube_core.count) < 2
+    pairs = [(1, 1)] if alone or s.cluster_m or s.cluster_n else [(1, 1), (2, 1), (1, 2)]
+    clusters = [(s.cluster_m or down, s.cluster_n or across) for down, across in pairs]
+    splits = [s.split_k] if s.split_k else _SPLITS
+    tile, cluster, split = np.indices((len(tiles), len(clusters), len(splits))).reshape(3, -1)
+    (tile_m, tile_n, swapped), (cluster_m, cluster_n) = (
+        np.array(sorted(tiles))[tile].T,
+        np.array(clusters)[cluster].T,
+    )
+    return {
+        "tile_m": tile_m,
+        "tile_n": tile_n,
+        "swap_operands": swapped.astype(bool),
+        "cluster_m": cluster_m,
+        "cluster_n": cluster_n,
+        "split_k": np.array(splits)[split],
+    }
+
+
+def _order(tiling: Tiling, schedule: Schedule) -> dict[str, Any]:
+    """Bands that make each wave of tiles about square, so that it reads the least."""
+    assert schedule.cores
+    down = ceil_div(max(tiling.problem.counts), tiling.tile_m)
+    square = (schedule.cores * tiling.tile_n / tiling.tile_m) ** 0.5
+    band = whole(ceil_div(down, max(1, round(down / square))), tiling.cluster_m)
+    return {"order": "banded", "band": band if schedule.order not in ("row", "column") else None}

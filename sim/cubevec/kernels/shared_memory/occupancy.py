@@ -1,0 +1,50 @@
+"""How much of a kernel an SM holds: stages, accumulators and blocks."""
+
+import numpy as np
+
+from cubevec.kernels.shared_memory.tiling import Sizes, Tiling, loop_style
+from cubevec.spec.chip import Chip
+from cubevec.spec.schedule import Schedule
+
+_STAGING_SHARE = 0.93  # the rest holds barriers, and the result on its way out
+_ACCUMULATOR_SHARE = 0.69  # of registers; the rest holds addresses and operands
+_OTHER_BYTES_A_WARP = 32 * 26 * 4  # a thread takes about 26 registers beside its accumulators
+_RESERVED_BYTES_A_BLOCK = 1024  # of shared memory
+
+
+def accumulator_room(chip: Chip) -> int:
+    """The bytes that a default schedule gives to accumulators."""
+    share = _ACCUMULATOR_SHARE if _in_registers(chip) else 1
+    return int(chip.cube_core.capacity_bytes("accumulator") * share)
+
+
+def stages_that_fit(tiling: Tiling, schedule: Schedule) -> Sizes:
+    """As many as stated, or as the style would take, if shared memory has room for them."""
+    room = tiling.chip.cube_core.capacity_bytes("staging") / (schedule.blocks_per_core or 1)
+    if schedule.stages:
+        return np.minimum(schedule.stages, room // tiling.stage_bytes)
+    return np.minimum(loop_style(schedule).max_stages, room * _STAGING_SHARE // tiling.stage_bytes)
+
+
+def resident_blocks(tiling: Tiling, schedule: Schedule) -> int:
+    """How many blocks shared memory, registers or tensor memory, and warp slots allow; at least one."""
+    assert schedule.stages and schedule.warps and schedule.accumulators
+    core = tiling.chip.cube_core
+    held_bytes = schedule.accumulators * tiling.accumulator_bytes
+    if _in_registers(tiling.chip):
+        held_bytes += schedule.warps * _OTHER_BYTES_A_WARP
+    converted_bytes = (
+        tiling.fused * (tiling.tile_m + tiling.tile_n) * tiling.tile_k * tiling.problem.left.bits // 8
+    )
+    limits = (
+        core.capacity_bytes("staging") // (schedule.stages * tiling.stage_bytes + _RESERVED_BYTES_A_BLOCK),
+        core.capacity_bytes("accumulator") // (held_bytes + converted_bytes),
+        core.max_warps // schedule.warps,
+        core.max_blocks,
+    )
+    return max(1, int(min(limits)))
+
+
+def _in_registers(chip: Chip) -> bool:
+    core = chip.cube_core
+    return "vector" in core.buffers[core.buffer_for("accumulator")].holds
