@@ -1,0 +1,191 @@
+"""A launch on the vector unit that makes each row of its outputs from the same row of its inputs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cubevec.kernels.chains import Chain, conversion_chain
+from cubevec.kernels.vector_launch import (
+    piece_capacity,
+    piece_shape,
+    start_vector_launch,
+    vector_dealing,
+    vector_stages,
+)
+from cubevec.program import costs
+from cubevec.program.affine import Index, ceil_div, round_up
+from cubevec.program.builder import ProgramBuilder
+from cubevec.program.launch import check_block_count
+from cubevec.program.operands import Meaning, Region, Tensor, Tile, View
+from cubevec.program.streams import Stream
+from cubevec.spec.core import VectorUnit
+from cubevec.spec.formats import FORMATS, NumberFormat
+from cubevec.spec.schedule import Schedule
+
+FP32 = FORMATS["fp32"]
+_QUANTISING: Chain = ("max_fp32", "mul_fp32")  # a block's largest magnitude, then the scaling
+
+Work = tuple[Chain, int]
+"""A chain of vector instructions, and the elements that each runs over."""
+
+
+def run_vector(stream: Stream, meaning: Meaning, *work: Work) -> None:
+    """One instruction for several chains that run back to back."""
+    chip = stream.core.launch.chip
+    parts = [costs.vector_cost(chip, chip.vector_unit, chain, elements) for chain, elements in work]
+    totals = {key: sum(part[key] for part in parts) for key in ("hold_ps", "useful_ps", "padding_ps")}
+    stream.work(stream.core.pipe("vector"), parts[0] | totals, meaning)
+
+
+def multiply_add(vector: VectorUnit) -> Chain:
+    """x * a + b, fused if the unit can."""
+    return ("fma_fp32",) if "fma_fp32" in vector.elements_per_cycle else ("mul_fp32", "add_fp32")
+
+
+def narrowing(vector: VectorUnit, dtype: NumberFormat) -> Chain:
+    """From FP32 to a stored format."""
+    return (_QUANTISING if dtype.scale else ()) + conversion_chain(vector, "fp32", dtype.element)
+
+
+class Rows(NamedTuple):
+    """How a tensor lines up with the rows being made. All its matrices take part."""
+
+    tensor: Tensor
+    first_col: int = 0
+    narrow: bool = False
+    """A few numbers for each row, moved whole whichever columns are being made."""
+    shared: bool = False
+    """Its one row serves every row."""
+
+    def shape(self, rows: int, cols: int) -> tuple[int, int]:
+        """Its part of one matrix, for a piece of that size."""
+        return 1 if self.shared else rows, self.tensor.cols if self.narrow else cols
+
+    def region(self, row: Index, col: Index, rows: int, cols: int, matrix: Index) -> Region:
+        """Where that part lies."""
+        corner = (0 if self.shared else row, 0 if self.narrow else col + self.first_col)
+        return self.tensor.tile(*corner, *self.shape(rows, cols), matrix)
+
+    def tile(self, rows: int, cols: int) -> Tile:
+        """Room for its part of every matrix, one below the other."""
+        rows, cols = self.shape(rows, cols)
+        return Tile("vector", rows * self.tensor.batch, cols, self.tensor.dtype)
+
+
+@dataclass(frozen=True)
+class RowWork:
+    """`chain` runs in FP32 over rows x cols elements. Without one, values are only converted or copied."""
+
+    name: str
+    rows: int
+    cols: int
+    inputs: Sequence[Rows]
+    outputs: Sequence[Rows]
+    chain: Chain = ()
+    survey: Chain = ()
+    """What must first run over a whole row, such as a sum of squares."""
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+def write_rows(builder: ProgramBuilder, work: RowWork, schedule: Schedule, cores: int | None = None) -> None:
+    """Write the launch. A surveyed row too long for the buffer is read twice."""
+    kernel = _Kernel(builder, work, schedule, cores)
+    (piece_rows, piece_cols), whole_rows = kernel.piece, bool(kernel.survey)
+    block_cols = work.cols if whole_rows else piece_cols
+    down, across = ceil_div(work.rows, piece_rows), ceil_div(work.cols, block_cols)
+    check_block_count(down * across)
+    band, strip = np.divmod(np.arange(down * across), across)
+    row, col = band * piece_rows, strip * block_cols
+    extents = {
+        "rows": np.minimum(piece_rows, work.rows - row),
+        "cols": np.minimum(block_cols, work.cols - col),
+    }
+    for block in kernel.launch.blocks(extents, {"row": row, "col": col}, vector_dealing(schedule)):
+        kernel.write_block(block)
+
+
+class _Kernel:
+    def __init__(self, builder: ProgramBuilder, work: RowWork, schedule: Schedule, cores: int | None) -> None:
+        self.builder, self.work, self.unit = builder, work, builder.chip.vector_unit
+        scaled_by_row = any(
+            out.tensor.dtype.scale and not out.tensor.dtype.block_cols for out in work.outputs
+        )
+        self.survey = work.survey or (("max_fp32",) if scaled_by_row else ())
+        stages = vector_stages(schedule)
+        self.piece = self._piece(schedule, stages, cores or builder.chip.vector_core.count)
+        inputs, outputs = ([each.tile(*self.piece) for each in side] for side in (work.inputs, work.outputs))
+        working = Tile("vector", *self.piece, FP32)
+        block_bytes = stages * sum(tile.size_bytes for tile in inputs + outputs) + working.size_bytes
+        self.launch = launch = start_vector_launch(builder, work.name, schedule, cores, block_bytes)
+        core = launch.cores[0]
+        self.loader, self.vector, self.storer = (core.stream(name) for name in ("loader", "vector", "storer"))
+        self.inputs = launch.ring("input", self.loader, self.vector, stages, inputs)
+        self.outputs = launch.ring("output", self.vector, self.storer, stages, outputs)
+        launch.scratch("working copy", core, [working])
+
+    def write_block(self, block: SimpleNamespace) -> None:
+        self.loader.set_up_block()
+        survey, piece_cols = self.survey, self.piece[1]
+        if survey and block.cols > piece_cols:
+            for col, cols in self.launch.steps(block.cols, piece_cols):
+                with self._loaded(block, col, cols) as inputs:
+                    meaning = Meaning(f"survey_{self.work.name}", None, tuple(inputs))
+                    run_vector(self.vector, meaning, *self._widening(inputs), (survey, block.rows * cols))
+            survey = ()
+        for col, cols in self.launch.steps(block.cols, piece_cols):
+            with self._loaded(block, block.col + col, cols) as inputs, self.outputs.fill() as slot:
+                self._compute(inputs, slot, block.rows, cols, survey)
+            with self.outputs.drain() as slot:
+                for output, view in zip(self.work.outputs, slot, strict=True):
+                    self._store(output, view, block, block.col + col, cols)
+
+    @contextmanager
+    def _loaded(self, block: SimpleNamespace, col: Index, cols: int) -> Iterator[list[View]]:
+        views = []
+        with self.inputs.fill() as slot:
+            for source, view in zip(self.work.inputs, slot, strict=True):
+                rows, width = source.shape(block.rows, cols)
+                with self.launch.loop(source.tensor.batch) as matrix:
+                    region = source.region(block.row, col, block.rows, cols, matrix)
+                    self.loader.load(view.part(rows, width, matrix * rows), region)
+                views.append(view.part(rows * source.tensor.batch, width))
+        with self.inputs.drain():
+            yield views
+
+    def _compute(self, inputs: list[View], slot: Sequence[View], rows: int, cols: int, survey: Chain) -> None:
+        work = self.work
+        outputs = [view.part(*out.shape(rows, cols)) for out, view in zip(work.outputs, slot, strict=True)]
+        steps = [(survey + work.chain, rows * cols)]
+        if work.chain or survey or inputs[0].tile.dtype != outputs[0].tile.dtype:
+            steps += self._widening(inputs)
+            steps += [(narrowing(self.unit, view.tile.dtype), view.rows * view.cols) for view in outputs]
+        attributes = work.attributes | {"other_outputs": tuple(outputs[1:])}
+        run_vector(self.vector, Meaning(work.name, outputs[0], tuple(inputs), attributes), *steps)
+
+    def _widening(self, inputs: Sequence[View]) -> list[Work]:
+        return [
+            (conversion_chain(self.unit, view.tile.dtype.element, "fp32"), view.rows * view.cols)
+            for view in inputs
+        ]
+
+    def _store(self, output: Rows, view: View, block: SimpleNamespace, col: Index, cols: int) -> None:
+        with self.launch.loop(output.tensor.batch) as matrix:
+            region = output.region(block.row, col, block.rows, cols, matrix)
+            self.storer.store(region, view)
+            if scales := self.builder.scales(output.tensor):
+                self.storer.store(scales.covering(region), view)
+
+    def _piece(self, schedule: Schedule, stages: int, cores: int) -> tuple[int, int]:
+        """Rows and columns of one pass. Narrow tensors count as much as in a piece of the whole width."""
+        chip, work = self.builder.chip, self.work
+        row_bytes = sum(each.tile(1, work.cols).size_bytes for each in (*work.inputs, *work.outputs))
+        element_bytes = stages * row_bytes / work.cols + FP32.bits / 8
+        rows, cols = piece_shape(chip, schedule, (work.rows, work.cols), element_bytes, cores)
+        if self.survey and cols < work.cols:
+            cols = ceil_div(work.cols, ceil_div(work.cols, piece_capacity(chip, element_bytes)))
+        scale_cols = max(1, *(output.tensor.dtype.block_cols for output in work.outputs))
+        return rows, min(work.cols, round_up(cols, scale_cols))
