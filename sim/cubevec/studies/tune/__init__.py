@@ -1,0 +1,1 @@
+"""The search for the best schedule of a case."""

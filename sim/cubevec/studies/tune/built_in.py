@@ -1,0 +1,197 @@
+"""The built-in space. It varies only the keys that the kernel reports in its default schedule."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, get_args
+
+from cubevec.errors import InputError
+from cubevec.kernels.catalog import lower
+from cubevec.program.affine import ceil_div, round_up
+from cubevec.spec.ops.matmul import ProductCase
+from cubevec.spec.schedule import Pipeline
+from cubevec.spec.settings import Job
+from cubevec.studies.tune.space import Axis, Point, Space, listed_axis
+from cubevec.studies.tune.trial import scheduled
+
+_SIDES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+_DEPTHS = (32, 64, 128, 256, 512, 1024, 2048)
+_STAGES = (2, 3, 4, 6)
+_SPLITS = (2, 3, 4, 6, 8, 12, 16)
+_BANDS = (3, 8, 16)
+_LEAST_SPLIT_DEPTH = 256
+_MOST_SPLIT_WAVES = 4  # with more blocks than this for each core, a split has no idle core to fill
+_MOST_TILE_SHRINK = 16  # against the default tile's area
+_DEQUANT_COLS = (256, 512, 1024, 2048, 4096)
+_DEQUANT_BLOCKS = ((8, 2048), (32, 512), (128, 512))
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "warps": (4, 8),
+    "blocks_per_core": (1, 2),
+    "persistent": (False, True),
+    "shuffle_k": (False, True),
+    "dequant_order": ("row", "column"),
+    "dequant_stages": (2, 3),
+    "stages": _STAGES,
+}
+_SCALED_KEYS = ("tile_m", "tile_n", "tile_k", "split_k", "dequant_cols", "dequant_transfer_rows")
+_LEADING_KEYS = ("tile_m", "tile_n", "split_k", "dequant_cols", "dequant_order")
+
+
+def built_in_space(job: Job, default: Point, allowed: Callable[[Point], bool] = lambda _: True) -> Space:
+    """The space of a job whose default schedule is `default`. What the job states stays as it is."""
+    case = job.case
+    axes = _ProductAxes(job, case, default).axes() if isinstance(case, ProductCase) else _axes_around(default)
+    return Space(tuple(axes)).narrowed(allowed, job.case.schedule.stated())
+
+
+def _axes_around(default: Point) -> list[Axis]:
+    """For any op: sizes from a quarter to four times the default, and the other values of each switch."""
+    axes = []
+    for key, value in default.items():
+        if key in _SCALED_KEYS:
+            sizes = {max(1, value * quarters // 4) for quarters in (1, 2, 8, 16)} - {value}
+            axes.append(listed_axis([{}, *_each(key, sorted(sizes))], key in _LEADING_KEYS))
+        elif key in _CHOICES:
+            others = _each(key, (other for other in _CHOICES[key] if other != value))
+            axes.append(listed_axis([{}, *others], key in _LEADING_KEYS))
+    return axes
+
+
+def _each(key: str, values: Iterable[Any]) -> list[Point]:
+    return [{key: value} for value in values]
+
+
+def _pipeline_defaults(job: Job, default: Point) -> dict[str, Point]:
+    """The default schedule of each pipeline that the chip allows and that has a use for the stated keys."""
+    defaults, stated = {default["pipeline"]: default}, job.case.schedule.stated()
+    if default["pipeline"] == "native" or stated.keys() & {"pipeline", "dequant_order"}:
+        return defaults
+    for pipeline in get_args(Pipeline):
+        with suppress(InputError):
+            used = lower(scheduled(job, {"pipeline": pipeline}).case, job.chip, False).schedule.stated()
+            if stated.keys() & default.keys() <= used.keys():
+                defaults.setdefault(pipeline, used)
+    return defaults
+
+
+class _ProductAxes:
+    """The choices of a matmul. Each leaves out the options that cannot matter, given the earlier ones."""
+
+    def __init__(self, job: Job, case: ProductCase, default: Point) -> None:
+        self._case, self._default, self._cores = case, default, default["cores"]
+        self._defaults = _pipeline_defaults(job, default)
+
+    def axes(self) -> list[Axis]:
+        return [
+            listed_axis(_each("pipeline", self._defaults), leading=True),
+            Axis(("tile_m",), self._tile_m, leading=True),
+            Axis(("tile_n",), self._tile_n, leading=True),
+            Axis(("split_k", "stream_k"), self._splits, leading=True),
+            Axis(("tile_k", "stages"), self._buffers),
+            Axis(("order", "band"), self._orders),
+            Axis(("cluster_m", "cluster_n"), self._clusters),
+            *map(self._switch, ("swap_operands", "warps", "blocks_per_core", "persistent", "shuffle_k")),
+            Axis(("panel_k", "workspace_slots"), self._panels),
+            Axis(("dequant_rows", "dequant_cols", "dequant_order"), self._dequant_blocks),
+        ]
+
+    def _value(self, point: Point, key: str) -> int:
+        return int(point.get(key) or self._default[key])
+
+    def _uses(self, point: Point, key: str) -> bool:
+        return key in self._defaults.get(point.get("pipeline", ""), self._default)
+
+    def _grid(self, point: Point) -> tuple[int, int, int]:
+        """The tiles down the tallest expert, across, and in all."""
+        tile_m, tile_n = self._value(point, "tile_m"), self._value(point, "tile_n")
+        downs, across = (
+            [ceil_div(count, tile_m) for count in self._case.counts],
+            ceil_div(self._case.n, tile_n),
+        )
+        return max(downs), across, sum(downs) * across
+
+    def _depth(self, point: Point) -> int:
+        return ceil_div(self._case.k, point.get("split_k", 1))
+
+    def _tile_m(self, point: Point) -> list[Point]:
+        return _each("tile_m", _sides(max(self._case.counts), [self._default["tile_m"]]))
+
+    def _tile_n(self, point: Point) -> list[Point]:
+        tile_m = self._value(point, "tile_m")
+        down = sum(ceil_div(count, tile_m) for count in self._case.counts)
+        whole_waves = [ceil_div(self._case.n, max(1, self._cores * waves // down)) for waves in (1, 2)]
+        fitted = [round_up(side, _SIDES[0]) for side in whole_waves if side < _SIDES[-1]]
+        sides = _sides(self._case.n, [self._default["tile_n"], *fitted])
+        least = self._default["tile_m"] * self._default["tile_n"] / _MOST_TILE_SHRINK / tile_m
+        return _each("tile_n", [side for side in sides if side >= least] or sides[-1:])
+
+    def _splits(self, point: Point) -> list[Point]:
+        tiles = self._grid(point)[2]
+        most = min(self._case.k // _LEAST_SPLIT_DEPTH, self._cores * _MOST_SPLIT_WAVES // tiles)
+        splits = sorted(split for split in {*_SPLITS, self._default["split_k"]} if 1 < split <= most)
+        streams = tiles % self._cores and self._case.k >= 2 * _LEAST_SPLIT_DEPTH
+        whole = {"split_k": 1, "stream_k": False} if self._default.get("stream_k") else {"split_k": 1}
+        return [whole, *_each("split_k", splits), *([{"split_k": 1, "stream_k": True}] if streams else [])]
+
+    def _buffers(self, point: Point) -> list[Point]:
+        depth, usual = self._depth(point), self._default["tile_k"]
+        depths = [tile_k for tile_k in _DEPTHS if usual / 4 <= tile_k <= usual * 4 and tile_k < 2 * depth]
+        pairs = [(tile_k, stages) for tile_k in depths for stages in _STAGES]
+        return [{}] + [
+            {"tile_k": tile_k, "stages": stages}
+            for tile_k, stages in pairs
+            if stages <= max(_STAGES[0], ceil_div(depth, tile_k))
+        ]
+
+    def _orders(self, point: Point) -> list[Point]:
+        down, across, tiles = self._grid(point)
+        if min(down, across) == 1 or tiles <= self._cores:
+            return [{}]
+        swizzles = self._default["order"].startswith("swizzle")
+        walks = {"swizzle_m": down, "swizzle_n": across} if swizzles else {"banded": down}
+        banded = [{"order": order, "band": band} for order in walks for band in _BANDS if band < walks[order]]
+        return [{}, {"order": "row"}, {"order": "column"}, *banded]
+
+    def _clusters(self, point: Point) -> list[Point]:
+        if not self._uses(point, "cluster_m"):
+            return [{}]
+        down, across, _ = self._grid(point)
+        shapes = [(m, n) for m, n in ((1, 1), (2, 1), (1, 2), (2, 2)) if m <= down and n <= across]
+        return [{}] + [{"cluster_m": m, "cluster_n": n} for m, n in shapes if len(shapes) > 1]
+
+    def _switch(self, key: str) -> Axis:
+        def options(point: Point) -> list[Point]:
+            if not self._uses(point, key):
+                return [{}]
+            if isinstance(self._default.get(key), bool):
+                return _each(key, (self._default[key], not self._default[key]))
+            return [{}, *_each(key, _CHOICES[key])]
+
+        return Axis((key,), options)
+
+    def _panels(self, point: Point) -> list[Point]:
+        if not self._uses(point, "panel_k"):
+            return [{}]
+        tile_k = self._value(point, "tile_k")
+        depths = [tile_k * steps for steps in (1, 2, 4, 8) if tile_k * steps < self._depth(point)]
+        return [{}] + [{"panel_k": depth, "workspace_slots": slots} for depth in depths for slots in (2, 4)]
+
+    def _dequant_blocks(self, point: Point) -> list[Point]:
+        if not self._uses(point, "dequant_cols"):
+            return [{}]
+        width = self._case.n if self._case.w_layout == "kn" else self._case.k
+        if not self._uses(point, "dequant_order"):  # the blocks lie inside a tile or a panel
+            return [{}, *_each("dequant_cols", (cols for cols in (128, 256) if cols < width))]
+        blocks = [
+            {"dequant_rows": rows, "dequant_cols": cols, "dequant_order": "column"}
+            for rows, cols in _DEQUANT_BLOCKS
+            if cols < width
+        ]
+        return [{}, *_each("dequant_cols", (cols for cols in _DEQUANT_COLS if cols < width)), *blocks]
+
+
+def _sides(extent: int, also: Iterable[int]) -> list[int]:
+    """The usual sides up to the first power of two that covers the extent, and the extent itself."""
+    whole = round_up(extent, _SIDES[0])
+    covering = 1 << (whole - 1).bit_length()
+    usual = [side for side in _SIDES if side < whole or side == covering]
+    return sorted({*usual, *also, min(whole, _SIDES[-1])})

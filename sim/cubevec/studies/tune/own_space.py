@@ -1,0 +1,51 @@
+"""A user's own search space: values for schedule keys, or a list of whole schedules."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from cubevec.errors import InputError
+from cubevec.spec.limits import MAX_SWEEP_POINTS, MAX_YAML_BYTES
+from cubevec.spec.ranges import parse_values
+from cubevec.spec.schedule import Schedule
+from cubevec.spec.schema import parse
+from cubevec.spec.settings import flatten
+from cubevec.spec.text import read_text
+from cubevec.spec.yaml_reader import parse_yaml
+from cubevec.studies.tune.space import Point, Space, listed_axis
+
+SpaceSource = str | Path | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+"""A file, or what it would hold."""
+
+_MOST_TRIED_WHOLE = 2000  # a larger space is searched one axis at a time
+
+
+def load_space(source: SpaceSource) -> Space:
+    """The space, with every value checked."""
+    label, data = "space", source
+    if isinstance(source, str | Path):
+        label, data = str(source), parse_yaml(read_text(Path(source), MAX_YAML_BYTES), str(source))
+    if isinstance(data, Mapping) and (choices := _choices(data, label)):
+        whole = prod(map(len, choices.values())) <= _MOST_TRIED_WHOLE
+        leads = {key: whole or key in ("pipeline", "tile_m", "tile_n", "split_k") for key in choices}
+        if prod(len(choices[key]) for key in choices if leads[key]) > MAX_SWEEP_POINTS:
+            raise InputError(f"{label}: has over {MAX_SWEEP_POINTS:,} tilings; give fewer values")
+        return Space(tuple(listed_axis(options, leads[key]) for key, options in choices.items()))
+    if isinstance(data, list | tuple) and data and all(isinstance(entry, Mapping) for entry in data):
+        points = [_checked(entry, f"{label}: entry {at}") for at, entry in enumerate(data, start=1)]
+        return Space((listed_axis(points, leading=True),))
+    raise InputError(f"{label}: must be lines such as 'tile_n: [64, 128]', or a list of schedules")
+
+
+def _choices(data: Mapping[str, Any], label: str) -> dict[str, list[Point]]:
+    choices = {}
+    for key, values in flatten(data, label).items():
+        if key == "format_version" and values == 1:
+            continue
+        choices[key] = [_checked({key: value}, label) for value in parse_values(values, f"{label}: {key}")]
+    return choices
+
+
+def _checked(entry: Mapping[str, Any], label: str) -> Point:
+    return parse(Schedule, flatten(entry, label), label).stated()

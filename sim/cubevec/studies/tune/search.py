@@ -1,0 +1,151 @@
+"""The search. It goes in rounds that are fixed beforehand, so its result is the same on any workers.
+
+First it tries every combination of the leading axes. Then, from the best few of those, it moves along
+one axis at a time until nothing improves. A schedule whose lower bound shows that it cannot matter
+is not simulated.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from heapq import nsmallest
+from itertools import islice
+from math import log2
+
+from cubevec.errors import InputError
+from cubevec.spec.limits import MAX_SWEEP_POINTS
+from cubevec.spec.settings import Job
+from cubevec.studies.tune.built_in import built_in_space
+from cubevec.studies.tune.space import Point, Space
+from cubevec.studies.tune.trial import Outcome, Trial, default_schedule, run_trial, scheduled
+
+RunTrials = Callable[[Sequence[Trial], int], Sequence[Outcome]]
+"""(trials, about how many more will follow) -> their outcomes, in order."""
+
+_ROUND = 64
+_EXHAUSTIVE_ROUND = 1024
+_SEEDS_BY_PASS = (6, 3, 2, 1)
+_SLACK = 1.15  # how far behind a start may be, since the other axes may yet make it the best
+_INSTRUCTIONS = 1_500_000_000  # about a minute of one core; half of it may go to the leading axes
+_LEAST_SIMULATIONS = 40  # what a case gets if each run is so long that the above allows fewer
+
+
+class Search:
+    """The trials of one job, and what came of them."""
+
+    def __init__(self, job: Job, run_trials: RunTrials, keep: int = 1) -> None:
+        self.job, self._run_trials, self._keep = job, run_trials, keep
+        self.tried: dict[str, tuple[Point, Outcome]] = {}
+        self._times_ps: list[int] = []
+        self._instructions = 0
+
+    def ranked(self) -> list[tuple[Point, Outcome]]:
+        """The simulated points, fastest first; of two that tie, the one tried first."""
+        simulated = [entry for entry in self.tried.values() if "time_ps" in entry[1]]
+        return sorted(simulated, key=lambda entry: entry[1]["time_ps"])
+
+    def try_points(self, points: Iterable[Point], cutoff_ps: int | None = None, to_follow: int = 0) -> None:
+        """Run the points whose outcome is not known yet."""
+        self._try([(point, cutoff_ps) for point in points], to_follow)
+
+    def exhaust(self, space: Space) -> None:
+        """Simulate every legal point."""
+        left = sum(1 for _ in islice(space.points(), MAX_SWEEP_POINTS + 1))
+        if left > MAX_SWEEP_POINTS:
+            raise InputError(
+                f"this space has over {MAX_SWEEP_POINTS:,} schedules; hold some keys fixed with --set, "
+                "or leave out --exhaustive"
+            )
+        for points in _rounds(space.points(), _EXHAUSTIVE_ROUND):
+            left -= len(points)
+            self.try_points(points, to_follow=left)
+
+    def explore(self, space: Space, default: Point) -> None:
+        """The pruned search."""
+        starts = sorted(space.points(leading_only=True), key=lambda point: _distance(point, default))
+        moves = sum(len(space.moves(starts[0], axis)) for axis in space.axes)
+        refines = not all(axis.leading for axis in space.axes)
+        left = len(starts) + moves * sum(_SEEDS_BY_PASS) * refines
+        for points in _rounds(starts, _ROUND, first=_ROUND // 8):
+            if refines and self._spent(0.5):
+                break
+            left -= len(points)
+            self.try_points(points, self._cutoff_ps(), left)
+        seeds = self._seeds(space)
+        for number, count in enumerate(_SEEDS_BY_PASS if refines else ()):
+            seeds = self._descend(space, seeds[:count], moves * sum(_SEEDS_BY_PASS[number + 1 :]))
+
+    def _descend(self, space: Space, seeds: list[Point], to_follow: int) -> list[Point]:
+        """Move each seed to the best point along each axis in turn. Returns them, fastest first."""
+        for axis in sorted(space.axes, key=lambda axis: axis.leading):
+            if self._spent(1):
+                break
+            lines = [[seed, *space.moves(seed, axis)] for seed in seeds]
+            self._try([(point, self._time_ps(line[0])) for line in lines for point in line], to_follow)
+            seeds = [min(line, key=self._time_ps) for line in lines]
+        return sorted({_key(seed): seed for seed in seeds}.values(), key=self._time_ps)
+
+    def _seeds(self, space: Space) -> list[Point]:
+        """The best start of each family, then the best of the others."""
+        points = [point for point, _ in self.ranked() if space.nearest(point) == point]
+        families: dict[tuple[object, ...], Point] = {}
+        for point in points:
+            if self._time_ps(point) <= self._time_ps(points[0]) * _SLACK**2:
+                family = (point.get("pipeline"), point.get("stream_k"), point.get("split_k", 1) > 1)
+                families.setdefault(family, point)
+        first = list(families.values())[: _SEEDS_BY_PASS[0] - 2]
+        return first + [point for point in points if point not in first]
+
+    def _try(self, points: list[tuple[Point, int | None]], to_follow: int) -> None:
+        new = {
+            _key(point): Trial(self.job, point, cutoff)
+            for point, cutoff in points
+            if self._open(point, cutoff)
+        }
+        outcomes = self._run_trials(list(new.values()), to_follow) if new else ()
+        for (key, trial), outcome in zip(new.items(), outcomes, strict=True):
+            self.tried[key] = (trial.point, outcome)
+            if "time_ps" in outcome:
+                self._times_ps.append(outcome["time_ps"])
+                self._instructions += outcome["instructions"]
+
+    def _open(self, point: Point, cutoff_ps: int | None) -> bool:
+        """Whether it is new, or was pruned against a stricter cutoff."""
+        if (known := self.tried.get(_key(point))) is None:
+            return True
+        return "bound_ps" in known[1] and (cutoff_ps is None or known[1]["bound_ps"] <= cutoff_ps)
+
+    def _time_ps(self, point: Point) -> int:
+        return self.tried[_key(point)][1].get("time_ps", 2**63)
+
+    def _cutoff_ps(self) -> int | None:
+        best_ps = nsmallest(self._keep, self._times_ps)
+        return max(round(best_ps[0] * _SLACK), best_ps[-1]) if len(best_ps) == self._keep else None
+
+    def _spent(self, share: float) -> bool:
+        return self._instructions > _INSTRUCTIONS * share and len(self._times_ps) > _LEAST_SIMULATIONS * share
+
+
+def best_job(job: Job) -> Job:
+    """The job with its best schedule, found in this process: for studies that tune each of their points."""
+    default = default_schedule(job)
+    search = Search(job, lambda trials, _: [run_trial(trial) for trial in trials])
+    search.try_points([{}])
+    search.explore(built_in_space(job, default), default)
+    return scheduled(job, search.ranked()[0][0]) if search.ranked() else job
+
+
+def _key(point: Point) -> str:
+    return json.dumps(point, sort_keys=True)
+
+
+def _distance(point: Point, default: Point) -> float:
+    """In doublings. Near the default are the good schedules, whose times let the rest be pruned."""
+    sizes = [key for key in ("tile_m", "tile_n", "split_k") if key in point and key in default]
+    return sum(abs(log2(point[key] / default[key])) for key in sizes)
+
+
+def _rounds(points: Iterable[Point], size: int, first: int | None = None) -> Iterator[list[Point]]:
+    remaining, count = iter(points), first or size
+    while taken := list(islice(remaining, count)):
+        yield taken
+        count = min(size, 2 * count)

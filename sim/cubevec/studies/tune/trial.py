@@ -1,0 +1,67 @@
+"""Trying one schedule: the unit of work that goes to the workers."""
+
+from dataclasses import replace
+from typing import NamedTuple, TypedDict
+
+from cubevec.analysis.lower_bound import lower_bound_ps
+from cubevec.engine.driver import run_program
+from cubevec.errors import InputError
+from cubevec.kernels.catalog import lower
+from cubevec.spec.schedule import Schedule
+from cubevec.spec.schema import parse
+from cubevec.spec.settings import Job
+from cubevec.studies.tune.space import Point
+
+
+class Trial(NamedTuple):
+    """A point of a job's space. It is simulated unless its lower bound exceeds `cutoff_ps`."""
+
+    job: Job
+    point: Point
+    cutoff_ps: int | None = None
+
+
+class Outcome(TypedDict, total=False):
+    """A refused schedule has only a `failure`; a pruned one has no `time_ps`."""
+
+    failure: str
+    bound_ps: int
+    time_ps: int
+    instructions: int
+    flops: int
+    schedule: Point
+    """With every choice filled in."""
+
+
+def scheduled(job: Job, point: Point) -> Job:
+    """`job.changed(point)` for schedule keys alone, without reading the chip again."""
+    schedule = parse(Schedule, job.case.schedule.stated() | point, "")
+    return replace(
+        job, case=job.case.model_copy(update={"schedule": schedule}), settings=job.settings | point
+    )
+
+
+def default_schedule(job: Job) -> Point:
+    """The schedule that `run` would use."""
+    try:
+        return lower(job.case, job.chip).schedule.stated()
+    except InputError as error:
+        raise (InputError(f"{job.source}: {error}") if job.source else error) from None
+
+
+def run_trial(trial: Trial) -> Outcome:
+    """Lower, bound and, if it still has a chance, simulate."""
+    try:
+        job = scheduled(trial.job, trial.point)
+        program, schedule = lower(job.case, job.chip, suggest_fit=False)
+        if trial.cutoff_ps is not None and (bound_ps := lower_bound_ps(program)) > trial.cutoff_ps:
+            return {"bound_ps": bound_ps}
+        time_ps = run_program(program, job.chip, "compiled", warm=job.case.l2 == "warm").time_ps
+    except InputError as error:
+        return {"failure": str(error)}
+    return {
+        "time_ps": time_ps,
+        "instructions": program.instructions,
+        "flops": program.flops,
+        "schedule": schedule.stated(),
+    }
