@@ -8,9 +8,9 @@ from typing import Any
 from cubevec.errors import InputError
 from cubevec.report.measured.files import write_validation
 from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.tables.entries import Entry, TableSource, bundled_tables, load_entries
+from cubevec.spec.tables.entries import TableSource, bundled_tables, load_entries
 from cubevec.studies.measured.estimates import estimate_entries
-from cubevec.studies.measured.sampling import split_by_shape, stratified
+from cubevec.studies.measured.sampling import per_table, split_by_shape, stratified
 from cubevec.studies.measured.savings import ranked_savings
 from cubevec.studies.measured.validate import ValidateResult, measured_entries, validation
 from cubevec.studies.workers import Progress, Workers
@@ -44,16 +44,11 @@ def validate(
         if not entries:
             raise InputError("--held-back: nothing is held back from fewer than two shapes; leave it out")
     if sample:
-        entries = _sampled(entries, sample, seed)
+        of_tables = per_table(entry for entry in entries if not entry.row.other_op).values()
+        entries = [entry for rows in of_tables for entry in stratified(rows, sample, seed)] or entries
     with Workers(workers, store=False) as pool:
         pairs = list(zip(entries, estimate_entries(entries, pool, engine, progress), strict=True))
         result = validation(pairs, ranked_savings(pairs), worst)
     if out is not None:
         write_validation(result, Path(out))
     return result
-
-
-def _sampled(entries: list[Entry], size: int, seed: int) -> list[Entry]:
-    paths = dict.fromkeys(entry.table.path for entry in entries)
-    tables = ([e for e in entries if e.table.path == path and not e.row.other_op] for path in paths)
-    return [entry for rows in tables for entry in stratified(rows, size, seed)]

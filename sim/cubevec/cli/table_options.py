@@ -1,9 +1,11 @@
 """The options of the commands that read tables, and how they print."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
+
+_PIPED_WIDTH = 160
 
 TableChipOption = Annotated[
     str | None,
@@ -34,19 +36,18 @@ def row_filter(assignments: list[str] | None) -> dict[str, Any]:
     return parse_assignments(assignments or (), "--where")
 
 
-def show(result: Any, view: Iterable[Any], as_json: bool) -> None:
+def show(result: Any, view: Callable[[Any], Any], as_json: bool) -> None:
     """Print a result. The status is 1 if some rows could not run."""
     from rich.console import Console
 
     from cubevec.report.json_text import json_text
+    from cubevec.report.terminal import plain_text, render_report
 
     if as_json:
         typer.echo(json_text(result.to_dict()), nl=False)
+    elif (console := Console()).is_terminal:
+        console.print(render_report(*view(result)))
     else:
-        console = Console()
-        if not console.is_terminal:
-            console.width = max(console.width, 160)
-        for part in view:
-            console.print(part)
+        typer.echo(plain_text(render_report(*view(result)), _PIPED_WIDTH))
     if result.failures:
         raise typer.Exit(1)

@@ -29,11 +29,11 @@ def command(
 ) -> None:
     """Simulate every row of a table or profile. Exits with 1 if some rows could not run."""
     from cubevec.api.predict import predict
-    from cubevec.report.measured.terminal import prediction_view
+    from cubevec.report.measured.views import prediction_view
 
     settings = row_overrides(set_, predict.__annotations__)
     with progress_bar("predicting") as progress:
         result = predict(
             table, out=out, chip=chip, engine=engine, workers=workers, progress=progress, **settings
         )
-    show(result, prediction_view(result), json)
+    show(result, prediction_view, json)

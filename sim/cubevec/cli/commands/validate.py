@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Compare predictions with measured times. Exits with 1 if some rows could not run."""
     from cubevec.api.validate import validate
-    from cubevec.report.measured.terminal import validation_view
+    from cubevec.report.measured.views import validation_view
 
     with progress_bar("validating") as progress:
         result = validate(
@@ -55,4 +55,4 @@ def command(
             progress=progress,
             **row_overrides(set_, validate.__annotations__),
         )
-    show(result, validation_view(result), json)
+    show(result, validation_view, json)

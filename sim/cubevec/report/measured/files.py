@@ -3,20 +3,27 @@
 import re
 from pathlib import Path
 
+from cubevec.report.document import Plot, Section
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.report.measured.rows import predicted_csv
+from cubevec.report.measured.views import validation_view
+from cubevec.report.page import html_page
 from cubevec.studies.measured.validate import ValidateResult
 
 
 def write_validation(result: ValidateResult, folder: Path) -> None:
-    """The figures, a plot of predicted against measured, and each table's rows."""
+    """The figures, each table's rows, a plot of predicted against measured, and a page."""
     write_file(folder / "validation.json", json_text(result.to_dict()))
     for table, rows in result.predictions.items():
         name = re.sub(r"[^\w.-]+", "_", table).strip("_.")
         write_file(folder / f"{name}.predicted.csv", predicted_csv(rows))
+    title, verdict, sections = validation_view(result)
     if result.tables:
         from cubevec.report.measured.plot import validation_figure
         from cubevec.report.style import figure_bytes
 
-        write_file(folder / "validation.png", figure_bytes(validation_figure(result)))
+        plot = figure_bytes(validation_figure(result))
+        write_file(folder / "validation.png", plot)
+        sections = [sections[0], Section("", [Plot(plot, "Predicted against measured time")]), *sections[1:]]
+    write_file(folder / "report.html", html_page(title, verdict, sections))

@@ -2,8 +2,9 @@
 
 import hashlib
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from cubevec.spec.tables.entries import Entry
 
@@ -36,6 +37,22 @@ def family(entry: Entry) -> Hashable:
 def stratum(entry: Entry) -> Hashable:
     """Its family, by decade of measured time; rows with measured bytes are apart."""
     return family(entry), math.floor(math.log10(entry.row.time_us or 1)), bool(entry.row.hbm_read_bytes)
+
+
+def per_table(entries: Iterable[Entry]) -> dict[Path, list[Entry]]:
+    """The rows of each file."""
+    tables: dict[Path, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        tables[entry.table.path].append(entry)
+    return dict(tables)
+
+
+def quotas(tables: Mapping[Path, Sequence[Entry]], size: int) -> Counter[Path]:
+    """`size` rows shared out by the root of each table's length, so that short ones have a say."""
+    turns = [
+        (rank / math.sqrt(len(rows)), path) for path, rows in tables.items() for rank in range(len(rows))
+    ]
+    return Counter(path for _, path in sorted(turns, key=lambda turn: turn[0])[:size])
 
 
 def stratified(entries: Sequence[Entry], size: int, seed: int = 0, evenness: float = 0) -> list[Entry]:
