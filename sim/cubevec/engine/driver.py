@@ -96,14 +96,14 @@ def _counters(launch: fmt.Launch, machine: Machine, start_ps: int) -> LaunchRun:
 
 def _timeline(machines: list[Machine]) -> Timeline:
     last = machines[-1]
-    bins, bin_ps, room = (int(last.shared[name][0]) for name in ("bins", "bin_ps", "events_per_pipe"))
-    kept = np.minimum(last.pipes["events"], room)
+    bins, bin_ps = (int(last.shared[name][0]) for name in ("bins", "bin_ps"))
+    kept = np.minimum(last.pipes["events"], last.pipes["event_room"])
     occupancies = [machine.occupancy_bins.reshape(-1, bins) for machine in machines]
     return Timeline(
         bin_ps=bin_ps,
         busy_ps=last.busy_bins.reshape(-1, bins),
         traffic=last.traffic_bins,
-        events=tuple(last.events[pipe * room : pipe * room + count] for pipe, count in enumerate(kept)),
+        events=tuple(last.events[at : at + n] for at, n in zip(last.pipes["first_event"], kept, strict=True)),
         dropped_events=last.pipes["events"] - kept,
         block_spans=tuple(machine.block_spans for machine in machines),
         slot_ps=tuple(

@@ -44,7 +44,7 @@ def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: i
     if op.opcode == fmt.LOAD:
         cache.mark_read(machine, stream, access, machine.tensors[op.target], max(l2_done, in_l2), in_l2)
     cause = fmt.WAIT_HBM if in_l2 > l2_done else fmt.WAIT_L2
-    go_on(stream, issued + op.issue_ps, cause, fmt.BY_PORT)
+    go_on(stream, issued + op.issue_ps, fmt.OVERHEAD, fmt.BY_PORT)
 
     served = max(l2_done, in_l2)
     arrived = max(ported, served + op.hold_ps)

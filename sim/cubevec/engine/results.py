@@ -11,8 +11,8 @@ class Recording:
 
     time_ps: int
     bins: int = 1000
-    max_events: int = 0
-    """Shared evenly among the pipes; each keeps its first ones in the window."""
+    event_room: int | Integers = 0
+    """How many of its first events in the window each pipe keeps: one figure, or one for each."""
     window_ps: tuple[int, int] | None = None
 
 

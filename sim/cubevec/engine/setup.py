@@ -43,9 +43,10 @@ def start_clock(lasting: dict[str, Any], program: fmt.Program, recording: Record
     if recording:
         shared["bins"], shared["bin_ps"] = recording.bins, ceil_div(recording.time_ps + 1, recording.bins)
         shared["window_start"], shared["window_end"] = recording.window_ps or (0, recording.time_ps + 1)
-        shared["events_per_pipe"] = recording.max_events // pipes
     lasting["pipes"] = np.zeros(pipes, state.PIPE)
-    lasting["events"] = np.zeros(pipes * shared["events_per_pipe"][0], state.EVENT)
+    rooms = np.broadcast_to(recording.event_room if recording else 0, pipes)
+    lasting["pipes"]["event_room"], lasting["pipes"]["first_event"] = rooms, np.cumsum(rooms) - rooms
+    lasting["events"] = np.zeros(rooms.sum(), state.EVENT)
     lasting["busy_bins"] = np.zeros(pipes * shared["bins"][0], np.int64)
     lasting["traffic_bins"] = np.zeros(shared["bins"][0], state.TRAFFIC_BIN)
 

@@ -39,7 +39,7 @@ STREAM = record(
     ("path", _PATH),  # the longest path to `clock`, by resource
     ("landed_path", _PATH),
 )
-PIPE = record("free", "busy_ps", "events", ("spent_ps", len(fmt.CAUSES)))
+PIPE = record("free", "busy_ps", "events", "first_event", "event_room", ("spent_ps", len(fmt.CAUSES)))
 SEMAPHORE = record("first_token", "slots", "oldest", "waiting", "consumer", "blocked")
 TOKEN = record("tick", "cause", ("path", _PATH))
 CELL = record(
@@ -107,7 +107,6 @@ SHARED = record(
     "bins",
     "window_start",
     "window_end",
-    "events_per_pipe",
     "launch",
 )
 TRAFFIC_COUNTERS = (

@@ -18,8 +18,8 @@ def record_hold(
     block.end = max(block.end, end)
     block.group = stream.group
     if end > shared.window_start and start < shared.window_end:
-        if pipe.events < shared.events_per_pipe:
-            event = machine.events[pipe_number * shared.events_per_pipe + pipe.events]
+        if pipe.events < pipe.event_room:
+            event = machine.events[pipe.first_event + pipe.events]
             event.launch, event.pc, event.block = shared.launch, stream.pc, stream.block
             event.start, event.end = start, end
             event.idle_ps, event.idle_cause, event.held_by = start - pipe.free, idle_cause, held_by
