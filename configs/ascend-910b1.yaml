@@ -17,6 +17,7 @@ cores:
   cube:
     count: {value: 24, origin: documented, source: ini}
     pipes: {SCALAR: scalar, MTE2: load, MTE1: move, CUBE: cube, FIXP: store}
+    start_ns: {value: 3500, origin: fitted, source: fit, fit: [0, 6000]}
     block_setup_cycles: {value: 100, origin: inferred, note: some dozens of scalar instructions}
     signal_cycles: {value: 10, origin: inferred, note: no published figure}
     buffers:
@@ -32,19 +33,19 @@ cores:
         bytes_per_cycle: {value: 150, origin: measured, source: opprof, note: of a 256-byte port}
         issue_cycles: {value: 21, origin: measured, source: devkit}
         burst_bytes: {value: 128, origin: inferred, source: devkit}
-        in_flight_kib: {value: 48, origin: fitted, source: fit, fit: [16, 256]}
+        in_flight_kib: {value: 64, origin: inferred, source: tilesim, note: about 145 GB/s a core from HBM}
       gm_to_l1_nd2nz:
         source: GM
         target: L1
         pipe: MTE2
         reformats: true
-        bytes_per_cycle: {value: 130, origin: fitted, source: fit, fit: [80, 256]}
+        bytes_per_cycle: {value: 120, origin: fitted, source: fit, fit: [80, 256]}
         issue_cycles: {value: 21, origin: measured, source: devkit}
         latency_cycles: {value: 580, origin: inferred, source: kpp, note: 430 ns a transfer against 115}
         burst_bytes: {value: 512, origin: inferred, source: catlass, note: from the rate against row pitch}
         unaligned_rate_share: {value: 0.6, origin: inferred, source: catlass}
         max_pitch_bytes: {value: 131072, origin: documented, source: catlass}
-        in_flight_kib: {value: 40, origin: fitted, source: fit, fit: [16, 256]}
+        in_flight_kib: {value: 60, origin: fitted, source: fit, fit: [16, 256]}
       l1_to_l0a:
         source: L1
         target: L0A
@@ -63,6 +64,7 @@ cores:
         pipe: FIXP
         bytes_per_cycle: {value: 114, origin: measured, source: kpp, note: of a 128-byte port}
         elements_per_cycle: {value: 64, origin: documented, source: devkit}
+        cannot_convert: [int32_to_bf16]  # inferred: such matmuls are profiled as mixed cube and vector kernels
         issue_cycles: {value: 80, origin: inferred, source: kpp}
     cube_unit:
       macs_per_cycle:
@@ -93,7 +95,7 @@ cores:
         issue_cycles: {value: 21, origin: measured, source: devkit}
         burst_bytes: {value: 128, origin: inferred, source: devkit}
         unaligned_rate_share: {value: 0.7, origin: inferred, source: devkit}
-        in_flight_kib: {value: 24, origin: inferred, source: tilesim, note: about 65 GB/s a core from HBM}
+        in_flight_kib: {value: 28, origin: inferred, source: tilesim, note: about 65 GB/s a core from HBM}
       ub_to_gm:
         source: UB
         target: GM
@@ -136,18 +138,19 @@ l2:
   line_bytes: {value: 512, origin: documented, source: opprof}
   sector_bytes: {value: 32, origin: documented, source: devkit}
   bandwidth_gb_s: {value: 5600, origin: measured, source: devkit, note: 5.0 to 6.0 TB/s of a theoretical 8}
-  same_line_speed: {value: 0.9, origin: fitted, source: fit, fit: [0.3, 1]}
+  same_line_speed: {value: 0.96, origin: fitted, source: fit, fit: [0.3, 1]}
   conflict_free_pitch_kib: {value: 24, origin: fitted, source: fit, fit: [4, 64]}
+  max_bank_conflicts: {value: 2, origin: inferred, note: no published figure}
   latency_ns: {value: 110, origin: inferred, source: kpp}
   partial_write_fill: {value: true, origin: inferred, note: an assumption; see docs/fp8-on-ascend.md}
 
 hbm:
   capacity_gib: {value: 64, origin: documented, source: ini}
   bandwidth_gb_s: {value: 1800, origin: documented, source: opprof}
-  efficiency: {value: 0.84, origin: fitted, source: fit, fit: [0.6, 1]}
-  latency_ns: {value: 300, origin: fitted, source: fit, fit: [150, 800]}
+  efficiency: {value: 0.82, origin: fitted, source: fit, fit: [0.6, 1]}
+  latency_ns: {value: 450, origin: fitted, source: fit, fit: [150, 800]}
   write_cost: {value: 1.15, origin: fitted, source: fit, fit: [1, 1.6]}
-  burst_overhead_bytes: {value: 55, origin: fitted, source: fit, fit: [0, 256]}
+  burst_overhead_bytes: {value: 60, origin: inferred, source: devkit, note: runs of one line cost 8% more than of four}
   unaligned_overhead_bytes: {value: 512, origin: inferred, source: devkit, note: an odd pitch costs a line a row}
   repeat_miss_cost: {value: 0.5, origin: fitted, source: fit, fit: [0, 1]}
 

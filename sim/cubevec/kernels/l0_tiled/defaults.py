@@ -15,7 +15,7 @@ from cubevec.spec.chip import Chip
 from cubevec.spec.core import GLOBAL_MEMORY
 from cubevec.spec.schedule import Pipeline, Schedule
 
-_TILE_SIDES = (16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 384, 512)
+_TILE_SIDES = (16, 32, 64, 128, 256)
 _SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 20, 24)
 _LEAST_BAND = 3  # CATLASS's swizzle offset
 _HIDDEN_WORK_WEIGHT = (
@@ -51,6 +51,7 @@ def complete_schedule(problem: Problem, chip: Chip, schedule: Schedule) -> Sched
         stages=stages,
         split_k=split_k,
         cores=_groups(chip, schedule),
+        cast_on=_cast_on(problem, chip, schedule),
         accumulators=2 if 2 * total_bytes <= chip.cube_core.capacity_bytes("accumulator") else 1,
         **_l0_tile(problem, chip, schedule, (tile_m, tile_n, tile_k)),
         **_order(problem, chip, schedule, (tile_m, tile_n)),
@@ -62,6 +63,13 @@ def complete_schedule(problem: Problem, chip: Chip, schedule: Schedule) -> Sched
     elif schedule.panel_k or schedule.workspace_slots:
         schedule = schedule.model_copy(update={"workspace_slots": None, "panel_k": None})
     return schedule
+
+
+def _cast_on(problem: Problem, chip: Chip, schedule: Schedule) -> str:
+    core = chip.cube_core
+    path = core.find_path(core.buffer_for("accumulator"), GLOBAL_MEMORY)
+    conversion = f"{problem.accumulator.element}_to_{problem.out_dtype.element}"
+    return "vector" if path and conversion in path.cannot_convert and not schedule.stream_k else "store"
 
 
 def _groups(chip: Chip, schedule: Schedule) -> int:
