@@ -74,6 +74,7 @@ cores:
         fp32: {value: 1024, origin: documented, source: devkit}
         int8: {value: 8192, origin: documented, source: devkit}
         int4: {value: 16384, origin: documented, source: devkit}
+      sparse_elements: [int8]  # documented (devkit, MmadWithSparse); twice the dense rate is inferred
       fractal_m: {value: 16, origin: documented, source: devkit}
       fractal_n: {value: 16, origin: documented, source: devkit}
       fractal_k_bytes: {value: 32, origin: documented, source: devkit}

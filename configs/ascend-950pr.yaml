@@ -25,6 +25,7 @@ cores:
         fp8_e4m3: {value: 8192, origin: documented, source: devkit}
         fp8_e5m2: {value: 8192, origin: documented, source: devkit}
         fp4_e2m1: {value: 16384, origin: documented, source: devkit}
+      sparse_elements: []
       mixes: [fp8_e4m3, fp8_e5m2]
       scaled_formats: [mxfp8, mxfp8_e5m2, mxfp4]
       startup_cycles: {value: 3, origin: inferred, source: devkit, note: a tuned matmul reaches 99% of the peak}

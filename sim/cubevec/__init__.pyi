@@ -1,7 +1,12 @@
 from .analysis.result import RunResult as RunResult
+from .api.calibrate import calibrate as calibrate
 from .api.chips import chips as chips
 from .api.formats import formats as formats
+from .api.predict import predict as predict
 from .api.run import run as run
+from .api.tune import TuneResult as TuneResult
+from .api.tune import tune as tune
+from .api.validate import validate as validate
 from .api.workloads import workloads as workloads
 from .errors import CubevecError as CubevecError
 from .errors import DeadlockError as DeadlockError

@@ -20,6 +20,8 @@ class Case(Spec):
     op: Annotated[str, Word]
     l2: Annotated[Literal["cold", "warm"], Word] = "cold"
     """Empty, or as an identical call just before left it."""
+    power: Annotated[Literal["burst", "sustained"], Word] = "burst"
+    """`sustained`: the kernel runs in a loop, and the clock falls until the chip meets its power limit."""
     schedule: Schedule = Field(default_factory=Schedule)
 
     def title(self) -> str:
