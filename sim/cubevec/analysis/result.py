@@ -12,6 +12,7 @@ class Figures:
 
     time_us: float
     cycles: int
+    flops: int
     tflops: float
     bound: str
     utilization: dict[str, float]
@@ -25,8 +26,14 @@ class Figures:
     l2_write_bytes: int
     l2_hit_rate: float
     critical_path_us: dict[str, float]
+    stalls_us: dict[str, dict[str, float]]
     peak_buffer_bytes: dict[str, int]
     instructions: int
+
+    @property
+    def hbm_bytes(self) -> int:
+        """Read and written."""
+        return self.hbm_read_bytes + self.hbm_write_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +55,9 @@ class RunResult(Figures):
     chip: str
     verdict: str
     stages: tuple[Stage, ...]
+    pipe_roles: dict[str, str]
+    buffer_capacity_bytes: dict[str, int]
+    hbm_peak_gb_s: float
     tensor_bytes: dict[str, int]
     workspace_bytes: int
     schedule: dict[str, Any]

@@ -3,26 +3,14 @@
 from collections.abc import Sequence
 
 from cubevec.analysis.result import Stage
-
-_BOUND_BY = {
-    "launch": "starting the kernel",
-    "sync": "flags and barriers",
-    "cube": "the cube",
-    "vector": "the vector unit",
-    "on_chip": "copies between buffers",
-    "port": "the cores' own load and store paths",
-    "latency": "memory latency",
-    "l2": "L2 bandwidth",
-    "hbm": "HBM bandwidth",
-    "link": "the links",
-}
+from cubevec.analysis.words import RESOURCES
 
 
 def verdict(stages: Sequence[Stage]) -> str:
     """The resource with most of the critical path, and the stage where it counts most."""
     time_us = sum(stage.time_us for stage in stages)
-    path_us = {name: sum(stage.critical_path_us[name] for stage in stages) for name in _BOUND_BY}
+    path_us = {name: sum(stage.critical_path_us[name] for stage in stages) for name in RESOURCES}
     bound = max(path_us, key=path_us.__getitem__)
     stage = max(stages, key=lambda stage: stage.critical_path_us[bound])
     where = f", most of it in the {stage.name} stage" if len(stages) > 1 else ""
-    return f"Bound by {_BOUND_BY[bound]}: {path_us[bound] / time_us:.0%} of the critical path{where}."
+    return f"Bound by {RESOURCES[bound]}: {path_us[bound] / time_us:.0%} of the critical path{where}."

@@ -5,6 +5,9 @@ INK, MUTED, GRID = "#1f2328", "#6a737d", "#e3e6ea"
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#000000", "#8c8c8c")
 """For series; after Okabe and Ito."""
 
+STAGE_COLOURS = ("#344e68", "#9fb3c8", "#102a43", "#627d98", "#d9e2ec")
+"""Slates, which no cause or resource has."""
+
 SEQUENTIAL = "viridis"
 """The Matplotlib colour map for ordered values."""
 
@@ -20,7 +23,8 @@ CAUSE_COLOURS = {  # work is blue, waits for memory are warm, idle time is grey
     "wait_buffer": "#e3b5c9",
     "wait_core": "#9467d8",
     "launch": "#4d4d4d",
-    "tail": "#f0f0f0",
+    "tail": "#a8a8a8",
+    "unused": "#f4f4f4",
 }
 
 RESOURCE_COLOURS = {

@@ -8,6 +8,7 @@ from cubevec.engine.driver import run_program
 from cubevec.engine.results import Recording, Run
 from cubevec.errors import InputError
 from cubevec.kernels.catalog import lower
+from cubevec.program.format import Integers
 from cubevec.spec.settings import Job
 
 
@@ -21,10 +22,10 @@ class Simulation:
     result: RunResult
 
     def recorded(
-        self, bins: int = 1000, max_events: int = 0, window_ps: tuple[int, int] | None = None
+        self, bins: int = 1000, event_room: int | Integers = 0, window_ps: tuple[int, int] | None = None
     ) -> Run:
         """The same run with a timeline. Running again is what lets the bins be sized beforehand."""
-        recording = Recording(self.run.time_ps, bins, max_events, window_ps)
+        recording = Recording(self.run.time_ps, bins, event_room, window_ps)
         return run_program(
             self.run.program, self.job.chip, self.engine, self.job.case.l2 == "warm", recording
         )

@@ -1,0 +1,66 @@
+"""What causes, resources and quantities are called in sentences and tables."""
+
+from math import floor, log10
+
+CAUSES = {
+    "useful": "useful work",
+    "padding": "padding",
+    "overhead": "start-up and issue",
+    "wait_hbm": "waiting for HBM",
+    "wait_l2": "waiting for L2",
+    "wait_link": "waiting for a link",
+    "wait_on_chip": "waiting for an on-chip copy",
+    "wait_compute": "waiting for a computed result",
+    "wait_buffer": "waiting for a free buffer",
+    "wait_core": "waiting for another core",
+    "launch": "launch",
+    "tail": "idle in the tail",
+    "unused": "unused in a stage",
+}
+
+RESOURCES = {
+    "launch": "starting the kernel",
+    "sync": "flags and barriers",
+    "cube": "the cube",
+    "vector": "the vector unit",
+    "on_chip": "copies between buffers",
+    "port": "the cores' own load and store paths",
+    "latency": "memory latency",
+    "l2": "L2 bandwidth",
+    "hbm": "HBM bandwidth",
+    "link": "the links",
+}
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A number with at least `digits` significant digits, and no exponent."""
+    decimals = max(0, digits - 1 - floor(log10(abs(value)))) if value else 0
+    return f"{value:,.{min(decimals, 6)}f}"
+
+
+def microseconds(time_us: float) -> str:
+    """A time with its unit."""
+    return f"{figure(time_us, 4)} us"
+
+
+def traffic(count_bytes: float) -> str:
+    """Bytes moved, in decimal units, as bandwidths are."""
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if abs(count_bytes) >= size:
+            return f"{figure(count_bytes / size)} {unit}"
+    return f"{count_bytes:.0f} B"
+
+
+def capacity(size_bytes: int) -> str:
+    """Room in a buffer."""
+    return f"{round(size_bytes / 1024, 1):,g} KiB"
+
+
+def percent(share: float) -> str:
+    """A share. Only a true zero reads as one."""
+    return "0" if share == 0 else "<0.1%" if share < 0.0005 else f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 core`, `2 cores`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
