@@ -19,6 +19,7 @@ def predict(
     *,
     out: str | os.PathLike[str] | None = None,
     chip: ChipSource | None = None,
+    tune: int = 5,
     engine: str = "auto",
     workers: int | None = None,
     progress: Progress | None = None,
@@ -27,12 +28,12 @@ def predict(
     """Simulate every row of a table or profile. A row that cannot run has a `failure`.
 
     `out` is a CSV file to write. `chip` serves the rows that name none, or replaces the table's if all do.
-    `settings` override keys in every row.
+    `settings` override keys in every row. In an Ascend profile, the `tune` longest kernels are also tuned.
     """
     entries = load_entries([table], chip, settings)
     with Workers(workers, store=False) as pool:
         pairs = list(zip(entries, estimate_entries(entries, pool, engine, progress), strict=True))
-        result = prediction(pairs, ranked_savings(pairs))
+        result = prediction(pairs, ranked_savings(pairs, pool, tune, progress))
     if out is not None:
         write_file(Path(out), predicted_csv(result))
     return result

@@ -25,6 +25,7 @@ def validate(
     held_back: bool = False,
     seed: int = 0,
     worst: int = 5,
+    tune: int = 5,
     engine: str = "auto",
     workers: int | None = None,
     progress: Progress | None = None,
@@ -34,7 +35,7 @@ def validate(
 
     `where` keeps the rows whose columns have these values; `held_back`, the shapes that `calibrate` holds
     back with this `seed`; `sample`, that many rows of each table. `out` is a folder for the plot and the rows.
-    `chip` and `settings` are as for `predict`.
+    `chip`, `tune` and `settings` are as for `predict`.
     """
     if (sample is not None and sample < 1) or worst < 0:
         raise InputError("--sample must be 1 or more, and --worst 0 or more")
@@ -48,7 +49,7 @@ def validate(
         entries = [entry for rows in of_tables for entry in stratified(rows, sample, seed)] or entries
     with Workers(workers, store=False) as pool:
         pairs = list(zip(entries, estimate_entries(entries, pool, engine, progress), strict=True))
-        result = validation(pairs, ranked_savings(pairs), worst)
+        result = validation(pairs, ranked_savings(pairs, pool, tune, progress), worst)
     if out is not None:
         write_validation(result, Path(out))
     return result

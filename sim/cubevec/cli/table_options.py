@@ -15,6 +15,10 @@ WhereOption = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="COLUMN=A,B", help="Use only the rows with such a value. Repeatable."),
 ]
+TuneOption = Annotated[
+    int,
+    typer.Option("--tune", min=0, help="In an Ascend profile, search the schedules of this many kernels."),
+]
 SeedOption = Annotated[int, typer.Option("--seed", help="Picks the sample and the shapes held back.")]
 
 

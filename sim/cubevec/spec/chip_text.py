@@ -18,7 +18,9 @@ class ChipText:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._text = read_text(path, MAX_YAML_BYTES)
-        self._root = yaml.compose(self._text.replace("\xa0", " "), Loader=yaml.SafeLoader)
+        root = yaml.compose(self._text.replace("\xa0", " "), Loader=yaml.SafeLoader)
+        assert isinstance(root, yaml.MappingNode)
+        self._root = root
         self._nodes = dict(_walk(self._root, ""))
 
     def states(self, key: str) -> bool:

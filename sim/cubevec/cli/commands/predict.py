@@ -7,7 +7,7 @@ import typer
 
 from cubevec.cli.options import EngineOption, JsonOption, SetOption
 from cubevec.cli.progress import progress_bar
-from cubevec.cli.table_options import TableChipOption, row_overrides, show
+from cubevec.cli.table_options import TableChipOption, TuneOption, row_overrides, show
 from cubevec.cli.work_options import WorkersOption
 
 
@@ -23,6 +23,7 @@ def command(
     ] = None,
     chip: TableChipOption = None,
     set_: SetOption = None,
+    tune: TuneOption = 5,
     engine: EngineOption = "auto",
     workers: WorkersOption = None,
     json: JsonOption = False,
@@ -34,6 +35,13 @@ def command(
     settings = row_overrides(set_, predict.__annotations__)
     with progress_bar("predicting") as progress:
         result = predict(
-            table, out=out, chip=chip, engine=engine, workers=workers, progress=progress, **settings
+            table,
+            out=out,
+            chip=chip,
+            tune=tune,
+            engine=engine,
+            workers=workers,
+            progress=progress,
+            **settings,
         )
     show(result, prediction_view, json)

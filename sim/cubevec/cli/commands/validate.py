@@ -9,6 +9,7 @@ from cubevec.cli.progress import progress_bar
 from cubevec.cli.table_options import (
     SeedOption,
     TableChipOption,
+    TuneOption,
     WhereOption,
     row_filter,
     row_overrides,
@@ -32,6 +33,7 @@ def command(
     ] = False,
     seed: SeedOption = 0,
     worst: Annotated[int, typer.Option(min=0, help="List this many rows of each table and chip.")] = 5,
+    tune: TuneOption = 5,
     engine: EngineOption = "auto",
     workers: WorkersOption = None,
     json: JsonOption = False,
@@ -50,6 +52,7 @@ def command(
             held_back=held_back,
             seed=seed,
             worst=worst,
+            tune=tune,
             engine=engine,
             workers=workers,
             progress=progress,

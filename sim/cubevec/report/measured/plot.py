@@ -36,7 +36,9 @@ def _draw_table(axes: Axes, result: ValidateResult, table: str) -> None:
         points = times_us[[row.chip == accuracy.chip for row in rows]]
         label = literal(f"{accuracy.chip}: {accuracy.time.mean:.1%} off, {accuracy.time.rows} rows")
         marker = MARKERS[at % len(MARKERS)]
-        axes.scatter(*points.T, s=10, alpha=0.7, linewidths=0, marker=marker, label=label, zorder=3)
+        axes.scatter(
+            points[:, 0], points[:, 1], s=10, alpha=0.7, linewidths=0, marker=marker, label=label, zorder=3
+        )
     axes.set(xscale="log", yscale="log", xlim=span, ylim=span, title=literal(table, 40))
     axes.set(xlabel="measured (µs)", ylabel="predicted (µs)")
     axes.legend(loc="upper left", fontsize=8)

@@ -15,7 +15,8 @@ def predicted_csv(result: PredictResult) -> str:
     """A column that an earlier prediction left in the table gets the new values."""
     own = [clean(name) for name in result.columns]
     added = [_added(result, row) for row in result.rows]
-    filled = [name for name in added[0] if name in _ALWAYS or any(row[name] is not None for row in added)]
+    always = _ALWAYS if result.kind == "cases" else (*_ALWAYS, "m", "n", "k")
+    filled = [name for name in added[0] if name in always or any(row[name] is not None for row in added)]
     columns = own + [name for name in filled if name not in own]
     keys = [column_key(name) for name in columns]
     lines = []

@@ -25,9 +25,12 @@ def prediction_view(result: PredictResult) -> View:
     """A profile's ranking, or any other table's first rows; then what did not run."""
     ran = [row for row in result.rows if row.predicted_us]
     total_us = sum(row.predicted_us or 0 for row in ran)
+    noted: dict[str, int] = {}
+    for row in ran:
+        noted |= {note: row.line for note in row.notes if note not in noted}
     notes = [
         *_first(row.validation for row in ran),
-        *_first(f"In some rows, {note}." for row in ran for note in row.notes),
+        *_first(f"Line {line} and any like it: {note}." for note, line in noted.items()),
     ]
     sections = [
         _savings(result.savings) if result.savings else Section("", [_rows(ran)] if ran else []),
@@ -152,13 +155,14 @@ def _savings(savings: Sequence[Saving]) -> Section:
                 rank,
                 one.case,
                 one.calls,
-                *map(_us, (one.time_us, one.predicted_us, one.best_us, one.saving_us)),
+                *map(_us, (one.time_us, one.predicted_us, one.best_us if one.tuned else None, one.saving_us)),
                 _ratios(one.pipe_ratios, one.predicted_pipe_ratios),
             )
             for rank, one in enumerate(savings[:_SHOWN_ROWS], start=1)
         ],
         word_columns=(1, 7),
         note="Times are us a call. The saving is (measured - best) x calls, and includes the model's error. "
+        "A kernel with no best was not tuned (see --tune), and is held against its prediction. "
         "Pipes are busy percent, measured/predicted.",
     )
     return Section("What a better schedule could save", [table])

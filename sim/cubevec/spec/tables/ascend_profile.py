@@ -78,10 +78,16 @@ def _matmul(record: Record, grouped: bool) -> Settings:
     }
 
 
-def _cast(record: Record) -> Settings:
+def _cast(record: Record, row: Row) -> Row:
+    """A cast of indices or masks counts as another op."""
     source, result = _tensor(record, "input", 0), _tensor(record, "output", 0)
     size: Settings = {"op": "cast", "m": prod(source.shape[:-1]), "n": source.shape[-1]}
-    return size | {"a_dtype": dtype_name(source.dtype), "out_dtype": dtype_name(result.dtype)}
+    try:
+        types: Settings = {"a_dtype": dtype_name(source.dtype), "out_dtype": dtype_name(result.dtype)}
+    except RowError as error:
+        other_op = f"Cast from {source.dtype} to {result.dtype}" if source.dtype and result.dtype else None
+        return replace(row, settings=size, other_op=other_op, failure=str(error))
+    return _with_ratios(record, replace(row, settings=size | types), on_vector=True)
 
 
 def _with_ratios(record: Record, row: Row, on_vector: bool) -> Row:
@@ -102,8 +108,10 @@ def read_row(record: Record) -> Row:
     if not (is_cast or grouped or _MATMUL.fullmatch(op_type.lower())):
         return replace(row, other_op=op_type, failure=f"{op_type} is not a matmul, grouped matmul or cast")
     try:
-        settings = _cast(record) if is_cast else _matmul(record, grouped)
+        if is_cast:
+            return _cast(record, row)
+        settings = _matmul(record, grouped)
     except RowError as error:
         return replace(row, failure=str(error))
     notes = ("a profile lacks the tokens of each expert, so they are spread evenly",) if grouped else ()
-    return _with_ratios(record, replace(row, settings=settings, notes=notes), on_vector=is_cast)
+    return _with_ratios(record, replace(row, settings=settings, notes=notes), on_vector=False)

@@ -89,7 +89,7 @@ def load_entries(
 def unused_columns(entries: Iterable[Entry]) -> list[str]:
     """The columns of users' own tables that are neither a setting nor a measurement in any row."""
     stated: dict[str, Any] = {}
-    used = _LABELS | _MEASURES
+    used = _LABELS | _MEASURES | {"includes_act_quant"}
     for entry in entries:
         stated |= entry.row.settings
         used.update(entry.settings)
@@ -120,7 +120,7 @@ def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterab
             continue
         own_chip = None if "chip" in changes else row.settings.get("chip")
         try:
-            settings = {"chip": chip} | _own_settings(row, table.path, changes)
+            settings: Settings = {"chip": chip} | _own_settings(row, table.path, changes)
             if own_chip not in names:
                 names[own_chip] = load_chip(settings["chip"]).name
         except InputError as error:
@@ -132,6 +132,8 @@ def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterab
 def _own_settings(row: Row, path: Path, changes: Settings) -> Settings:
     """The settings that the row's op takes. A table may have other columns, and rows of several ops."""
     stated = anchored(row.settings, path) | changes
+    if canonical(stated.get("includes_act_quant")) in ("yes", "true"):
+        stated.setdefault("quantize_a", True)
     if "op" not in stated and {"group_counts", "group_list"} & stated.keys():
         stated["op"] = "grouped_matmul"
     is_model = "model" in stated and not {"op", "n"} & stated.keys()

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from cubevec.analysis.result import RunResult
+from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.errors import CubevecError
 from cubevec.spec.ops.matmul import ProductCase
 from cubevec.spec.settings import Job, Settings, resolve
@@ -27,6 +28,7 @@ class Estimate:
     pipe_ratios: dict[str, float] = field(default_factory=dict)
     """The busy share of each pipe, under a profiler's names."""
     schedule: dict[str, Any] = field(default_factory=dict)
+    kind: str = ""
     validation: str = ""
     instructions: int = 0
     useful_cube_us: float = 0
@@ -42,12 +44,15 @@ def estimate(settings: Settings, engine: str) -> Estimate:
         result = simulate(job, engine).result
     except CubevecError as error:
         return Estimate(failure="; ".join(str(error).splitlines()))
+    kind = kernel_kind(job.case, result.schedule)
     return Estimate(
         time_us=result.time_us,
         hbm_read_bytes=result.hbm_read_bytes,
         bound=result.bound,
         pipe_ratios=_pipe_ratios(job, result),
         schedule=result.schedule,
+        kind=kind,
+        validation=validation_note(job.chip, kind),
         instructions=result.instructions,
         useful_cube_us=result.cube_useful_share * result.time_us,
         tensor_bytes=_tensor_bytes(job, result),

@@ -79,7 +79,7 @@ class Fit:
         return (change + self._change(moved, reach & alive & ~scouts)) / step
 
     def _change(self, positions: Floats, wanted: Mask) -> Floats:
-        return np.nan_to_num(self._evaluate(positions, wanted) - self._residuals) * wanted
+        return np.where(wanted, np.nan_to_num(self._evaluate(positions, wanted) - self._residuals), 0)
 
     def _best_step(self, radius: float) -> Floats:
         from scipy.optimize import least_squares

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from cubevec.errors import InputError
+from cubevec.spec.settings import resolve
 from cubevec.spec.tables.entries import Entry
 from cubevec.spec.tables.table import PIPES, PROFILE_KINDS
 from cubevec.studies.measured.estimates import Estimate
 from cubevec.studies.measured.scores import Pairs
+from cubevec.studies.tune.result import Candidate
+from cubevec.studies.tune.tuning import TrialRunner, tune_job
+from cubevec.studies.workers import Progress, Workers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,22 +38,34 @@ class Saving:
     predicted_pipe_ratios: dict[str, float]
 
 
-def ranked_savings(pairs: Pairs) -> dict[str, Saving]:
-    """By the entries' identity, the largest first."""
+def ranked_savings(pairs: Pairs, workers: Workers, tune: int, progress: Progress | None) -> dict[str, Saving]:
+    """By the entries' identity, the largest first. The `tune` kernels of most time in all are searched."""
+    if tune < 0:
+        raise InputError(f"--tune: must be 0 or more, not {tune}")
     kernels: dict[str, list[Entry]] = defaultdict(list)
     estimates: dict[str, Estimate] = {}
     for entry, estimate in pairs:
         if entry.table.kind in PROFILE_KINDS and entry.row.time_us and not estimate.failure:
             kernels[entry.identity].append(entry)
             estimates[entry.identity] = estimate
-    savings = {identity: _saving(calls, estimates[identity], None) for identity, calls in kernels.items()}
+    longest = sorted(kernels, key=lambda identity: -sum(e.row.time_us or 0 for e in kernels[identity]))[:tune]
+    runner = TrialRunner(workers, progress, len(longest))
+    tuned = {identity: _best(kernels[identity][0], runner) for identity in longest}
+    savings = {key: _saving(calls, estimates[key], tuned.get(key)) for key, calls in kernels.items()}
     return dict(sorted(savings.items(), key=lambda item: (-item[1].saving_us, -item[1].time_us)))
 
 
-def _saving(calls: list[Entry], default: Estimate, tuned: Estimate | None) -> Saving:
+def _best(entry: Entry, runner: TrialRunner) -> Candidate | None:
+    try:
+        return tune_job(resolve(entry.settings), runner, top=1).best
+    except InputError:  # an op with no schedules to search
+        return None
+
+
+def _saving(calls: list[Entry], default: Estimate, tuned: Candidate | None) -> Saving:
     rows = [entry.row for entry in calls]
     time_us = median(row.time_us or 0 for row in rows)
-    best = tuned if tuned and not tuned.failure and tuned.time_us < default.time_us else default
+    best = tuned if tuned and tuned.time_us < default.time_us else default
     ratios = {pipe: [row.pipe_ratios[pipe] for row in rows if pipe in row.pipe_ratios] for pipe in PIPES}
     return Saving(
         name=rows[0].name,
@@ -58,7 +75,7 @@ def _saving(calls: list[Entry], default: Estimate, tuned: Estimate | None) -> Sa
         predicted_us=default.time_us,
         best_us=best.time_us,
         saving_us=round(max(0.0, time_us - best.time_us) * len(rows), 6),
-        tuned=bool(tuned and not tuned.failure),
+        tuned=tuned is not None,
         best_schedule=best.schedule,
         bound=default.bound,
         pipe_ratios={pipe: round(median(values), 4) for pipe, values in ratios.items() if values},
