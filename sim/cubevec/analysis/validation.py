@@ -1,7 +1,7 @@
 """How far a kind of kernel has been checked against a real chip. The record never affects a time."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, TypedDict
 
@@ -30,8 +30,7 @@ def kernel_kind(case: Case, schedule: Mapping[str, Any]) -> str:
     """What must agree for one kernel's error to speak for another's: op, pipeline, formats and style."""
     keys = _OWN_FORMAT_KEYS.get(case.op, _FORMAT_KEYS)
     formats = [dtype.name for key in keys if (dtype := getattr(case, key, None))]
-    names = dict.fromkeys("bf16/fp16" if name in ("bf16", "fp16") else name for name in formats)
-    words = [schedule.get("pipeline"), " x ".join(names), case.op]
+    words = [schedule.get("pipeline"), _joined(formats), case.op]
     extras = [said for key, said in _EXTRAS.items() if getattr(case, key, None)]
     if (out := getattr(case, "out_dtype", None)) and out.scale:
         extras.append(f"{out.name} output")
@@ -41,6 +40,16 @@ def kernel_kind(case: Case, schedule: Mapping[str, Any]) -> str:
         extras.append(f"upcast {schedule['upcast']}")
     extras += [f"{schedule['style']} style"] if schedule.get("style") else []
     return " ".join(filter(None, words)) + f" ({', '.join(extras)})" * bool(extras)
+
+
+def model_kind(formats: Iterable[str], ranks: int = 1) -> str:
+    """The same for a model whose weights and cache have these formats."""
+    return f"{_joined(sorted(formats))} decoder layer" + " on several ranks" * (ranks > 1)
+
+
+def _joined(formats: Iterable[str]) -> str:
+    """The two 16-bit types take the same time."""
+    return " x ".join(dict.fromkeys("bf16/fp16" if name in ("bf16", "fp16") else name for name in formats))
 
 
 def validation_note(chip: Chip, kind: str) -> str:
