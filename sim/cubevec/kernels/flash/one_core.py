@@ -1,0 +1,167 @@
+"""A core that has both units, as a GPU's SM: scores stay where the cube leaves them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from cubevec.kernels.chains import Chain, dequant_chain
+from cubevec.kernels.flash.units import (
+    Adder,
+    Matrix,
+    Operand,
+    Piece,
+    Product,
+    Scores,
+    Staged,
+    Tiling,
+    Total,
+    drained,
+    multiply,
+)
+from cubevec.kernels.row_launch import FP32, Work, narrowing, run_vector
+from cubevec.kernels.stored import Stored
+from cubevec.program import costs
+from cubevec.program.affine import Index
+from cubevec.program.builder import ProgramBuilder
+from cubevec.program.launch import LaunchBuilder
+from cubevec.program.operands import Meaning, Region, Tensor, Tile, View
+from cubevec.program.streams import Stream
+from cubevec.spec.formats import NumberFormat
+
+
+class OneCore:
+    """The units of one core. Bands of rows take turns on them, as the warp groups of a GPU do."""
+
+    keeps_keys = True
+
+    def __init__(
+        self, builder: ProgramBuilder, launch: LaunchBuilder, tiling: Tiling, dtype: NumberFormat, band: int
+    ) -> None:
+        self.builder, self.launch, self.tiling, self.dtype = builder, launch, tiling, dtype
+        self.core, self.band = launch.cores[0], min(band, tiling.rows)
+        self.first, self.second = self.core.stream("scores"), self.core.stream("sums")
+
+    def operand(self, tensor: Tensor, rows: int, slots: int, *readers: Stream) -> Operand:
+        """Tiles of whole rows. What the cube cannot multiply as stored passes through the vector unit."""
+        if tensor.dtype == self.dtype:
+            return Staged(tensor, rows, slots, readers)
+        return _Widened(self, tensor, rows, slots, readers)
+
+    def scores(self, count: int = 1, returned: bool = True) -> Scores:
+        """For `count` products at a time."""
+        return _Scores(self, count, returned)
+
+    def total(self, target: Tensor) -> Total:
+        """For the rows of `target` that a block makes."""
+        return _Total(self, target)
+
+    def adder(self, target: Tensor) -> Adder:
+        """For products with a row for each column of scores."""
+        return _Adder(self, target)
+
+    def multiply(self, cube: Stream, total: View, product: Product) -> None:
+        """total += product, with whichever operand on the cube's m side wastes less of it."""
+        swapped = Product(product.right, product.left)
+        cost = min(self._cost(product), self._cost(swapped), key=lambda cost: cost["hold_ps"])
+        multiply(cube, total, product, self.dtype, cost)
+
+    def _cost(self, product: Product) -> costs.Cost:
+        """The cube's time, or that of reading its operands from the staging buffer."""
+        chip, cube, (m, n, k) = self.launch.chip, self.launch.chip.cube_unit, product.shape
+        cost = costs.multiply_cost(chip, cube, (m, n, k), self.dtype, self.dtype)
+        if cube.operand_bytes_per_cycle is None:
+            return cost
+        rows_read = m * (product.left.view.tile.use == "staging") + n * -(-m // cube.rows_per_pass)
+        reading_ps = rows_read * k * self.dtype.bits / 8 / cube.operand_bytes_per_cycle * chip.cycle_ps
+        return cost | {"hold_ps": max(cost["hold_ps"], round(reading_ps))}
+
+
+class _Widened:
+    def __init__(
+        self, units: OneCore, tensor: Tensor, rows: int, slots: int, readers: Sequence[Stream]
+    ) -> None:
+        launch, name = units.launch, tensor.name
+        self._source, self._readers = Stored.for_vector(units.builder, tensor), readers
+        self._loader, self._vector = units.core.stream(f"{name} loader"), units.core.stream(f"{name} dequant")
+        self._chain = dequant_chain(launch.chip.vector_unit, tensor.dtype, units.dtype.element)
+        stored, wide = (
+            self._source.tiles("vector", rows, tensor.cols),
+            Tile("staging", rows, tensor.cols, units.dtype),
+        )
+        self._stored = launch.ring(f"stored {name}", self._loader, self._vector, slots, stored)
+        self._wide = launch.ring(name, self._vector, readers, slots, [wide])
+
+    @contextmanager
+    def holding(self, region: Region) -> Iterator[Matrix]:
+        with self._stored.fill() as slot:
+            views = self._source.load(self._loader, slot, region)
+        with self._stored.drain(), self._wide.fill() as (wide,):
+            wide = wide.part(region.rows, region.cols)
+            self._vector.vector("convert", wide, views, self._chain, source=region)
+        with drained(self._wide, self._readers):
+            yield Matrix(wide)
+
+
+class _Scores:
+    """The weights overwrite their scores, so a slot is free only once the second product has read it."""
+
+    def __init__(self, units: OneCore, count: int, returned: bool) -> None:
+        launch, t = units.launch, units.tiling
+        self._units, self._vector = units, units.core.stream("softmax")
+        tiles = [Tile("accumulator", units.band, t.cols, FP32)] * count
+        users = [self._vector, *[units.second] * returned]
+        self._scores = launch.ring("scores", units.first, users, t.in_flight, tiles)
+        self._weights = launch.ring("weights", self._vector, units.second, t.in_flight) if returned else None
+        self._views: list[View] = []
+
+    def pieces(self, *products: Product) -> Iterator[Piece]:
+        with self._scores.fill() as slot:
+            self._views = [view.part(*each.shape[:2]) for view, each in zip(slot, products, strict=True)]
+            for view, product in zip(self._views, products, strict=True):
+                self._units.multiply(self._units.first, view, product)
+        with self._scores.drain(self._vector), self._weights.fill() if self._weights else nullcontext():
+            yield Piece(self._vector, 0, self._views, self._views)
+
+    @contextmanager
+    def returned(self) -> Iterator[list[Matrix]]:
+        assert self._weights
+        with self._scores.drain(self._units.second), self._weights.drain():
+            yield [Matrix(view) for view in self._views]
+
+
+class _Total:
+    def __init__(self, units: OneCore, target: Tensor) -> None:
+        self._units, self._storer = units, units.core.stream(f"{target.name} storer")
+        tile = Tile("accumulator", units.tiling.rows, target.cols, FP32)
+        self._ring = units.launch.ring(target.name, units.second, self._storer, 1, [tile])
+        (self._sum,) = self._ring.tiles
+
+    def summing(self) -> AbstractContextManager[object]:
+        return self._ring.fill()
+
+    def rescaling(self, rows: int) -> list[Work]:
+        return [(("mul_fp32",), rows * self._sum.cols)]
+
+    def add(self, row: Index, product: Product, rescale: bool = False) -> None:
+        self._units.multiply(self._units.second, self._sum.part(*product.shape[:2], row), product)
+
+    def store(self, target: Region, chain: Chain, statistics: Region | None = None) -> None:
+        chain += narrowing(self._units.launch.chip.vector_unit, target.tensor.dtype)
+        with self._ring.drain():
+            result = self._sum.part(target.rows, target.cols)
+            run_vector(self._storer, Meaning("finish", result, (result,)), (chain, target.rows * target.cols))
+            self._storer.store(target, result)
+            if statistics:
+                self._storer.store(statistics, result)
+
+
+class _Adder:
+    def __init__(self, units: OneCore, target: Tensor) -> None:
+        self._units, self._storer = units, units.core.stream(f"{target.name} storer")
+        tile = Tile("accumulator", units.tiling.cols, target.cols, FP32)
+        self._ring = units.launch.ring(target.name, units.second, self._storer, 1, [tile])
+
+    def add(self, target: Region, product: Product) -> None:
+        with self._ring.fill() as (slot,):
+            self._units.multiply(self._units.second, slot, product)
+        with self._ring.drain():
+            self._storer.store(target, slot, add=True)

@@ -1,0 +1,68 @@
+"""Which steps each block takes under a mask, and which of them the mask cuts through."""
+
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+
+from cubevec.program.affine import Affine
+from cubevec.program.format import Integers
+from cubevec.program.launch import LaunchBuilder
+
+Range = tuple[Integers, Integers]
+"""For each block: the first column of scores that a row sees, and the one after its last."""
+
+
+class Spans(NamedTuple):
+    """From `first_step` on, each block takes `entering` masked steps, `clear` ones, then `leaving` masked ones."""
+
+    first_step: Integers
+    entering: Integers
+    clear: Integers
+    leaving: Integers
+
+    @staticmethod
+    def of(top: Range, bottom: Range, step: int) -> "Spans":
+        """From what each block's top and bottom rows see."""
+        first = top[0] // step
+        end = np.maximum(first, -(-bottom[1] // step))
+        first_clear = np.minimum(-(-bottom[0] // step), end)
+        end_clear = np.maximum(top[1] // step, first_clear)
+        return Spans(first, first_clear - first, end_clear - first_clear, end - end_clear)
+
+    @property
+    def steps(self) -> Integers:
+        """All that each block takes."""
+        return self.entering + self.clear + self.leaving
+
+    def part(self, block: Integers, part: Integers, parts: int) -> "Spans":
+        """For each pair of `block` and `part`: that one of the block's `parts` even shares."""
+        first, entering, clear, _ = (values[block] for values in self)
+        start, end = self.steps[block] * part // parts, self.steps[block] * (part + 1) // parts
+        first_clear, end_clear = np.clip(entering, start, end), np.clip(entering + clear, start, end)
+        return Spans(first + start, first_clear - start, end_clear - first_clear, end - end_clear)
+
+    def masked_useful_share(self, rows: Integers, step: int, useful_scores: int) -> float:
+        """The mean share of a masked step's scores that count."""
+        masked = float((self.entering + self.leaving) @ rows.astype(float)) * step
+        return (useful_scores - float(self.clear @ rows.astype(float)) * step) / masked if masked else 1.0
+
+    def walk(self, launch: LaunchBuilder, block: SimpleNamespace, step: int) -> Iterator[tuple[Affine, bool]]:
+        """Inside a loop for each kind of step: its first column, and whether it is masked."""
+        start = block.first_step
+        for kind in ("entering", "clear", "leaving"):
+            if getattr(self, kind).any():
+                with launch.loop(getattr(block, kind)) as index:
+                    yield (start + index) * step, kind != "clear"
+                start += getattr(block, kind)
+
+
+def visible_scores(queries: int, keys: int, causal: bool, window: int | None) -> int:
+    """How many pairs of a query and a key the mask leaves, for one head."""
+
+    def of_first(tokens: int) -> int:
+        growing = min(tokens, window or tokens)
+        return growing * (growing + 1) // 2 + (tokens - growing) * growing
+
+    return of_first(keys) - of_first(keys - queries) if causal else queries * keys
