@@ -1,0 +1,1 @@
+"""Collectives, step by step over the links, and matmuls that overlap them."""

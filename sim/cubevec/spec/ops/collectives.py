@@ -1,0 +1,55 @@
+"""Collectives over several chips, alone or joined to a matmul."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from cubevec.spec.case import Case, case_for
+from cubevec.spec.formats import FORMATS, Dtype
+from cubevec.spec.links import Ranks
+from cubevec.spec.ops.matmul import MatmulCase
+from cubevec.spec.schema import number
+
+_Group = Annotated[Ranks, Field(ge=2)]
+
+
+@case_for("all_reduce", "all_gather", "reduce_scatter", "all_to_all")
+class CollectiveCase(Case):
+    """One collective. Every rank does the same, so one stands for all."""
+
+    ranks: _Group
+    bytes: Annotated[int, Field(gt=0, le=2**38), BeforeValidator(number)]
+    """One rank's buffer for all_reduce and all_to_all; the gathered size for the other two."""
+    ranks_per_node: Ranks | None = None
+    """How many of the ranks share a node. Default: as many as fit."""
+    a_dtype: Dtype = FORMATS["bf16"]
+    """What a reduction adds."""
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        return f"{self.op} of {self.bytes:,} bytes over {self.ranks} ranks"
+
+
+@case_for("matmul_all_reduce", "matmul_reduce_scatter", "all_gather_matmul")
+class DistributedMatmulCase(MatmulCase):
+    """One rank's m x n x k product, with the collective that sums its result or gathers its A."""
+
+    ranks: _Group
+    ranks_per_node: Ranks | None = None
+    """How many of the ranks share a node. Default: as many as fit."""
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        return f"{super().title()}, on each of {self.ranks} ranks"
+
+    def collective(self, rows: int) -> CollectiveCase:
+        """The communication for so many of its rows."""
+        gathers = self.op == "all_gather_matmul"
+        dtype, cols = (self.a_dtype.for_activations(), self.k) if gathers else (self.out_dtype, self.n)
+        return CollectiveCase(
+            op="all_gather" if gathers else self.op.removeprefix("matmul_"),
+            ranks=self.ranks,
+            ranks_per_node=self.ranks_per_node,
+            bytes=dtype.stored_bytes(rows, cols),
+            a_dtype=self.out_dtype,
+        )
