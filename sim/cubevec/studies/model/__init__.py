@@ -1,0 +1,1 @@
+"""A whole model: its step as a list of ops, each simulated once."""
