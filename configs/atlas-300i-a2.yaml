@@ -8,5 +8,5 @@ hbm:
   capacity_gib: {value: 64, origin: inferred, note: "a catalogue lists the card with 64 GB; the ini file says 32"}
   bandwidth_gb_s: {value: 1600, origin: inferred, note: "as that catalogue; msOpProf says 800, but weights stream at 1240"}
   # Its memory differs from the 910B1's, so these two are its own.
-  efficiency: {value: 0.89, origin: fitted, source: fit, fit: [0.6, 1]}
-  write_cost: {value: 1.2, origin: fitted, source: fit, fit: [1, 1.6]}
+  efficiency: {value: 0.898, origin: fitted, source: fit, fit: [0.6, 1]}
+  write_cost: {value: 1.23, origin: fitted, source: fit, fit: [1, 1.6]}

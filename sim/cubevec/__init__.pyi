@@ -1,8 +1,14 @@
+from .analysis.differences import Difference as Difference
 from .analysis.result import RunResult as RunResult
+from .analysis.result import Stage as Stage
 from .api.calibrate import calibrate as calibrate
 from .api.chips import chips as chips
+from .api.compare import ComparisonReport as ComparisonReport
+from .api.compare import compare as compare
 from .api.formats import formats as formats
+from .api.load_result import load_result as load_result
 from .api.predict import predict as predict
+from .api.run import RunReport as RunReport
 from .api.run import run as run
 from .api.tune import TuneResult as TuneResult
 from .api.tune import tune as tune

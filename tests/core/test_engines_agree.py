@@ -16,7 +16,7 @@ from toy import BYTE, NS, start, toy_chip
 
 def assert_agree(program, chip, warm):
     time_ps = run_program(program, chip, "compiled", warm).time_ps
-    recording = Recording(time_ps, bins=16, max_events=2000)
+    recording = Recording(time_ps, bins=16, event_room=40)
     simpy, compiled = (
         run_program(program, chip, engine, warm, recording) for engine in ("simpy", "compiled")
     )
