@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from cubevec.errors import InputError
+from cubevec.report.document import Section
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.report.tune_emit import emitted_file
@@ -55,7 +56,7 @@ class TuneResult(Tuning):
                 files[out / name] = text
         return [write_file(path, text) for path, text in files.items()]
 
-    def report(self) -> tuple[str, str, list[Any], str]:
+    def report(self) -> tuple[str, str, list[Section], str]:
         """Its title, verdict, sections and subtitle."""
         return self.title, tune_verdict(self._tunings()), tune_sections(self._tunings()), f"on {self.chip}"
 

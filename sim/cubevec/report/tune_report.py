@@ -1,9 +1,10 @@
 """What `tune` found, as the parts of a report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from cubevec.report.document import Section, Table
+from cubevec.studies.explain.what_if import changes_text
 from cubevec.studies.tune.result import Candidate, Tuning
 
 _TILE_KEYS = ("tile_m", "tile_n", "tile_k")
@@ -33,25 +34,8 @@ def tune_sections(tunings: Sequence[Tuning]) -> list[Section]:
         return [Section("", [_table("batch", rows), note])]
     candidates, default = tunings[0].candidates, tunings[0].default
     rows = [_row(rank, one, default) for rank, one in [*enumerate(candidates, start=1), ("default", default)]]
-    described = f"The default: {settings_text(_beside_tile(default.schedule))}"
+    described = f"The default: {changes_text(_beside_tile(default.schedule))}"
     return [Section("", [_table("rank", rows), described, note])]
-
-
-def settings_text(settings: Mapping[str, Any]) -> str:
-    """Settings as `--set` takes them."""
-    return " ".join(f"{key}={_value_text(value)}" for key, value in settings.items())
-
-
-def _value_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ",".join(map(str, value))
-    return (
-        str(value).lower()
-        if isinstance(value, bool)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
 
 
 def _beside_tile(schedule: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +56,7 @@ def _row(label: object, candidate: Candidate, default: Candidate) -> list[str]:
         f"{candidate.tflops:,.1f}" if candidate.tflops else "",
         f"{candidate.speedup:.3f}x",
         _tile(s),
-        settings_text(changes),
+        changes_text(changes),
     ]
 
 

@@ -10,6 +10,7 @@ from cubevec.kernels.catalog import lower
 from cubevec.spec.schedule import Schedule
 from cubevec.spec.schema import parse
 from cubevec.spec.settings import Job
+from cubevec.studies.sustained import sustained
 from cubevec.studies.tune.space import Point
 
 
@@ -56,7 +57,8 @@ def run_trial(trial: Trial) -> Outcome:
         program, schedule = lower(job.case, job.chip, suggest_fit=False)
         if trial.cutoff_ps is not None and (bound_ps := lower_bound_ps(program)) > trial.cutoff_ps:
             return {"bound_ps": bound_ps}
-        time_ps = run_program(program, job.chip, "compiled", warm=job.case.l2 == "warm").time_ps
+        run = run_program(program, job.chip, "compiled", warm=job.case.l2 == "warm")
+        time_ps = sustained(job, schedule, run, "compiled")[1].time_ps
     except InputError as error:
         return {"failure": str(error)}
     return {

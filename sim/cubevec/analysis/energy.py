@@ -1,0 +1,63 @@
+"""A run's energy: its counts of events, at the prices in the chip file."""
+
+from typing import Any
+
+import numpy as np
+
+from cubevec.engine.results import Run
+from cubevec.program import format as fmt
+from cubevec.spec.chip import Chip
+
+
+def energy_by_component_uj(run: Run, chip: Chip) -> dict[str, float]:
+    """Empty if the chip has no `energy` section."""
+    if (prices := chip.energy) is None:
+        return {}
+    clock_share = chip.clock_mhz / (prices.reference_clock_mhz or chip.clock_mhz)
+    voltage_squared = clock_share ** (2 * prices.voltage_exponent)
+    cycles = _useful_cycles(run, chip)
+    macs = cycles["cube"] and cycles["cube"] * _macs_per_cycle(chip)
+    picojoules = {  # a watt for a picosecond is a picojoule
+        "idle": prices.idle_w * run.time_ps,
+        "active": prices.active_w * run.time_ps * clock_share * voltage_squared,
+        "cube": prices.cube_pj_per_mac * macs * voltage_squared,
+        "vector": prices.vector_pj_per_cycle * cycles["vector"] * voltage_squared,
+        "on_chip": prices.move_pj_per_cycle * cycles["move"] * voltage_squared,
+        "l2": prices.l2_pj_per_byte
+        * (run.total("l2_read_bytes") + run.total("l2_write_bytes"))
+        * voltage_squared,
+        "hbm": prices.hbm_pj_per_byte * (run.total("hbm_read_bytes") + run.total("hbm_write_bytes")),
+    }
+    return {component: energy_pj / 1e6 for component, energy_pj in picojoules.items()}
+
+
+def mean_power_w(run: Run, chip: Chip) -> float:
+    """The run's energy over its time."""
+    return sum(energy_by_component_uj(run, chip).values()) * 1e6 / run.time_ps
+
+
+def energy_figures(run: Run, chip: Chip) -> dict[str, Any]:
+    """As fields of a result; none if the chip has no `energy` section."""
+    if chip.energy is None:
+        return {}
+    components = {name: round(energy_uj, 6) for name, energy_uj in energy_by_component_uj(run, chip).items()}
+    return {
+        "energy_uj": round(sum(components.values()), 6),
+        "energy_by_component_uj": components,
+        "mean_power_w": round(mean_power_w(run, chip), 3),
+        "power_limit_w": chip.energy.limit_w,
+    }
+
+
+def _useful_cycles(run: Run, chip: Chip) -> dict[str, float]:
+    """By role, over all cores. Padding is zeros, which switch next to nothing."""
+    useful_ps = np.sum([launch.spent_ps[:, fmt.USEFUL] for launch in run.launches], axis=0, dtype=float)
+    roles = np.array([pipe.role for pipe in run.program.pipes])
+    return {
+        role: float(useful_ps[roles == role].sum()) / chip.cycle_ps for role in ("cube", "vector", "move")
+    }
+
+
+def _macs_per_cycle(chip: Chip) -> float:
+    rates = chip.cube_unit.macs_per_cycle
+    return rates.get("bf16") or rates.get("fp16") or min(rates.values())

@@ -1,0 +1,1 @@
+"""What would make a case faster, found by simulating it again."""
