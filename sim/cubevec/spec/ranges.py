@@ -16,21 +16,20 @@ _MEANT_AS_RANGE = re.compile(r"[+-]?\d[^/\\]*\.\.[^/\\]*")
 
 
 def parse_values(values: Any, source: str) -> list[Any]:
-    """The values of `a,b`, `1..8`, `0..2:0.5` or `1..4096:x2`, or of a list of such items, each once."""
+    """The values of `a,b`, `1..8`, `0..2:0.5` or `1..4096:x2`, or of a list of such items."""
     if isinstance(values, str):
         values = parse_yaml(f"[{values}]", source)
         if isinstance(values, list) and len(values) == 1 and _is_bracketed_range(values[0]):
             values = values[0]
     if isinstance(values, Mapping) or not isinstance(values, Iterable):
         values = [values]
-    found: dict[str, Any] = {}
-    for count, item in enumerate(values):
-        for value in _expanded(item, source):
-            found.setdefault(repr(value), value)
-        _check_count(max(count, len(found)), source)
+    found: list[Any] = []
+    for item in values:
+        found += _expanded(item, source)
+        _check_count(len(found), source)
     if not found:
         raise InputError(f"{source}: has no values; write a list (1,2,4) or a range (1..64:x2)")
-    return list(found.values())
+    return found
 
 
 def _is_bracketed_range(item: Any) -> bool:
@@ -65,7 +64,7 @@ def _range(match: re.Match[str], source: str) -> list[int | float]:
     _check_count(count, source)
     whole = "." not in match[1] + match[2] and first == int(first) and last == int(last)
     values = (first * step**index for index in range(count))
-    return [round(value) if whole else _plain(value) for value in values]
+    return list(dict.fromkeys(round(value) if whole else _plain(value) for value in values))
 
 
 def _plain(value: Decimal) -> int | float:

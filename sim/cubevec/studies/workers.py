@@ -149,10 +149,13 @@ def usable_cores() -> int:
     return cores
 
 
-def _work(setup: Setup | None, function: Callable[[Item], Result], item: Item) -> Result:
+def _work(setup: Setup | None, function: Callable[[Item], Result], item: Item) -> Result | Lost:
     if setup:
         prepare_worker(setup)
-    return function(item)
+    try:
+        return function(item)
+    except MemoryError:
+        return Lost()
 
 
 def _name(function: Callable[..., Any]) -> str:

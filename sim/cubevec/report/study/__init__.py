@@ -1,0 +1,1 @@
+"""A study or sweep as plots, pages, files and terminal output."""

@@ -1,0 +1,1 @@
+"""Sweeps and studies: grids of points, and the tables, charts and quotes made of their results."""

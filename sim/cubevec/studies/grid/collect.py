@@ -1,0 +1,160 @@
+"""Running the points of every section, and keeping of their results what is asked for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cubevec.errors import InputError
+from cubevec.spec.expression import is_number, parse_expression
+from cubevec.spec.schedule import Schedule
+from cubevec.studies.grid.axes import Member
+from cubevec.studies.grid.evaluate import Task, Values, chip_values, evaluate, failed, flat, resolve_point
+from cubevec.studies.grid.plan import Plan
+from cubevec.studies.grid.rows import Row, Rows
+from cubevec.studies.workers import WORKER_DIED, Progress, Workers
+
+_MISSPELT = re.compile(r"unknown key '[^']*':")
+_NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))
+_SUMMED = re.compile(r"time_us|cycles|instructions|(hbm|l2)_\w+_bytes|\w*energy\w*_[mun]?j")
+_IN_SUITE_TABLE = re.compile(rf"{_SUMMED.pattern}|tflops|area_mm2|suite\.[^.]*\.time_us")
+_SIMPY_POINTS = 4  # with more, loading the compiled engine pays
+
+
+@dataclass
+class _Point:
+    """A row, while its members' results come in."""
+
+    row: Row
+    members: Sequence[Member]
+    results: dict[str, Values] = field(default_factory=dict)
+
+
+class Collector:
+    """Fills a `Rows` for each plan."""
+
+    def __init__(
+        self, plans: Sequence[Plan], names: set[str], engine: str, progress: Progress | None
+    ) -> None:
+        """`names` are kept besides the standard columns."""
+        self.rows = {plan.name: Rows(plan.name, plan.grid) for plan in plans}
+        self.known: set[str] = set(Schedule.model_fields)
+        """Every name that any point had."""
+        self.standard: dict[Row, tuple[str, ...]] = {}
+        """The results of each row that a full table shows."""
+        self._layouts: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._plans, self._names, self._progress = plans, names, progress
+        self._total = sum(plan.grid.size * len(plan.grid.members) for plan in plans)
+        self._engine = "compiled" if engine == "auto" and self._total > _SIMPY_POINTS else engine
+        self._with_chip_keys = any(name.startswith("chip.") for name in names)
+        self._done = 0
+        self._running: dict[int, tuple[_Point, Member, Values]] = {}
+        self._unused_overrides = {key for plan in plans for key in plan.grid.fixed}
+
+    def run(self, workers: Workers) -> None:
+        """Run every point. A key that nothing takes is an error; any other fault fails only its point."""
+        self._advance(0)
+        for ticket, results in workers.map(evaluate, self._tasks(), Task.key, lambda _: failed(WORKER_DIED)):
+            point, member, stated = self._running.pop(ticket)
+            self._record(point, member, results, stated)
+        if self._unused_overrides:
+            raise InputError(f"--set {min(self._unused_overrides)}: no case here takes that key; remove it")
+
+    def _tasks(self) -> Iterator[Task]:
+        ticket = 0
+        for plan in self._plans:
+            rows, early = self.rows[plan.name], _early_conditions(plan)
+            for position in plan.grid.positions():
+                rows.all.append(row := Row(rows, position, plan.grid.labels(position)))
+                point = _Point(row, plan.grid.members)
+                for member in point.members:
+                    if task := self._task(plan, point, member, early, ticket):
+                        ticket += 1
+                        yield task
+
+    def _task(self, plan: Plan, point: _Point, member: Member, early: list[str], ticket: int) -> Task | None:
+        row = point.row
+        settings = plan.settings(row.position, member)
+        self._unused_overrides -= settings.keys() | {"case"}
+        try:
+            job = resolve_point(settings)
+        except InputError as error:
+            if _MISSPELT.search(str(error)):
+                raise InputError(f"{plan.grid.at()}: {error}".removeprefix(": ")) from None
+            self._record(point, member, failed(error), {})
+            return None
+        stated = flat(settings) | chip_values(job.chip, self._with_chip_keys)
+        if not Row(row.rows, row.position, stated | row.values).meets(early):
+            self._record(point, member, {}, stated)  # `where` drops it whatever its results
+            return None
+        self._running[ticket] = point, member, stated
+        return Task(job, plan.section.tune, plan.measures, self._engine)
+
+    def _record(self, point: _Point, member: Member, results: Values, stated: Values) -> None:
+        standard = [name for name, value in results.items() if _is_standard(name, value)]
+        standard += ["area_mm2"] * ("area_mm2" in stated)
+        point.results[member.name] = (
+            _without_prefix(results, "case.") | stated | _without_prefix(results, "schedule.") | results
+        )
+        if len(point.results) == len(point.members):
+            merged = _suite_results(point) if member.name else point.results[""]
+            if member.name:
+                standard = [name for name in merged if _IN_SUITE_TABLE.fullmatch(name)]
+            self.known.update(merged)
+            self.standard[point.row] = self._layouts.setdefault(tuple(standard), tuple(standard))
+            kept = {name: merged[name] for name in (*standard, *self._names, "failure") if name in merged}
+            point.row.values = kept | point.row.values
+        self._advance(1)
+
+    def _advance(self, count: int) -> None:
+        self._done += count
+        if self._progress:
+            self._progress(self._done, self._total)
+
+
+def _early_conditions(plan: Plan) -> list[str]:
+    """The conditions that a point's axes and chip decide, if no other point needs its results."""
+    section = plan.section
+    formulas = [parse_expression(text) for text in (*plan.metrics.values(), *section.where)]
+    if any(formula.aggregates for formula in formulas):
+        return []
+    return [
+        text
+        for text in section.where
+        if all(
+            name not in plan.metrics
+            and (name in plan.grid.columns or name.startswith(("area_mm2", "area.", "chip.")))
+            for name in parse_expression(text).names
+        )
+    ]
+
+
+def _is_standard(name: str, value: object) -> bool:
+    if "." in name:
+        return name.startswith(("utilization.", "schedule."))
+    return name not in _NOT_COLUMNS and not isinstance(value, list)
+
+
+def _without_prefix(values: Values, prefix: str) -> Values:
+    return {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
+
+
+def _suite_results(point: _Point) -> Values:
+    """Weighted sums, what all members agree on, and each member's own results."""
+    weighted = [(member.weight, point.results[member.name]) for member in point.members]
+    first = weighted[0][1]
+    merged: Values = {}
+    for name, value in first.items():
+        if not _SUMMED.fullmatch(name):
+            if all(results.get(name) == value for _, results in weighted):
+                merged[name] = value
+        elif all(is_number(results.get(name)) for _, results in weighted):
+            merged[name] = round(sum(weight * results[name] for weight, results in weighted), 6)
+    if merged.get("time_us"):
+        work = sum(weight * results.get("tflops", 0) * results["time_us"] for weight, results in weighted)
+        merged["tflops"] = round(work / merged["time_us"], 6)
+    for member in point.members:
+        results = point.results[member.name]
+        merged |= {f"suite.{member.name}.{name}": value for name, value in results.items()}
+        if "failure" in results:
+            merged.setdefault("failure", f"{member.name}: {results['failure']}")
+    return merged

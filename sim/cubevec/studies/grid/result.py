@@ -1,0 +1,94 @@
+"""The result of `study` and of `sweep`."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from cubevec.studies.grid.charts import Chart
+from cubevec.studies.grid.findings import Crossover
+from cubevec.studies.grid.tables import TextTable
+
+SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class SectionResult:
+    """One grid."""
+
+    name: str
+    title: str
+    text: str
+    axes: list[str]
+    columns: list[str]
+    """The axes, the results, and `failure`."""
+    rows: list[dict[str, Any]] = field(repr=False)
+    """Each point that `where` kept or that failed, with every column."""
+    excluded: int
+    """How many points `where` dropped."""
+    crossovers: list[Crossover]
+    published_source: str | None
+    _tables: list[TextTable] = field(repr=False)
+    _charts: list[Chart] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyResult:
+    """Every section, with the prose's quotes filled in."""
+
+    name: str
+    title: str
+    text: str
+    assumptions: list[str]
+    overrides: dict[str, Any]
+    """What the caller set or varied."""
+    sections: list[SectionResult]
+    reused: int = field(compare=False)
+    """How many simulations came from the store. It is no part of the JSON, which must not depend on that."""
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of `rows`."""
+        axes = [axis for section in self.sections for axis in section.axes]
+        rest = [column for section in self.sections for column in section.columns if column != "failure"]
+        return [*dict.fromkeys(["section"] * (len(self.sections) > 1) + axes + rest), "failure"]
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """The points of all sections as one tidy table; with several, `section` tells them apart."""
+        if len(self.sections) == 1:
+            return self.sections[0].rows
+        empty = dict.fromkeys(self.columns)
+        return [empty | {"section": section.name} | row for section in self.sections for row in section.rows]
+
+    @property
+    def pareto(self) -> list[dict[str, Any]]:
+        """The rows on a Pareto front."""
+        return [row for row in self.rows if row.get("pareto")]
+
+    @property
+    def crossovers(self) -> list[Crossover]:
+        """Those of all sections."""
+        return [crossover for section in self.sections for crossover in section.crossovers]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "name": self.name,
+            "title": self.title,
+            "text": self.text,
+            "assumptions": self.assumptions,
+            "overrides": self.overrides,
+            "sections": [
+                {
+                    key: getattr(section, key)
+                    for key in ("name", "title", "text", "axes", "columns", "excluded", "published_source")
+                }
+                for section in self.sections
+            ],
+            "crossovers": [
+                {"section": section.name} | asdict(crossover)
+                for section in self.sections
+                for crossover in section.crossovers
+            ],
+            "rows": self.rows,
+        }

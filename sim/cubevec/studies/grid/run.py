@@ -1,0 +1,180 @@
+"""A study from its file to its result."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from cubevec.errors import InputError, suggestion
+from cubevec.spec.expression import parse_expression, same
+from cubevec.spec.study import Section, StudyFile, TableSpec
+from cubevec.studies.grid.charts import chart, default_figures
+from cubevec.studies.grid.collect import Collector
+from cubevec.studies.grid.findings import find_crossovers, mark_front
+from cubevec.studies.grid.plan import Overrides, Plan, quoted
+from cubevec.studies.grid.result import SectionResult, StudyResult
+from cubevec.studies.grid.rows import Row, Rows
+from cubevec.studies.grid.tables import text_table
+from cubevec.studies.grid.wording import Quoter, Wording
+from cubevec.studies.workers import Progress, Workers
+
+_HEADLINE = ("time_us", "tflops", "tokens_per_s", "bound")
+_MOST_DEFAULT_ROWS = 40
+
+
+def run_study(
+    file: StudyFile,
+    sections: Mapping[str, Section],
+    overrides: Overrides,
+    workers: Workers,
+    engine: str = "auto",
+    progress: Progress | None = None,
+    every_column: bool = False,
+) -> StudyResult:
+    """Run `sections`, which are the file's own or stand in for them."""
+    study = file.study
+    plans = [Plan(file, name, section, overrides) for name, section in sections.items()]
+    lenient = plans[0].adapted or len(sections) < len(study.sections)
+    prose = "\n".join((study.text, *study.assumptions))
+    names = {name: file.at("text") for text in quoted(prose) for name in parse_expression(text).names}
+    names |= {name: plan.grid.at(key) for plan in plans for name, key in plan.names.items()}
+    collector = Collector(plans, set(names), engine, progress)
+    with workers:
+        collector.run(workers)
+    _check_some_ran(plans, collector, lenient)
+    _check_names(names, plans, collector, lenient)
+    kept = {plan.name: _finished_rows(plan, collector.rows[plan.name]) for plan in plans}
+    everything = [row for rows in kept.values() for row in rows]
+    wording = Wording(study.labels, study.formats)
+    quoter = Quoter(everything, everything, wording, lenient)
+    return StudyResult(
+        name=file.name,
+        title=study.title or file.name,
+        sections=[
+            _section_result(
+                plan, Quoter(kept[plan.name], everything, wording, lenient), collector, every_column
+            )
+            for plan in plans
+        ],
+        text=quoter.filled(study.text, file.at("text")),
+        assumptions=[quoter.filled(line, file.at("assumptions")) for line in study.assumptions],
+        overrides=json.loads(
+            json.dumps({**overrides.fixed, **overrides.varied}, default=str), parse_constant=str
+        ),
+        reused=workers.reused,
+    )
+
+
+def _check_some_ran(plans: Sequence[Plan], collector: Collector, lenient: bool) -> None:
+    dead = [plan for plan in plans if not any(row.ran for row in collector.rows[plan.name].all)]
+    if dead and (not lenient or len(dead) == len(plans)):
+        reason = collector.rows[dead[0].name].all[0]["failure"]
+        raise InputError(f"{dead[0].grid.at()}: no point could run. The first: {reason}".removeprefix(": "))
+
+
+def _check_names(
+    names: Mapping[str, str], plans: Sequence[Plan], collector: Collector, lenient: bool
+) -> None:
+    """A name that no point has is a slip, unless other settings than the study's took a stage away."""
+    known = collector.known | {"section", "failure", "pareto"}
+    for plan in plans:
+        known |= {
+            *plan.grid.columns,
+            *plan.metrics,
+            *(f"published.{name}" for name in plan.published_metrics()),
+        }
+    for name, source in names.items():
+        if name in known or (lenient and ("." in name or not source.endswith(("where", "pareto")))):
+            continue
+        if name.startswith(("area_mm2", "area.")) and "area_mm2" not in known:
+            raise InputError(
+                f"{source}: '{name}' needs an area section in the chip's file (see docs/studies.md)"
+            )
+        if "time_us" not in known:  # `where` let no point run
+            continue
+        fix = suggestion(name, sorted(known))
+        if fix.startswith("choose"):
+            fix = f"put text in quotes, or {suggestion(name, sorted(each for each in known if '.' not in each))}"
+        raise InputError(f"{source}: no point has '{name}'; {fix}")
+
+
+def _finished_rows(plan: Plan, rows: Rows) -> list[Row]:
+    """The rows that the table keeps, with every derived column."""
+    for picks, values in plan.published:
+        for row in rows.all:
+            if all(same(row[column], wanted) for column, wanted in picks.items()):
+                row.values |= {f"published.{name}": value for name, value in values.items()}
+    for column, text in plan.metrics.items():
+        try:
+            rows.derive(column, text)
+        except InputError as error:
+            raise InputError(f"{plan.grid.at('metrics')}: {error}") from None
+    kept = [row for row in rows.all if not row.ran or row.meets(plan.section.where)]
+    if plan.objectives:
+        mark_front(kept, plan.objectives, plan.grid.at("pareto"))
+    return kept
+
+
+def _section_result(plan: Plan, quoter: Quoter, collector: Collector, every_column: bool) -> SectionResult:
+    section, rows, wording = plan.section, quoter.own, quoter.wording
+    layouts = dict.fromkeys(collector.standard[row] for row in rows)
+    standard = sorted(
+        dict.fromkeys(name for names in layouts for name in names), key=lambda name: "." in name
+    )
+    complete = every_column or not section.metrics
+    shown = _shown_columns(plan, [name for name in _HEADLINE if name in standard] if complete else [])
+    columns = list(dict.fromkeys([*plan.grid.columns, *shown, *standard * complete, "failure"]))
+    tables = section.tables
+    if tables is None:
+        tables = _default_tables(plan, every_column or len(rows) <= _MOST_DEFAULT_ROWS)
+    figures = section.figures
+    if figures is None:
+        plotted = ["time_us"] * complete + ["speedup"] * bool(plan.baseline) + list(section.metrics)
+        figures = default_figures(plan, rows, list(dict.fromkeys(plotted)))
+    return SectionResult(
+        name=plan.name,
+        title=section.title,
+        text=quoter.filled(section.text, plan.grid.at("text")),
+        axes=plan.grid.columns,
+        columns=columns,
+        rows=[{column: _cell(row, column) for column in columns} for row in rows],
+        excluded=plan.grid.size - len(rows),
+        crossovers=[
+            each for spec in section.crossovers for each in find_crossovers(plan, rows, spec, wording)
+        ],
+        published_source=section.published.source if section.published and plan.published else None,
+        _tables=[text_table(spec, rows, shown, wording) for spec in tables],
+        _charts=[
+            chart(
+                plan, rows, name, spec, quoter.filled(spec.caption, plan.grid.at(f"figures.{name}")), wording
+            )
+            for name, spec in figures.items()
+        ],
+    )
+
+
+def _shown_columns(plan: Plan, headline: list[str]) -> list[str]:
+    published = plan.published_metrics()
+    asked = [name for text in plan.section.where for name in parse_expression(text).names]
+    metrics = [
+        *headline,
+        *plan.section.metrics,
+        *["speedup"] * bool(plan.baseline),
+        *published,
+        *(crossover.metric for crossover in plan.section.crossovers),
+        *(objective.metric for objective in plan.objectives),
+        *(asked if headline else ()),
+    ]
+    columns = []
+    for metric in metrics:
+        columns += [metric, *([f"published.{metric}", f"error.{metric}"] if metric in published else [])]
+    return list(dict.fromkeys(columns + ["pareto"] * bool(plan.objectives)))
+
+
+def _default_tables(plan: Plan, with_every_point: bool) -> tuple[TableSpec, ...]:
+    front = (TableSpec(title="Pareto front", where=("pareto",)),) if plan.objectives else ()
+    return (*(TableSpec(),) * with_every_point, *front)
+
+
+def _cell(row: Row, column: str) -> object:
+    """Derived values lose the last digits, which are noise."""
+    value = row.values.get(column) if column in row.values or not row.ran else row[column]
+    return float(f"{value:.12g}") if isinstance(value, float) else value
