@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.errors import InputError
 from cubevec.report.document import Section
 from cubevec.report.explain_report import advice, explain_sections
@@ -30,6 +31,7 @@ class ExplainResult:
     bound: str
     verdict: str
     advice: str
+    validation: str
     hardware: tuple[WhatIf, ...]
     schedules: tuple[WhatIf, ...]
     """Both by the time saved, most first."""
@@ -44,7 +46,8 @@ class ExplainResult:
     def report(self) -> tuple[str, str, list[Section], str]:
         """Its title, verdict, sections and subtitle."""
         verdict = f"{self.time_us:,.1f} us. {self.verdict} {self.advice}"
-        return self.title, verdict, explain_sections(self.hardware, self.schedules), f"on {self.chip}"
+        sections = [*explain_sections(self.hardware, self.schedules), Section("", [self.validation])]
+        return self.title, verdict, sections, f"on {self.chip}"
 
     def save(self, out: str | Path) -> list[Path]:
         """Write its JSON and its page to a folder."""
@@ -86,6 +89,7 @@ def explain(
         bound=base.bound,
         verdict=base.verdict,
         advice=advice(hardware, schedules),
+        validation=validation_note(job.chip, kernel_kind(job.case, base.schedule)),
         hardware=tuple(hardware),
         schedules=tuple(schedules),
         no_effect=tuple(change.change for change in (*hardware, *schedules) if change.does_nothing),

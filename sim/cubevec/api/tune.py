@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.errors import InputError
 from cubevec.report.document import Section
 from cubevec.report.files import write_file
@@ -30,6 +31,8 @@ class TuneResult(Tuning):
 
     schema_version: int = 1
     chip: str
+    validation: str
+    """How far this chip and kind of kernel have been checked against real ones."""
     exhaustive: bool
     batches: tuple[Tuning, ...]
     """One for each batch size, if any were given."""
@@ -58,7 +61,8 @@ class TuneResult(Tuning):
 
     def report(self) -> tuple[str, str, list[Section], str]:
         """Its title, verdict, sections and subtitle."""
-        return self.title, tune_verdict(self._tunings()), tune_sections(self._tunings()), f"on {self.chip}"
+        sections = [*tune_sections(self._tunings()), Section("", [self.validation])]
+        return self.title, tune_verdict(self._tunings()), sections, f"on {self.chip}"
 
     def _tunings(self) -> tuple[Tuning, ...]:
         return self.batches or (self,)
@@ -119,9 +123,11 @@ def tune(
             for size, job in jobs.items()
         ]
         runner.finish()
+    first = next(iter(jobs.values()))
     return TuneResult(
         **vars(tunings[0]),
-        chip=next(iter(jobs.values())).chip.name,
+        chip=first.chip.name,
+        validation=validation_note(first.chip, kernel_kind(first.case, tunings[0].best.schedule)),
         exhaustive=exhaustive,
         batches=() if batch_sizes is None else tuple(tunings),
         emit=target.name if target else None,

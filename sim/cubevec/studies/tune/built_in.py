@@ -10,13 +10,16 @@ from cubevec.program.affine import ceil_div, round_up
 from cubevec.spec.ops.matmul import ProductCase
 from cubevec.spec.schedule import Pipeline
 from cubevec.spec.settings import Job
+from cubevec.spec.style import load_style
 from cubevec.studies.tune.space import Axis, Point, Space, listed_axis
 from cubevec.studies.tune.trial import scheduled
 
 _SIDES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 _DEPTHS = (32, 64, 128, 256, 512, 1024, 2048)
-_STAGES = (2, 3, 4, 6)
+_STAGES = (2, 3, 4)
+_MOST_STAGES = 5
 _SPLITS = (2, 3, 4, 6, 8, 12, 16)
+_CLUSTERS = ((1, 1), (2, 1), (1, 2), (2, 2))
 _BANDS = (3, 8, 16)
 _LEAST_SPLIT_DEPTH = 256
 _MOST_SPLIT_WAVES = 4  # with more blocks than this for each core, a split has no idle core to fill
@@ -32,7 +35,17 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "dequant_stages": (2, 3),
     "stages": _STAGES,
 }
-_SCALED_KEYS = ("tile_m", "tile_n", "tile_k", "split_k", "dequant_cols", "dequant_transfer_rows")
+_TILE_KEYS = ("tile_m", "tile_n", "tile_k")
+_SCALED_KEYS = (*_TILE_KEYS, "split_k", "dequant_cols", "dequant_transfer_rows")
+_VARIANT_KEYS = (
+    "shuffle_k",
+    "cluster_m",
+    "cluster_n",
+    "swap_operands",
+    "persistent",
+    "blocks_per_core",
+    "warps",
+)
 _LEADING_KEYS = ("tile_m", "tile_n", "split_k", "dequant_cols", "dequant_order")
 
 
@@ -40,7 +53,14 @@ def built_in_space(job: Job, default: Point, allowed: Callable[[Point], bool] = 
     """The space of a job whose default schedule is `default`. What the job states stays as it is."""
     case = job.case
     axes = _ProductAxes(job, case, default).axes() if isinstance(case, ProductCase) else _axes_around(default)
-    return Space(tuple(axes)).narrowed(allowed, job.case.schedule.stated())
+    any_size = not load_style(default.get("style", job.chip.style)).shared_memory.power_of_two_tiles
+
+    def offered(option: Point) -> bool:
+        return allowed(option) and (
+            any_size or all(option.get(key, 1).bit_count() == 1 for key in _TILE_KEYS)
+        )
+
+    return Space(tuple(axes)).narrowed(offered, case.schedule.stated())
 
 
 def _axes_around(default: Point) -> list[Axis]:
@@ -78,6 +98,7 @@ class _ProductAxes:
 
     def __init__(self, job: Job, case: ProductCase, default: Point) -> None:
         self._case, self._default, self._cores = case, default, default["cores"]
+        self._style = load_style(default["style"])
         self._defaults = _pipeline_defaults(job, default)
 
     def axes(self) -> list[Axis]:
@@ -88,8 +109,7 @@ class _ProductAxes:
             Axis(("split_k", "stream_k"), self._splits, leading=True),
             Axis(("tile_k", "stages"), self._buffers),
             Axis(("order", "band"), self._orders),
-            Axis(("cluster_m", "cluster_n"), self._clusters),
-            *map(self._switch, ("swap_operands", "warps", "blocks_per_core", "persistent", "shuffle_k")),
+            Axis(_VARIANT_KEYS, self._variants),
             Axis(("panel_k", "workspace_slots"), self._panels),
             Axis(("dequant_rows", "dequant_cols", "dequant_order"), self._dequant_blocks),
         ]
@@ -134,13 +154,15 @@ class _ProductAxes:
 
     def _buffers(self, point: Point) -> list[Point]:
         depth, usual = self._depth(point), self._default["tile_k"]
-        depths = [tile_k for tile_k in _DEPTHS if usual / 4 <= tile_k <= usual * 4 and tile_k < 2 * depth]
-        pairs = [(tile_k, stages) for tile_k in depths for stages in _STAGES]
-        return [{}] + [
-            {"tile_k": tile_k, "stages": stages}
-            for tile_k, stages in pairs
-            if stages <= max(_STAGES[0], ceil_div(depth, tile_k))
-        ]
+        depths = [tile_k for tile_k in _DEPTHS if usual / 2 <= tile_k <= usual * 4 and tile_k < 2 * depth]
+        counts = sorted(
+            {*_STAGES, min(self._default["stages"] + 1, _MOST_STAGES)} - {self._style.schedule.stages}
+        )
+        options: list[Point] = [{}]
+        for tile_k in depths:
+            filled = [count for count in counts if count <= ceil_div(depth, tile_k)]
+            options += [{"tile_k": tile_k}, *({"tile_k": tile_k, "stages": count} for count in filled)]
+        return options
 
     def _orders(self, point: Point) -> list[Point]:
         down, across, tiles = self._grid(point)
@@ -151,22 +173,21 @@ class _ProductAxes:
         banded = [{"order": order, "band": band} for order in walks for band in _BANDS if band < walks[order]]
         return [{}, {"order": "row"}, {"order": "column"}, *banded]
 
-    def _clusters(self, point: Point) -> list[Point]:
-        if not self._uses(point, "cluster_m"):
-            return [{}]
-        down, across, _ = self._grid(point)
-        shapes = [(m, n) for m, n in ((1, 1), (2, 1), (1, 2), (2, 2)) if m <= down and n <= across]
-        return [{}] + [{"cluster_m": m, "cluster_n": n} for m, n in shapes if len(shapes) > 1]
-
-    def _switch(self, key: str) -> Axis:
-        def options(point: Point) -> list[Point]:
-            if not self._uses(point, key):
-                return [{}]
-            if isinstance(self._default.get(key), bool):
-                return _each(key, (self._default[key], not self._default[key]))
-            return [{}, *_each(key, _CHOICES[key])]
-
-        return Axis((key,), options)
+    def _variants(self, point: Point) -> list[Point]:
+        """One departure from how the kernel would write this tiling."""
+        down, across, tiles = self._grid(point)
+        options: list[Point] = []
+        if tiles > 1 and "shuffle_k" in self._default:
+            options.append({"shuffle_k": not self._default["shuffle_k"]})
+        if self._style.shared_memory.producer_warp:
+            shapes = [(m, n) for m, n in _CLUSTERS if m <= down and n <= across and not point.get("stream_k")]
+            options += [{"cluster_m": m, "cluster_n": n} for m, n in shapes if tiles > 1]
+            options += _each("swap_operands", (False, True))
+            if tiles * point.get("split_k", 1) > self._cores:
+                options += [{"persistent": not self._default.get("persistent")}, {"blocks_per_core": 2}]
+        else:  # the warps that multiply also load, and the compiler decides the rest
+            options += _each("warps", _CHOICES["warps"])
+        return [{}, *(option for option in options if option.keys() <= self._default.keys())]
 
     def _panels(self, point: Point) -> list[Point]:
         if not self._uses(point, "panel_k"):

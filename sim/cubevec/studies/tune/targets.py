@@ -45,6 +45,7 @@ def _triton_allows(point: Point) -> bool:
         all(side >= 16 and side.bit_count() == 1 for side in sides)
         and point.get("order", "row") in ("row", "column", "banded")
         and point.get("cluster_m", 1) == point.get("cluster_n", 1) == 1
+        and (point.get("pipeline") == "fused" or not point.get("swap_operands"))
         and not (point.get("stream_k") or point.get("persistent"))
     )
 
