@@ -81,7 +81,7 @@ class ChipFiles:
         for path in self._lineages:
             chip = load_chip(path)
             for key, figure in chip.figures.items():
-                value = _value_of(chip, key)
+                value = value_of(chip, key)
                 if not figure.fit or value is None or not (home := self._home(path, key)):
                     continue
                 if figure.fit[0] >= figure.fit[1]:
@@ -137,7 +137,9 @@ def _relative(chip: Path, new_file: Path) -> str:
     return Path(os.path.relpath(chip, new_file.resolve().parent)).as_posix()
 
 
-def _value_of(chip: Chip, key: str) -> float | None:
+def value_of(chip: Chip, key: str) -> float | None:
+    """The number at a dotted key."""
+
     def step(section: Any, name: str) -> Any:
         return section.get(name) if isinstance(section, Mapping) else getattr(section, name, None)
 

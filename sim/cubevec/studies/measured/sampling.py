@@ -17,8 +17,13 @@ def _draw(seed: int, text: str) -> float:
     return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(), digest_size=6).digest()) / 2**48
 
 
+def is_held_back(entry: Entry, seed: int = 0) -> bool:
+    """Whether its shape is among the quarter that fits leave out."""
+    return _draw(seed, entry.shape) < _HELD_BACK_SHARE
+
+
 def split_by_shape(entries: Sequence[Entry], seed: int = 0) -> tuple[list[Entry], list[Entry]]:
-    """The rows to fit and those to hold back. A shape is on one side in every table and on every chip."""
+    """The rows to fit and those to hold back. Of two shapes or more, each side gets at least one."""
     draws = {entry.shape: _draw(seed, entry.shape) for entry in entries}
     ordered = sorted(draws, key=draws.__getitem__)
     count = sum(draw < _HELD_BACK_SHARE for draw in draws.values())

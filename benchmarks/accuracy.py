@@ -1,0 +1,201 @@
+"""Measure the model's errors, and rewrite everything that states them.
+
+    python benchmarks/accuracy.py [TABLE...] [--workers N]
+
+Each table given (by default, the bundled ones) is simulated whole. The figures of other tables are kept
+from earlier runs, in reports/accuracy/errors.json. From that file come the tables of docs/accuracy.md,
+the record behind each result's `validation`, and the errors that the tests hold a fixed sample to.
+"""
+
+import argparse
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cubevec.analysis.validation import RECORD_FILE
+from cubevec.report.files import write_file
+from cubevec.report.json_text import json_text
+from cubevec.report.measured.plot import validation_figure
+from cubevec.report.style import figure_bytes
+from cubevec.spec.bundled import CONFIGS_DIR, files_in
+from cubevec.spec.chip_file import load_chip
+from cubevec.spec.chip_text import ChipText
+from cubevec.spec.tables.entries import MEASUREMENTS_DIR, bundled_tables, load_entries
+from cubevec.studies.measured import scores
+from cubevec.studies.measured.constants import value_of
+from cubevec.studies.measured.estimates import estimate_entries
+from cubevec.studies.measured.sampling import is_held_back, stratified
+from cubevec.studies.measured.validate import measured_entries, validation
+from cubevec.studies.workers import Workers
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs" / "accuracy.md"
+ERRORS = ROOT / "reports" / "accuracy" / "errors.json"
+TESTED_ROWS = 10
+
+Figures = dict[str, Any]
+
+
+def label(path: Path) -> str:
+    return f"{'gpu' if path.parent == MEASUREMENTS_DIR else path.resolve().parent.name}/{path.stem}"
+
+
+def grouped(pairs: scores.Pairs, key: Any) -> dict[Any, scores.Pairs]:
+    groups = defaultdict(list)
+    for pair in pairs:
+        groups[key(*pair)].append(pair)
+    return dict(groups)
+
+
+def plain(score: Any) -> Figures | None:
+    return asdict(score) if score else None
+
+
+def side_figures(pairs: scores.Pairs) -> Figures:
+    return {
+        "time": plain(scores.time_errors(pairs)),
+        "bytes": plain(scores.byte_errors(pairs)),
+        "ranking": plain(scores.ranking(pairs)),
+    }
+
+
+def table_figures(pairs: scores.Pairs) -> Figures:
+    ran = [pair for pair in pairs if not pair[1].failure]
+    kinds = grouped(ran, lambda entry, estimate: (entry.chip_name, estimate.kind))
+    sample = set(stratified([entry for entry, _ in pairs], TESTED_ROWS))
+    return {
+        "failed_rows": len(pairs) - len(ran),
+        "chips": {
+            chip: {
+                "all": side_figures(rows) | {"roofline": plain(scores.roofline_errors(rows))},
+                "open": side_figures([pair for pair in rows if not is_held_back(pair[0])]),
+                "held_back": side_figures([pair for pair in rows if is_held_back(pair[0])]),
+            }
+            for chip, rows in grouped(ran, lambda entry, _: entry.chip_name).items()
+        },
+        "kinds": [
+            {"chip": chip, "kind": kind, **(plain(scores.time_errors(rows)) or {})}
+            for (chip, kind), rows in kinds.items()
+        ],
+        "sample": plain(scores.time_errors([pair for pair in ran if pair[0] in sample])),
+    }
+
+
+def record(tables: dict[str, Figures]) -> Figures:
+    kinds = defaultdict(list)
+    for figures in tables.values():
+        for one in figures["kinds"]:
+            kinds[one["chip"], one["kind"]].append(one)
+    checked = []
+    for (chip, kind), parts in sorted(kinds.items()):
+        rows = sum(part["rows"] for part in parts)
+        mean = sum(part["rows"] * part["mean"] for part in parts) / rows
+        checked.append({"chip": chip, "kind": kind, "rows": rows, "mean_error": round(mean, 4)})
+    return {"format_version": 1, "checked": checked}
+
+
+def percent(figures: Figures | None, key: str = "mean", sign: str = "") -> str:
+    return f"{figures[key]:{sign}.1%}" if figures else "-"
+
+
+def with_count(figures: Figures | None, key: str = "mean", count: str = "rows") -> str:
+    return f"{percent(figures, key)} ({figures[count]})" if figures else "-"
+
+
+def time_rows(tables: dict[str, Figures]) -> Iterator[Sequence[str]]:
+    yield "table", "chip", "held back (rows)", "open (rows)", "all", "median", "p90", "bias", "roofline"
+    for table, figures in tables.items():
+        name = table + f" ({figures['failed_rows']} rows cannot run)" * bool(figures["failed_rows"])
+        for chip, sides in figures["chips"].items():
+            time = sides["all"]["time"]
+            means = (with_count(sides[side]["time"]) for side in ("held_back", "open"))
+            spread = (percent(time, key) for key in ("mean", "median", "p90"))
+            yield name, chip, *means, *spread, percent(time, "bias", "+"), percent(sides["all"]["roofline"])
+
+
+def ranking_rows(tables: dict[str, Figures]) -> Iterator[Sequence[str]]:
+    yield "table", "chip", "regret, held back (shapes)", "regret, open (shapes)", "worst", "rank correlation"
+    for table, figures in tables.items():
+        for chip, sides in figures["chips"].items():
+            if (ranking := sides["all"]["ranking"]) and ranking["rank_correlation"] is not None:
+                means = (
+                    with_count(sides[s]["ranking"], "mean_regret", "shapes") for s in ("held_back", "open")
+                )
+                yield (
+                    table,
+                    chip,
+                    *means,
+                    percent(ranking, "worst_regret"),
+                    f"{ranking['rank_correlation']:.2f}",
+                )
+
+
+def byte_rows(tables: dict[str, Figures]) -> Iterator[Sequence[str]]:
+    yield "table", "chip", "held back (rows)", "open (rows)", "p90", "bias"
+    for table, figures in tables.items():
+        for chip, sides in figures["chips"].items():
+            if read := sides["all"]["bytes"]:
+                means = (with_count(sides[side]["bytes"]) for side in ("held_back", "open"))
+                yield table, chip, *means, percent(read, "p90"), percent(read, "bias", "+")
+
+
+def constant_rows() -> Iterator[Sequence[str]]:
+    yield "chip file", "fitted constants"
+    for name, path in files_in(CONFIGS_DIR).items():
+        chip, text = load_chip(name), ChipText(path)
+        fitted = [
+            key for key, figure in chip.figures.items() if figure.origin == "fitted" and text.states(key)
+        ]
+        if fitted:
+            yield name, ", ".join(f"`{key}` {value_of(chip, key):g}" for key in fitted)
+
+
+def markdown(rows: Iterable[Sequence[str]]) -> str:
+    header, *body = ("| " + " | ".join(row) + " |" for row in rows)
+    return "\n".join([header, re.sub(r"[^|]+", "---", header), *body])
+
+
+def rewritten_page(tables: dict[str, Figures]) -> str:
+    blocks = {
+        "time": time_rows(tables),
+        "ranking": ranking_rows(tables),
+        "bytes": byte_rows(tables),
+        "constants": constant_rows(),
+    }
+    return re.sub(
+        r"(?s)<!-- (\w+) -->.*?<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n{markdown(blocks[found[1]])}\n<!-- end -->",
+        PAGE.read_text(encoding="utf-8"),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tables", nargs="*", default=list(bundled_tables()), metavar="TABLE")
+    parser.add_argument("--workers", type=int)
+    arguments = parser.parse_args()
+    tables = json.loads(ERRORS.read_text(encoding="utf-8"))["tables"] if ERRORS.exists() else {}
+    bundled = []
+    with Workers(arguments.workers, store=False) as workers:
+        for source in arguments.tables:
+            entries = measured_entries(load_entries([source]))
+            pairs = list(zip(entries, estimate_entries(entries, workers, "compiled"), strict=True))
+            path = entries[0].table.path
+            figures = tables[label(path)] = table_figures(pairs)
+            bundled += pairs * (path.parent == MEASUREMENTS_DIR)
+            means = (f"{chip} {percent(sides['all']['time'])}" for chip, sides in figures["chips"].items())
+            print(f"{label(path)}: {', '.join(means)}; {figures['failed_rows']} rows failed", flush=True)
+    tables = dict(sorted(tables.items(), key=lambda item: (not item[0].startswith("gpu/"), item[0])))
+    write_file(ERRORS, json_text({"format_version": 1, "sample_rows": TESTED_ROWS, "tables": tables}))
+    write_file(RECORD_FILE, json_text(record(tables)))
+    write_file(PAGE, rewritten_page(tables))
+    if {entry.table.path for entry, _ in bundled} == set(bundled_tables().values()):
+        write_file(ERRORS.with_name("h100.png"), figure_bytes(validation_figure(validation(bundled, {}, 0))))
+
+
+if __name__ == "__main__":
+    main()
