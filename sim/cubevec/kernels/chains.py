@@ -29,14 +29,25 @@ def dequant_chain(vector: VectorUnit, source: NumberFormat, target: str) -> Chai
     # Bit tricks leave the exponent offset; a scale absorbs that, and otherwise a multiplication does.
     if source.scale is None and _native_chain(vector, source.element, target) is not None:
         return plain
-    narrow_will_do = source.scale != "fp32" and f"mul_{target}" in vector.elements_per_cycle
-    working = target if narrow_will_do else "fp32"
+    working = "fp16" if _narrow(target) else target
+    if source.scale == "fp32" or f"mul_{working}" not in vector.elements_per_cycle:
+        working = "fp32"
     return (
         *conversion_chain(vector, source.element, working),
         *([f"add_{working}"] if source.zero_point else []),
         f"mul_{working}",
         *conversion_chain(vector, working, target),
     )
+
+
+def largest_chain(target: NumberFormat) -> Chain:
+    """From FP32 values to what a block's scale follows from: the largest magnitude, or both extremes."""
+    return ("max_fp32",) * (1 + target.zero_point)
+
+
+def quantize_chain(vector: VectorUnit, target: NumberFormat) -> Chain:
+    """Multiply FP32 values by the scale's inverse, add the zero point, and narrow."""
+    return ("mul_fp32", *["add_fp32"] * target.zero_point, *conversion_chain(vector, "fp32", target.element))
 
 
 def _native_chain(vector: VectorUnit, source: str, target: str, seen: Chain = ()) -> Chain | None:

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Protocol
 
+from cubevec.kernels.epilogue import Epilogue
+from cubevec.kernels.finisher import Finisher, fitting_piece
 from cubevec.kernels.output_blocks import OutputBlocks
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Region, Tensor
+from cubevec.program.streams import Stream
 from cubevec.registry import Registry
 from cubevec.spec.chip import Chip
 from cubevec.spec.formats import FORMATS, NumberFormat
@@ -46,13 +49,22 @@ class Product:
     problem: Problem
     a: Tensor
     w: Tensor
-    out: Tensor
+    out: Tensor | None
     partials: Tensor | None
     blocks: OutputBlocks
+    epilogue: Epilogue | None = None
+    """What blocks that are not partial go through in place of a plain store."""
+
+    def finisher(self, vector: Stream, tile: tuple[int, int]) -> Finisher | None:
+        """The epilogue, for a stream that has both the sums and a vector unit. Declare it last."""
+        if self.epilogue is None:
+            return None
+        return Finisher(self.epilogue, fitting_piece(vector.core, self.epilogue, tile), vector)
 
     def target(self, block: SimpleNamespace) -> Region:
         """Where a block's result goes."""
         if not block.partial:
+            assert self.out
             return self.out.tile(block.row, block.col, block.rows, block.cols)
         assert self.partials
         row, col = (0, 0) if self.blocks.streamed else (block.row, block.col)

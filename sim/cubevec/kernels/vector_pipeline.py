@@ -19,13 +19,13 @@ def bytes_per_element(source: NumberFormat, target: NumberFormat, stages: int, w
 
 
 class VectorPipeline:
-    """Takes pieces of up to `shape` from `source` to the type `target`."""
+    """Takes pieces of up to `shape` from `source` to the type `target`. Without one, it only loads."""
 
     def __init__(
         self,
         core: GroupCore,
         source: Stored,
-        target: NumberFormat,
+        target: NumberFormat | None,
         shape: tuple[int, int],
         stages: int,
         working_copy: bool,
@@ -33,9 +33,8 @@ class VectorPipeline:
         launch, self.source = core.launch, source
         self.loader, self.vector, self.storer = (core.stream(name) for name in ("loader", "vector", "storer"))
         self.inputs = launch.ring("input", self.loader, self.vector, stages, source.tiles("vector", *shape))
-        self.outputs = launch.ring(
-            "output", self.vector, self.storer, stages, [Tile("vector", *shape, target)]
-        )
+        results = [Tile("vector", *shape, target)] if target else []
+        self.outputs = launch.ring("output", self.vector, self.storer, stages, results)
         self.working = launch.scratch("working copy", core, [Tile("vector", *shape, FP32)] * working_copy)
 
     @contextmanager

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 from cubevec.kernels.l0_tiled.defaults import complete_schedule, default_pipeline
 from cubevec.kernels.l0_tiled.feeds import FEEDS, cores_of_a_group
+from cubevec.kernels.l0_tiled.handoff import Handoff
 from cubevec.kernels.product import MAIN_LOOPS, Product
 from cubevec.kernels.stored import Stored
 from cubevec.program.builder import ProgramBuilder
@@ -17,7 +18,8 @@ class _Kernel:
         assert s.pipeline and s.tile_m and s.tile_n and s.tile_k and s.stages and s.accumulators
         assert s.l0_m and s.l0_n and s.l0_k and s.l0_stages
         self.product, self.schedule, self.l0_shape = product, s, (s.l0_m, s.l0_n, s.l0_k)
-        self.launch = launch = builder.launch("matmul", cores_of_a_group(builder.chip, s.pipeline), s.cores)
+        kinds = cores_of_a_group(builder.chip, "overlapped" if product.epilogue else s.pipeline)
+        self.launch = launch = builder.launch("matmul", kinds, s.cores)
         self.loader, self.mover, self.cube, self.storer = (
             launch.cores[0].stream(name) for name in ("loader", "mover", "cube", "storer")
         )
@@ -34,6 +36,7 @@ class _Kernel:
             "result", self.cube, self.storer, s.accumulators, [total], bool(s.unit_flag)
         )
         self.turn = None if s.preload else launch.ring("block", self.loader, self.cube, slots=1)
+        self.handoff = product.epilogue and Handoff(builder, product, self.storer, (s.tile_m, s.tile_n))
 
     def write_block(self, block: SimpleNamespace) -> None:
         if self.turn:
@@ -52,7 +55,10 @@ class _Kernel:
             self.turn.take(self.cube)
             self.turn.give(self.cube)
         with self.results.drain() as (total,):
-            self.storer.store(self.product.target(block), total)
+            if self.handoff and not block.partial:
+                self.handoff.write(total, block)
+            else:
+                self.storer.store(self.product.target(block), total)
 
     def _multiply(self, total: View, a: View, w: View) -> None:
         l0_m, l0_n, l0_k = self.l0_shape
@@ -69,6 +75,7 @@ class _Kernel:
 
 
 class _L0Tiled:
+    fuses_epilogues = True
     default_pipeline = staticmethod(default_pipeline)
     complete = staticmethod(complete_schedule)
 

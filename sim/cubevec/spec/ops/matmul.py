@@ -7,16 +7,23 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cubevec.errors import InputError
 from cubevec.spec.case import Case, DataFile, case_for
-from cubevec.spec.formats import FORMATS, Dtype
+from cubevec.spec.epilogue import Steps, check_steps
+from cubevec.spec.formats import FORMATS, Dtype, NumberFormat
 from cubevec.spec.limits import MAX_EXPERTS
 from cubevec.spec.routing import Routing, counts_from_totals, read_counts, route_tokens, split_numbers
-from cubevec.spec.schema import Count, NonNegative, Size, Word
+from cubevec.spec.schema import Count, NonNegative, Size, Word, canonical
 
 Layout = Literal["nk", "kn", "nz"]
 _PerExpert = Annotated[
     tuple[Count, ...], Field(min_length=1, max_length=MAX_EXPERTS), BeforeValidator(split_numbers)
 ]
 _COUNT_KEYS = ("group_list", "group_counts", "group_counts_file", "tokens")
+
+
+def _sparsity(value: Any) -> Any:
+    """YAML reads an unquoted 2:4 as the base-60 number 124."""
+    word = canonical(value)
+    return "2:4" if word in ("124", "2:4") else None if word in ("none", "dense") else value
 
 
 class ProductCase(Case):
@@ -28,6 +35,34 @@ class ProductCase(Case):
     w_dtype: Dtype = FORMATS["bf16"]
     out_dtype: Dtype = FORMATS["bf16"]
     w_layout: Annotated[Layout, Word] = "nk"
+    quantize_a: bool = False
+    """A arrives in 16 bits, and a kernel first quantises it to `a_dtype`."""
+    w_sparsity: Annotated[Literal["2:4"] | None, BeforeValidator(_sparsity)] = None
+    """Two of every four weights along k are stored, with their positions."""
+    epilogue: Steps = ()
+    """Steps applied to the product, in this order."""
+    weights_file: DataFile | None = None
+    """A .npy or .safetensors file of real weights, for `upcast` and `check`."""
+    weights_tensor: str | None = None
+    """Which of that file's tensors."""
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        check_steps(self.epilogue, self.n, self.out_dtype)
+        if self.quantize_a and not self.a_dtype.is_quantized:
+            raise ValueError(
+                f"quantize_a: a_dtype is {self.a_dtype.name}; set it to a format such as int8 or mxfp4"
+            )
+        if self.weights_tensor is not None and self.weights_file is None:
+            raise ValueError("weights_tensor: it names a tensor of weights_file; state that too")
+        return self
+
+    @property
+    def a_format(self) -> NumberFormat:
+        """A's format as the product finds it. Quantised on the fly, a plain type gets a scale for each token."""
+        if self.quantize_a and self.a_dtype.scale is None:
+            return NumberFormat(element=self.a_dtype.element, scale="fp32")
+        return self.a_dtype.for_activations()
 
     @property
     def counts(self) -> tuple[int, ...]:
@@ -41,7 +76,8 @@ class ProductCase(Case):
 
     def title(self) -> str:
         """The operation and its sizes, in a few words."""
-        types = f"{self.a_dtype.name} x {self.w_dtype.name} -> {self.out_dtype.name}"
+        weights = f"{self.w_dtype.name} {self.w_sparsity}" if self.w_sparsity else self.w_dtype.name
+        types = " -> ".join((f"{self.a_dtype.name} x {weights}", *self.epilogue, self.out_dtype.name))
         return f"{self.op} {self.rows}x{self.n}x{self.k}, {types}"
 
 
