@@ -81,7 +81,8 @@ def matmul(builder: ProgramBuilder, case: ProductCase, schedule: Schedule) -> Sc
     fused = None if own.only_casts or blocks.columns["partial"].all() else own
     if fused and not getattr(main_loop, "fuses_epilogues", False):
         raise InputError(f"style {schedule.style} cannot run an epilogue or scales for whole rows yet")
-    schedule = main_loop.write(builder, Product(problem, a, w, own.out, partials, blocks, fused), schedule)
+    out = own.out or next(step.tensor for step in own.steps if step.tensor and step.kind.writes)
+    schedule = main_loop.write(builder, Product(problem, a, w, out, partials, blocks, fused), schedule)
     if partials:
         stages.finish(partials, own, "epilogue", _split_tiles(blocks, case.counts))
     result = own.out

@@ -49,7 +49,7 @@ class Product:
     problem: Problem
     a: Tensor
     w: Tensor
-    out: Tensor | None
+    out: Tensor
     partials: Tensor | None
     blocks: OutputBlocks
     epilogue: Epilogue | None = None
@@ -64,7 +64,6 @@ class Product:
     def target(self, block: SimpleNamespace) -> Region:
         """Where a block's result goes."""
         if not block.partial:
-            assert self.out
             return self.out.tile(block.row, block.col, block.rows, block.cols)
         assert self.partials
         row, col = (0, 0) if self.blocks.streamed else (block.row, block.col)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cubevec.errors import InputError
 from cubevec.kernels.chains import conversion_chain, largest_chain, quantize_chain
 from cubevec.kernels.epilogue import FP32
 from cubevec.kernels.stored import Stored, scale_tile
@@ -26,10 +25,6 @@ def write_row_quantize(
     """The first `rows` of `source`, into `scales` and the tensor that they belong to."""
     target, chip, stages = scales.scales_of, builder.chip, vector_stages(schedule)
     assert target
-    if scales.dtype.block_rows != 1:
-        raise InputError(
-            f"{scales.dtype.name}: a scale that rows share cannot be found on the fly; use block_rows: 1"
-        )
     element_bytes = bytes_per_element(source.dtype, target.dtype, stages, working_copy=True)
     sharers = min(rows, cores or chip.vector_core.count)
     piece = piece_shape(chip, schedule, (rows, source.cols), element_bytes, sharers)

@@ -61,6 +61,14 @@ def quantize(values: ArrayLike, number_format: NumberFormat) -> Quantized:
     return Quantized(number_format, encode_elements(number_format, elements, scaling), scaling)
 
 
+def round_trip(values: Floats, number_format: NumberFormat) -> Floats:
+    """`values` quantised as a kernel does it, with a tensor scale of 1, and dequantised again."""
+    matrix = np.ascontiguousarray(values, np.float32).reshape(-1, values.shape[-1])
+    scaling = choose_scaling(number_format, matrix, 1.0)
+    codes = encode_elements(number_format, unscale(number_format, matrix, scaling), scaling)
+    return Quantized(number_format, codes, scaling).dequantize().reshape(values.shape)
+
+
 def dequantize_tile(
     number_format: NumberFormat,
     codes: Codes,

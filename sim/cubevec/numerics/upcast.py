@@ -61,13 +61,14 @@ def upcast_loss(weights: Quantized | Iterable[Quantized], target: str = "fp8_e4m
 
 def exact_exponents(number_format: NumberFormat, target: str) -> range:
     """The scale exponents at which `target` holds every finite element exactly: MXFP4 in E4M3, -8 to 6."""
-    if not _is_mx(number_format):
+    if not is_mx(number_format):
         raise InputError(f"{number_format.name} is not an MX format, so it has no scale exponents to check")
     changes = _changes(number_format, target)[:-1, np.isfinite(_elements(number_format))]
     return _span(_EXPONENTS[:-1][~changes.any(axis=1)])
 
 
-def _is_mx(number_format: NumberFormat) -> bool:
+def is_mx(number_format: NumberFormat) -> bool:
+    """Whether its values are narrow elements times a power of two, and nothing else."""
     extras = number_format.zero_point or number_format.tensor_scale
     return number_format.scale == "ue8m0" and number_format.bits <= 8 and not extras
 

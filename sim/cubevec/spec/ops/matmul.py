@@ -53,6 +53,10 @@ class ProductCase(Case):
             raise ValueError(
                 f"quantize_a: a_dtype is {self.a_dtype.name}; set it to a format such as int8 or mxfp4"
             )
+        made = {"out_dtype": self.out_dtype} | ({"a_dtype": self.a_dtype} if self.quantize_a else {})
+        for key, dtype in made.items():
+            if dtype.block_rows == 0:
+                raise ValueError(f"{key}: a scale that all rows share cannot be found on the fly; use block_rows: 1")
         if self.weights_tensor is not None and self.weights_file is None:
             raise ValueError("weights_tensor: it names a tensor of weights_file; state that too")
         return self

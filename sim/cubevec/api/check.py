@@ -1,0 +1,24 @@
+"""`cubevec.check`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from cubevec.numerics.check import CheckResult
+from cubevec.spec.chip_file import ChipSource
+from cubevec.spec.settings import CaseSource, load_job
+from cubevec.studies.check import check_job
+
+
+def check(
+    case: CaseSource = None,
+    *,
+    chip: ChipSource | None = None,
+    data_seed: int = 0,
+    progress: Callable[[int, int], None] | None = None,
+    **settings: Any,
+) -> CheckResult:
+    """Execute a case's schedule on seeded arrays, compare it with NumPy, and look for races.
+
+    `case`, `chip` and `settings` are as for `run`. `progress` is called with the blocks begun and their total.
+    """
+    return check_job(load_job(case, {"chip": chip, **settings}), data_seed, progress)
