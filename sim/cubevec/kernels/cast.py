@@ -7,10 +7,10 @@ import numpy as np
 
 from cubevec.errors import InputError
 from cubevec.kernels.catalog import KERNELS
+from cubevec.kernels.chains import conversion_chain
 from cubevec.kernels.epilogue import FP32, Epilogue
 from cubevec.kernels.finisher import Finisher, Place, needed_bytes
 from cubevec.kernels.stored import Stored
-from cubevec.kernels.chains import conversion_chain
 from cubevec.kernels.vector_launch import piece_shape, start_vector_launch, vector_dealing, vector_stages
 from cubevec.kernels.vector_pipeline import VectorPipeline, bytes_per_element
 from cubevec.program.builder import ProgramBuilder

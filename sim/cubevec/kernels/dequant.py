@@ -39,12 +39,16 @@ class DequantPlan(NamedTuple):
     rows: int
     cols: int
     transfer_rows: int
+    transfer_cols: int
     stages: int
     chain: Chain
 
     def keys(self) -> dict[str, object]:
-        """As keys of a schedule."""
-        return {f"dequant_{name}": value for name, value in self._asdict().items()}
+        """As keys of a schedule. A transfer as wide as its block goes without saying."""
+        plan = self._asdict() | {
+            "transfer_cols": None if self.transfer_cols == self.cols else self.transfer_cols
+        }
+        return {f"dequant_{name}": value for name, value in plan.items()}
 
 
 def as_stored(tensor: Tensor, rows: int, cols: int) -> tuple[int, int]:
@@ -71,18 +75,22 @@ def plan_dequant(
     piece_rows, cols = piece_shape(
         chip, schedule, (shape[0] * shape[1] // width, width), element_bytes, cores
     )
-    if schedule.dequant_cols or schedule.dequant_rows:
-        cols = schedule.dequant_cols or cols
+    if schedule.dequant_cols or schedule.dequant_rows or schedule.dequant_transfer_cols:
+        cols = schedule.dequant_transfer_cols or schedule.dequant_cols or cols
         piece_rows = max(1, piece_capacity(chip, element_bytes) // min(cols, shape[1]))
         piece_rows = 1 << piece_rows.bit_length() - 1
     elif schedule.dequant_transfer_rows:
         cols = min(cols, max(1, piece_capacity(chip, element_bytes) // schedule.dequant_transfer_rows))
     transfer_rows = schedule.dequant_transfer_rows or min(piece_rows, schedule.dequant_rows or shape[0])
-    transfers = ceil_div(shape[0], transfer_rows) * ceil_div(shape[1], cols)
+    block_cols = schedule.dequant_cols or cols
+    if cols > block_cols:
+        raise InputError(f"dequant_transfer_cols: {cols} exceeds dequant_cols = {block_cols}; lower it")
+    transfers = ceil_div(shape[0], transfer_rows) * ceil_div(shape[1], block_cols)
     rows = schedule.dequant_rows or transfer_rows * ceil_div(transfers, cores * _BLOCKS_FOR_EACH_CORE)
     if transfer_rows > rows:
         raise InputError(f"dequant_transfer_rows: {transfer_rows} exceeds dequant_rows = {rows}; lower it")
-    return DequantPlan(rows, cols, transfer_rows, stages, chain_for(chip, schedule, source.dtype, target))
+    chain = chain_for(chip, schedule, source.dtype, target)
+    return DequantPlan(rows, block_cols, transfer_rows, cols, stages, chain)
 
 
 def write_dequant(
@@ -100,7 +108,7 @@ def write_dequant(
     shape = (height * len(experts), width)
     plan = plan_dequant(chip, schedule, source, target.dtype, shape, cores or chip.vector_core.count)
     order = schedule.dequant_order or "row"
-    piece = as_stored(source, min(plan.transfer_rows, height), min(plan.cols, width))
+    piece = as_stored(source, min(plan.transfer_rows, height), min(plan.transfer_cols, width))
 
     block_bytes = piece[0] * piece[1] * bytes_per_element(source.dtype, target.dtype, plan.stages, True)
     launch = start_vector_launch(builder, name, schedule, cores, int(block_bytes))

@@ -106,7 +106,9 @@ def plan_epilogues(
 def quantizing(builder: ProgramBuilder, target: Tensor, late_scales: NumberFormat | None) -> Epilogue:
     """No step but the quantising into `target`."""
     epilogue = Epilogue((), target, builder.scales(target))
-    return replace(epilogue, out_scales=scale_tensor(builder, target, late_scales)) if late_scales else epilogue
+    return (
+        replace(epilogue, out_scales=scale_tensor(builder, target, late_scales)) if late_scales else epilogue
+    )
 
 
 def _ends_in_place(case: ProductCase, steps: Sequence[Step], fused: bool, tile_n: int) -> bool:

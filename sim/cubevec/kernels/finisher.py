@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from types import SimpleNamespace
 from typing import NamedTuple
 
 from cubevec.kernels.chains import conversion_chain, largest_chain, quantize_chain
@@ -72,8 +71,8 @@ class Finisher:
             self._inputs = launch.ring("epilogue input", self._loader, vector, _STAGES, inputs)
         (self._working,) = launch.scratch("epilogue values", core, [Tile("vector", *piece, FP32)])
 
-    def write(self, total: View, block: SimpleNamespace) -> None:
-        """Finish a matmul block whose sums the vector stream can read."""
+    def write(self, total: View, block: Place) -> None:
+        """Finish a tile of the product whose sums the vector stream can read."""
         launch = self.vector.core.launch
         for row, rows in launch.steps(block.rows, self.piece[0]):
             for col, cols in launch.steps(block.cols, self.piece[1]):

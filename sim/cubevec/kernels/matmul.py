@@ -63,7 +63,7 @@ def matmul(builder: ProgramBuilder, case: ProductCase, schedule: Schedule) -> Sc
         for name, tensor, types in (("a_scales", a, a_types), ("w_scales", _named(builder, "w"), w_types))
         if types.late_scales
     ]
-    if a.dtype != problem.left and not getattr(main_loop, "widens_a", lambda _: False)(schedule):
+    if a.dtype != problem.left and not main_loop.widens_a(schedule):
         widened = builder.tensor("a_workspace", case.rows, case.k, problem.left, temporary=True)
         write_dequant(builder, a, widened, stages.schedule, cores, name="dequant_a")
         a = widened
@@ -79,8 +79,6 @@ def matmul(builder: ProgramBuilder, case: ProductCase, schedule: Schedule) -> Sc
     blocks = output_blocks(case.counts, case.n, case.k, schedule)
     partials = _partials(builder, problem, blocks)
     fused = None if own.only_casts or blocks.columns["partial"].all() else own
-    if fused and not getattr(main_loop, "fuses_epilogues", False):
-        raise InputError(f"style {schedule.style} cannot run an epilogue or scales for whole rows yet")
     out = own.out or next(step.tensor for step in own.steps if step.tensor and step.kind.writes)
     schedule = main_loop.write(builder, Product(problem, a, w, out, partials, blocks, fused), schedule)
     if partials:
@@ -99,7 +97,9 @@ def plan_matmul(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[Prob
     main_loop = MAIN_LOOPS[load_style(schedule.style).main_loop]
     a, w = operand_types(case, chip, schedule)
     layout = layout_in_use(case.w_layout, schedule)
-    problem = Problem(case.counts, case.n, case.k, a.multiplied, w.multiplied, w.stored, layout, case.out_dtype)
+    problem = Problem(
+        case.counts, case.n, case.k, a.multiplied, w.multiplied, w.stored, layout, case.out_dtype
+    )
     if schedule.upcast == "auto":  # without weights to look at, nothing proves FP8 exact
         widened = w.multiplied.element if w.multiplied != w.stored else None
         schedule = schedule.model_copy(update={"upcast": widened if widened in ("bf16", "fp16") else None})
@@ -130,7 +130,9 @@ def plan_matmul(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[Prob
 def _check_tiles(case: ProductCase, problem: Problem, schedule: Schedule) -> None:
     assert schedule.tile_n and schedule.tile_k
     if "swiglu" in case.epilogue and schedule.fuse_epilogue and schedule.tile_n % 2:
-        raise InputError(f"tile_n: a fused swiglu takes pairs of columns; make it even, not {schedule.tile_n}")
+        raise InputError(
+            f"tile_n: a fused swiglu takes pairs of columns; make it even, not {schedule.tile_n}"
+        )
     if isinstance(problem.right, SparseFormat):
         span = problem.right.metadata.block_cols
         if schedule.tile_k % span:

@@ -91,11 +91,15 @@ def _check_sparse(case: ProductCase, chip: Chip, weight: OperandTypes) -> None:
     known = chip.cube_unit.sparse_elements
     if weight.stored.element not in known:
         has = f"multiplies only sparse {', '.join(known)}" if known else "has no sparse mode"
-        raise InputError(f"w_sparsity: the cube of {chip.name} {has}; remove it, or change w_dtype or the chip")
+        raise InputError(
+            f"w_sparsity: the cube of {chip.name} {has}; remove it, or change w_dtype or the chip"
+        )
     if weight.stored != weight.multiplied or case.schedule.pipeline not in (None, "native"):
         raise InputError(
             f"w_sparsity: sparse weights are multiplied as stored, and this case converts {case.w_dtype.name} "
             "first; use types that the cube takes, without upcast or another pipeline"
         )
     if case.w_layout != "nk" or case.schedule.transpose_weights not in (None, "never"):
-        raise InputError("w_sparsity: sparse weights are stored along k; use w_layout: nk, without a transpose")
+        raise InputError(
+            "w_sparsity: sparse weights are stored along k; use w_layout: nk, without a transpose"
+        )

@@ -79,6 +79,9 @@ class MainLoop(Protocol):
     def complete(self, problem: Problem, chip: Chip, schedule: Schedule) -> Schedule:
         """Fill in at least the tile, `order`, `band`, `split_k` and `cores`. The pipeline is set."""
 
+    def widens_a(self, schedule: Schedule) -> bool:
+        """Whether it converts activations that the cube cannot take; if not, a launch before it does."""
+
     def write(self, builder: ProgramBuilder, product: Product, schedule: Schedule) -> Schedule:
         """Write the launch, and return the schedule with whatever else was chosen."""
 

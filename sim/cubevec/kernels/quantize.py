@@ -5,7 +5,13 @@ import numpy as np
 from cubevec.kernels.chains import conversion_chain, largest_chain, quantize_chain
 from cubevec.kernels.epilogue import FP32
 from cubevec.kernels.stored import Stored, scale_tile
-from cubevec.kernels.vector_launch import piece_shape, start_vector_launch, vector_dealing, vector_stages
+from cubevec.kernels.vector_launch import (
+    piece_capacity,
+    piece_shape,
+    start_vector_launch,
+    vector_dealing,
+    vector_stages,
+)
 from cubevec.kernels.vector_pipeline import VectorPipeline, bytes_per_element
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.launch import check_block_count
@@ -26,8 +32,9 @@ def write_row_quantize(
     target, chip, stages = scales.scales_of, builder.chip, vector_stages(schedule)
     assert target
     element_bytes = bytes_per_element(source.dtype, target.dtype, stages, working_copy=True)
-    sharers = min(rows, cores or chip.vector_core.count)
-    piece = piece_shape(chip, schedule, (rows, source.cols), element_bytes, sharers)
+    piece = piece_shape(chip, schedule, (rows, source.cols), element_bytes, cores or chip.vector_core.count)
+    if piece[1] < source.cols:  # a row belongs to one block
+        piece = (1, min(source.cols, piece_capacity(chip, element_bytes)))
     launch = start_vector_launch(builder, name, schedule, cores, int(piece[0] * piece[1] * element_bytes))
     pipeline = VectorPipeline(launch.cores[0], Stored(source), target.dtype, piece, stages, working_copy=True)
     kernel = _RowQuantizer(pipeline, scales, piece)

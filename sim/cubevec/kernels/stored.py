@@ -11,7 +11,9 @@ from cubevec.spec.core import BufferUse
 from cubevec.spec.formats import NumberFormat, SparseFormat
 
 
-def scale_tensor(builder: ProgramBuilder, tensor: Tensor, dtype: NumberFormat, suffix: str = "scales") -> Tensor:
+def scale_tensor(
+    builder: ProgramBuilder, tensor: Tensor, dtype: NumberFormat, suffix: str = "scales"
+) -> Tensor:
     """An entry for each block of `dtype` in `tensor`. Asking again gives the same one."""
     name = f"{tensor.name}_{suffix}"
     for known in builder.tensors:

@@ -107,12 +107,18 @@ def _execute(program: Program, memory: Memory | None, progress: Progress | None)
     return tuple(races)
 
 
-def _filled_memory(case: Case, program: Program, reference: Reference, seed: int) -> tuple[Memory, Arrays, Arrays]:
+def _filled_memory(
+    case: Case, program: Program, reference: Reference, seed: int
+) -> tuple[Memory, Arrays, Arrays]:
     """The memory before the first launch, and each input before and after it was quantised."""
     written = set[Tensor]().union(*map(written_tensors, program.launches))
     zeroed = _only_added_to(program)
     tensors = {
-        tensor: blank((tensor.batch, tensor.rows, tensor.cols), bool(tensor.scales_of), 0 if tensor in zeroed else np.nan)
+        tensor: blank(
+            (tensor.batch, tensor.rows, tensor.cols),
+            bool(tensor.scales_of),
+            0 if tensor in zeroed else np.nan,
+        )
         for tensor in program.tensors
     }
     whole_numbers = any(tensor.dtype.element == "int32" and not tensor.temporary for tensor in written)

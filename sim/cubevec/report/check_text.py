@@ -43,4 +43,6 @@ def _output(output: OutputCheck) -> str:
         f"relative error {output.relative_error:.3g}, largest {output.max_error:.3g}; "
         f"rounding explains up to {output.tolerance:.3g}"
     )
-    return f"{text}; {output.missing_values:,} values missing or not finite" if output.missing_values else text
+    return (
+        f"{text}; {output.missing_values:,} values missing or not finite" if output.missing_values else text
+    )

@@ -61,6 +61,7 @@ class Schedule(Spec):
     dequant_rows: Size | None = None
     dequant_cols: Size | None = None
     dequant_transfer_rows: Size | None = None
+    dequant_transfer_cols: Size | None = None
     dequant_stages: Slots | None = None
     dequant_order: Annotated[Literal["row", "column"], Word] | None = None
     dequant_experts: Annotated[Literal["active", "all"], Word] | None = None

@@ -82,4 +82,6 @@ def _halved(case: Case) -> dict[str, Any]:
 
 
 def _written(value: Any) -> str:
-    return "null" if value is None else ",".join(map(str, value)).join(("'[", "]'")) if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return f"'{value}'"
+    return "null" if value is None else str(value)

@@ -88,7 +88,7 @@ class _Dequantising(Feed):
         plan = plan_dequant(self.builder.chip, self.schedule, w, wide, share, cores=1)
         plan = plan._replace(rows=self.schedule.dequant_rows or plan.transfer_rows)
         self.schedule, self._chain = self.schedule.with_defaults(**plan.keys()), plan.chain
-        self._piece = as_stored(w, min(plan.transfer_rows, share[0]), min(plan.cols, share[1]))
+        self._piece = as_stored(w, min(plan.transfer_rows, share[0]), min(plan.transfer_cols, share[1]))
         source = Stored.for_vector(self.builder, w)
         self.pipelines = [
             VectorPipeline(core, source, wide, self._piece, plan.stages, True) for core in cores

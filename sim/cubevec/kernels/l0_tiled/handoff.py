@@ -17,7 +17,9 @@ _SLOTS = 2
 class Handoff:
     """Tiles pass through a small workspace, which stays in L2. Each vector core takes a share of the rows."""
 
-    def __init__(self, builder: ProgramBuilder, product: Product, storer: Stream, tile: tuple[int, int]) -> None:
+    def __init__(
+        self, builder: ProgramBuilder, product: Product, storer: Stream, tile: tuple[int, int]
+    ) -> None:
         assert product.epilogue
         self.launch, self.storer = storer.core.launch, storer
         cores, sums = self.launch.cores[1:], product.problem.accumulator

@@ -75,9 +75,11 @@ class _Kernel:
 
 
 class _L0Tiled:
-    fuses_epilogues = True
     default_pipeline = staticmethod(default_pipeline)
     complete = staticmethod(complete_schedule)
+
+    def widens_a(self, schedule: Schedule) -> bool:
+        return False
 
     def write(self, builder: ProgramBuilder, product: Product, schedule: Schedule) -> Schedule:
         kernel, blocks = _Kernel(builder, product, schedule), product.blocks

@@ -27,7 +27,9 @@ class StoredMatrix(NamedTuple):
     """For the tensor, and for those of its scales and metadata."""
 
 
-def store_matrix(values: Floats, tensor: Tensor, companions: Sequence[Tensor], unit_scale: bool) -> StoredMatrix:
+def store_matrix(
+    values: Floats, tensor: Tensor, companions: Sequence[Tensor], unit_scale: bool
+) -> StoredMatrix:
     """Prune and quantise. `companions` hold its scales and metadata.
 
     A tensor's own scale is a kernel argument, which no instruction loads. So the values are first stretched

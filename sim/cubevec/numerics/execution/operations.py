@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cubevec.numerics.blocks import spread_blocks
-from cubevec.numerics.elements import Floats, decode
+from cubevec.numerics.elements import Floats, decode, encode
 from cubevec.numerics.execution.places import dtype_of
 from cubevec.numerics.quantize import Scaling, choose_scaling, decode_elements, encode_elements, unscale
-from cubevec.numerics.elements import encode
 from cubevec.program.operands import Meaning
 from cubevec.registry import Registry
 from cubevec.spec.formats import NumberFormat
@@ -61,7 +60,8 @@ def scale_entries(dtype: NumberFormat, scaling: Scaling) -> Floats:
 
 
 def _gated(values: Floats, gate: Floats) -> Floats:
-    return values / (1 + np.exp(-gate))
+    gated: Floats = values / (1 + np.exp(-gate))
+    return gated
 
 
 @OPERATIONS.register("apply_gelu")

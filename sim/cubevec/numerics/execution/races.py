@@ -67,7 +67,9 @@ class RaceFinder:
                     self._report(operand, (earlier, earlier_access), (stamp, access))
                 self._history[where, access][stamp, part] = clock.epoch
 
-    def _touched(self, walker: Walker, operand: Operand, access: Access) -> Iterator[tuple[Hashable, Rectangle]]:
+    def _touched(
+        self, walker: Walker, operand: Operand, access: Access
+    ) -> Iterator[tuple[Hashable, Rectangle]]:
         if isinstance(operand, Region):
             if operand.tensor in self._written:
                 batch, part = matrix_of(walker, operand)

@@ -71,7 +71,9 @@ class _Walk:
         for worker in self.blocks:
             registers = [worker * (at == fmt.WORKER_REGISTER) for at in range(fmt.REGISTERS)]
             for role, start in enumerate(launch.stream_starts):
-                self.ready.append(Walker(Clock(worker, role, credit.epochs, released), start, registers.copy()))
+                self.ready.append(
+                    Walker(Clock(worker, role, credit.epochs, released), start, registers.copy())
+                )
         self.waiting: dict[tuple[int, int], Walker] = {}
         self.at_barrier: list[Walker] = []
 

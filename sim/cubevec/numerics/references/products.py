@@ -28,7 +28,8 @@ class _Product(Reference):
 
     def outputs(self, case: ProductCase, inputs: Arrays) -> Arrays:
         experts = np.repeat(np.arange(len(case.counts)), case.counts)
-        values, outputs = _product(inputs["a"][0], inputs["w"], case.counts), {}
+        values = _product(inputs["a"][0], inputs["w"], case.counts)
+        outputs: dict[str, Floats] = {}
         for step in case.epilogue:
             if step in ("row_sum", "row_sum_squares"):
                 outputs[step] = (values if step == "row_sum" else values**2).sum(axis=1, keepdims=True)
@@ -46,7 +47,9 @@ def _product(a: Floats, w: Floats, counts: tuple[int, ...]) -> Floats:
     for weight, count in zip(w, counts, strict=True):
         rows = a[first : first + count].astype(np.float64)
         for col in range(0, len(weight) if count else 0, _ROWS_AT_ONCE):
-            result[first : first + count, col : col + _ROWS_AT_ONCE] = rows @ weight[col : col + _ROWS_AT_ONCE].T
+            result[first : first + count, col : col + _ROWS_AT_ONCE] = (
+                rows @ weight[col : col + _ROWS_AT_ONCE].T
+            )
         first += count
     return result
 

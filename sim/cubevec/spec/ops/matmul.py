@@ -56,7 +56,9 @@ class ProductCase(Case):
         made = {"out_dtype": self.out_dtype} | ({"a_dtype": self.a_dtype} if self.quantize_a else {})
         for key, dtype in made.items():
             if dtype.block_rows == 0:
-                raise ValueError(f"{key}: a scale that all rows share cannot be found on the fly; use block_rows: 1")
+                raise ValueError(
+                    f"{key}: a scale that all rows share cannot be found on the fly; use block_rows: 1"
+                )
         if self.weights_tensor is not None and self.weights_file is None:
             raise ValueError("weights_tensor: it names a tensor of weights_file; state that too")
         return self
