@@ -31,5 +31,5 @@ def breakdown_plot(result: ModelResult) -> Figure:
     )
     axes.grid(visible=False, axis="y")
     figure.legend(title="critical path", loc="outside right center")
-    figure.suptitle(literal(f"{result.title}\non {result.chip}".replace("\n", " ")), size=10)
+    figure.suptitle(literal(f"{result.title}, on {result.chip}"), size=10)
     return figure

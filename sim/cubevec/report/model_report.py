@@ -26,7 +26,10 @@ def model_summary(result: ModelResult, detailed: bool = False) -> tuple[str, str
         Section("", [_headline(result)]),
         Section("Ops", [_ops_table(result, detailed)]),
         Section("Layers", [_layers_table(result.layers)]),
-        Section("Notes", [Bullets([note[0].upper() + note[1:] + "." for note in result.notes])]),
+        Section(
+            "Notes",
+            [Bullets([note[0].upper() + note[1:] + "." for note in result.notes] + [result.validation])],
+        ),
     ]
     sections += [Section("Warning", result.warnings)] * bool(result.warnings)
     return result.title, _verdict(result), sections, f"on {f'{chips} x ' * (chips > 1)}{result.chip}"

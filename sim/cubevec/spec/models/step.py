@@ -1,7 +1,7 @@
 """One forward step of a model: its tokens, and how it is spread over chips."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -37,6 +37,8 @@ class Step(Spec):
     skew: Annotated[NonNegative, Field(le=10)] = 1.0
     seed: Count = 0
     w_layout: Annotated[Layout, Word] = "nk"
+    power: Annotated[Literal["burst", "sustained"], Word] = "burst"
+    """`sustained`: every op runs at the clock that the chip could hold for it."""
 
     @property
     def chips(self) -> int:

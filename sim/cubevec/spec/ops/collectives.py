@@ -45,11 +45,13 @@ class DistributedMatmulCase(MatmulCase):
     def collective(self, rows: int) -> CollectiveCase:
         """The communication for so many of its rows."""
         gathers = self.op == "all_gather_matmul"
-        dtype, cols = (self.a_dtype.for_activations(), self.k) if gathers else (self.out_dtype, self.n)
+        dtype, cols = self.out_dtype, self.n // (2 if "swiglu" in self.epilogue else 1)
+        if gathers:
+            dtype, cols = FORMATS["bf16"] if self.quantize_a else self.a_dtype, self.k
         return CollectiveCase(
             op="all_gather" if gathers else self.op.removeprefix("matmul_"),
             ranks=self.ranks,
             ranks_per_node=self.ranks_per_node,
-            bytes=dtype.stored_bytes(rows, cols),
+            bytes=dtype.for_activations().stored_bytes(rows, cols),
             a_dtype=self.out_dtype,
         )

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from cubevec.errors import InputError
-from cubevec.kernels.operand_types import cube_types
+from cubevec.kernels.operand_types import operand_types
 from cubevec.spec.formats import NumberFormat
 from cubevec.spec.models import Linear
 from cubevec.spec.models.job import ModelJob
@@ -97,7 +97,7 @@ class OpWriter:
         if wanted == self.dtype or self._multiplies(linear):
             return wanted
         self.notes.append(
-            f"{self.job.chip.name} does not multiply {wanted.name} activations by {linear.w_dtype.name} weights "
+            f"the cube does not multiply {wanted.name} activations by {linear.w_dtype.name} weights "
             f"here, so activations stay {self.dtype.name} and the weights are converted on every call"
         )
         return self.dtype
@@ -107,10 +107,10 @@ class OpWriter:
         types = {"a_dtype": linear.a_dtype, "w_dtype": linear.w_dtype}
         case = MatmulCase.model_validate({"op": "matmul", "m": 1, "n": linear.n, "k": linear.k, **types})
         try:
-            left, _ = cube_types(case.model_copy(update={"schedule": schedule}), self.job.chip, schedule)
+            left, _ = operand_types(case.model_copy(update={"schedule": schedule}), self.job.chip, schedule)
         except InputError:
             return False
-        return left == linear.a_dtype.for_activations()
+        return left.multiplied.bits <= max(8, linear.a_dtype.bits)
 
     def _matmul_schedule(self, linear: Linear) -> dict[str, Any]:
         idle = _FOR_COLLECTIVES + _FOR_QUANTISED * (linear.w_dtype == self.dtype)

@@ -79,6 +79,7 @@ class ModelResult:
     ops: tuple[ModelOp, ...]
     layers: tuple[ModelLayer, ...]
     simulated_ops: int
+    validation: str
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
+from cubevec.analysis.validation import model_kind, validation_note
 from cubevec.errors import InputError
 from cubevec.spec.models.job import ModelJob
 from cubevec.spec.ops.collectives import CollectiveCase
@@ -35,7 +36,8 @@ def simulate_model(
     """Simulate the step; in this process, unless `workers` are given."""
     graph = step_graph(job)
     distinct = {_key(op): op for op in graph.every_op()}
-    jobs = [resolve(job.chip_settings | op.settings, _source(job, op)) for op in distinct.values()]
+    shared = job.chip_settings | {"power": job.step.power}
+    jobs = [resolve(shared | op.settings, _source(job, op)) for op in distinct.values()]
     results = (workers or Workers(1, store=False)).ordered(
         partial(_simulate_op, engine=engine), jobs, key=job_key, progress=progress
     )
@@ -55,6 +57,7 @@ def simulate_model(
         ops=tuple(ops.values()),
         layers=layers,
         simulated_ops=len(jobs),
+        validation=_validation(job),
         notes=(*job.model.notes, *graph.notes, *_notes(job), DEVICE_TIME),
     )
 
@@ -182,15 +185,18 @@ def _memory(job: ModelJob, op_bytes: int) -> dict[str, Any]:
     }
 
 
+def _validation(job: ModelJob) -> str:
+    formats = {linear.w_dtype.name for linear in job.model.linears} | {job.model.kv_dtype.name}
+    return validation_note(job.chip, model_kind(formats, job.step.chips))
+
+
 def _notes(job: ModelJob) -> list[str]:
     step, longest = job.step, job.model.max_positions
     notes = {
-        f"kv_len {step.kv_len:,} exceeds the model's {longest or 0:,} positions": step.kv_len
+        f"the {step.kv_len:,} tokens exceed the model's {longest or 0:,} positions": step.kv_len
         > (longest or step.kv_len),
-        f"batch counts the sequences of all chips; the busiest of the {step.dp} groups has {step.sequences}": step.dp
+        f"the batch counts the sequences of all chips; the busiest of the {step.dp} groups has {step.sequences}": step.dp
         > 1,
-        "chunks overlaps tensor-parallel all-reduces, so it changes nothing with tp 1": step.chunks
-        > step.tp
-        == 1,
+        "with tp 1 there is no all-reduce to overlap, so chunks changes nothing": step.chunks > step.tp == 1,
     }
     return [note for note, applies in notes.items() if applies]
