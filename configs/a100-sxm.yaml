@@ -3,7 +3,6 @@ extends: h100-sxm
 description: NVIDIA A100 SXM4 80 GB, 108 SMs
 aliases: [a100]
 sources:
-  benches: gpu-benches (RRZE-HPC/gpu-benches)
   timings: GEMM timings in NVIDIA's aiconfigurator-core 0.12.0
 clock_mhz: {value: 1410, origin: measured, source: benches}
 cores:

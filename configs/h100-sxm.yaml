@@ -7,9 +7,11 @@ sources:
   nvidia: NVIDIA's data sheets, architecture white papers and CUDA C++ Programming Guide
   hopper: Luo et al., Dissecting the NVIDIA Hopper Architecture through Microbenchmarking (arXiv 2501.12084)
   marlin: instruction counts of Marlin's conversions (IST-DASLab/marlin)
+  benches: gpu-benches (RRZE-HPC/gpu-benches)
   micro: the bundled table of bandwidths and latencies, micro.csv
   tile_loads: benchmarks/gpu/tile_loads.cu
   triton_loop: benchmarks/gpu/triton_loop.py
+  llmcompass: transistor counts of LLMCompass's cost model (PrincetonUniversity/LLMCompass)
   fit: the bundled H100 timings; see docs/accuracy.md
 
 clock_mhz: {value: 1830, origin: measured, source: triton_loop, note: while the cube runs; 1980 without}
@@ -33,7 +35,6 @@ cores:
         bytes_per_cycle: {value: 108, origin: measured, source: tile_loads}
         issue_cycles: {value: 20, origin: inferred, note: a few instructions of one thread}
         burst_bytes: {value: 128, origin: measured, source: tile_loads, note: a row a cycle however short}
-        latency_cycles: {value: 60, origin: fitted, source: fit, fit: [0, 300]}
         outside_cost: {value: 2.5, origin: fitted, source: fit, fit: [1, 4]}
       gm_to_reg:
         source: GM
@@ -64,8 +65,9 @@ cores:
       fractal_k_bytes: {value: 32, origin: documented, source: nvidia}
       operand_bytes_per_cycle: {value: 128, origin: measured, source: hopper}
       rows_per_pass: {value: 64, origin: documented, source: nvidia}
+      startup_cycles: {value: 20, origin: measured, source: triton_loop}
       latency_cycles: {value: 32, origin: measured, source: triton_loop}
-      full_load_speed: {value: 0.89, origin: fitted, source: fit, fit: [0.65, 1]}
+      full_load_speed: {value: 0.9, origin: fitted, source: fit, fit: [0.65, 1]}
     vector_unit:
       soft_widen: [shift_16, and_16]
       elements_per_cycle:
@@ -113,9 +115,11 @@ l2:
   bandwidth_gb_s: {value: 7700, origin: measured, source: tile_loads}
   write_cost: {value: 1.9, origin: measured, source: micro}
   fill_cost: {value: 0.3, origin: fitted, source: fit, fit: [0, 1]}
-  same_line_speed: {value: 2, origin: fitted, source: fit, fit: [1, 8]}
+  same_line_speed: {value: 5, origin: fitted, source: fit, fit: [1, 16]}
+  merge_window_ns: {value: 80, origin: fitted, source: fit, fit: [0, 400]}
   neighbour_cores: {value: 16, origin: measured, source: tile_loads, note: the SMs of a GPC}
   latency_ns: {value: 148, origin: measured, source: micro}
+  latency_spread_ns: {value: 100, origin: measured, source: benches, note: 142 ns near and 250 ns far}
 
 hbm:
   capacity_gib: {value: 80, origin: documented, source: nvidia}
@@ -127,6 +131,6 @@ hbm:
 
 sync:
   launch_ns: {value: 990, origin: measured, source: micro}
-  cube_launch_ns: {value: 700, origin: fitted, source: fit, fit: [0, 4000]}
+  cube_launch_ns: {value: 950, origin: fitted, source: fit, fit: [0, 4000]}
   block_start_ns: {value: 600, origin: fitted, source: fit, fit: [100, 1500]}
   barrier_ns: {value: 1000, origin: inferred, note: as a kernel boundary}

@@ -42,13 +42,17 @@ def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: i
     ported = max(start + op.hold_ps, cross_hops(machine, stream, op)[0])
     occupy(machine, stream, op, start, start + op.hold_ps, fmt.USEFUL)
     if op.opcode == fmt.LOAD:
-        cache.mark_read(machine, stream, access, machine.tensors[op.target], max(l2_done, in_l2), in_l2)
+        cache.mark_read(
+            machine, stream, access, machine.tensors[op.target], max(issued, in_l2) + shared.merge_ps, in_l2
+        )
     cause = fmt.WAIT_HBM if in_l2 > l2_done else fmt.WAIT_L2
     go_on(stream, issued + op.issue_ps, fmt.OVERHEAD, fmt.BY_PORT)
 
     served = max(l2_done, in_l2)
     arrived = max(ported, served + op.hold_ps)
-    if land(stream, arrived + shared.l2_latency_ps + op.latency_ps, cause, fmt.BY_LATENCY):
+    if land(
+        stream, arrived + shared.l2_latency_ps + stream.distance_ps + op.latency_ps, cause, fmt.BY_LATENCY
+    ):
         queued_ps = 0 if arrived == ported else max(0, served - miss_ps - stream.clock)
         port_ps = (ported - issued if arrived == ported else op.hold_ps) - op.issue_ps
         stream.landed_path[fmt.BY_HBM if in_l2 > l2_done else fmt.BY_L2] += queued_ps

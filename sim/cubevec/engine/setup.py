@@ -13,6 +13,7 @@ from cubevec.program.costs import MIB
 from cubevec.spec.chip import Chip
 
 _NEIGHBOURHOOD_BITS = 62
+_GOLDEN_RATIO = 0.618034
 
 
 def cold_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
@@ -26,6 +27,8 @@ def cold_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     shared["repeat_miss_share"] = round(chip.hbm.repeat_miss_cost * fmt.WHOLE)
     shared["fill_cost_share"] = round(chip.l2.fill_cost * fmt.WHOLE)
     shared["neighbour_cores"] = chip.l2.neighbour_cores or sum(core.count for core in chip.cores.values())
+    shared["merge_ps"] = round(chip.l2.merge_window_ns * 1e3)
+    shared["latency_spread_ps"] = round(chip.l2.latency_spread_ns * 1e3)
     shared["loaded_latency_ps"] = round(chip.hbm.loaded_latency_ns * 1e3)
     shared["newest"] = shared["oldest"] = shared["overflowed"] = fmt.NOTHING
     cells, access = np.zeros(program.cells, state.CELL), np.zeros(1, state.ACCESS)
@@ -75,7 +78,7 @@ def launch_machine(lasting: dict[str, Any], program: fmt.Program, number: int, s
         block_fields=launch.block_fields.ravel(),
         following_block=following_block,
         worker_blocks=first_blocks,
-        streams=_streams(launch, start_ps, int(shared["neighbour_cores"][0])),
+        streams=_streams(launch, start_ps, shared[0]),
         semaphores=semaphores,
         tokens=np.zeros(semaphores["slots"].sum(), state.TOKEN),
         block_spans=np.zeros(blocks if bins else 0, state.BLOCK_SPAN),
@@ -92,13 +95,15 @@ def _pipe_delays(program: fmt.Program, launch: fmt.Launch) -> fmt.Integers:
     return launch.group_start_ps[np.where(groups < launch.groups, groups, 0)]
 
 
-def _streams(launch: fmt.Launch, start_ps: int, neighbour_cores: int) -> fmt.Records:
+def _streams(launch: fmt.Launch, start_ps: int, shared: state.Row) -> fmt.Records:
     roles = len(launch.stream_names)
     streams = np.zeros(launch.workers * roles, state.STREAM)
     streams["worker"], streams["role"] = np.divmod(np.arange(len(streams)), roles)
     streams["group"] = streams["worker"] % launch.groups
     first_cores = streams["group"] * len(launch.kinds)
-    streams["neighbourhood"] = 1 << (first_cores // neighbour_cores % _NEIGHBOURHOOD_BITS)
+    streams["neighbourhood"] = 1 << (first_cores // shared["neighbour_cores"] % _NEIGHBOURHOOD_BITS)
+    # Golden-ratio steps spread pairs of cores, which share a port, evenly over the distances.
+    streams["distance_ps"] = first_cores // 2 * _GOLDEN_RATIO % 1 * shared["latency_spread_ps"]
     streams["pc"] = np.array(launch.stream_starts)[streams["role"]]
     streams["block"] = fmt.NOTHING
     streams["first_semaphore"] = streams["worker"] * len(launch.semaphores)

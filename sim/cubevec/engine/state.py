@@ -21,6 +21,7 @@ STREAM = record(
     "landed",  # when all that it has issued is complete
     "group",
     "neighbourhood",  # one bit, shared with the groups whose reads merge with its own
+    "distance_ps",  # how much farther from L2 its core lies than the nearest
     "worker",
     "role",  # which of the launch's streams it is
     "block",
@@ -87,6 +88,8 @@ SHARED = record(
     "repeat_miss_share",
     "fill_cost_share",
     "neighbour_cores",
+    "latency_spread_ps",
+    "merge_ps",
     "loaded_latency_ps",
     "hbm_load_ps",  # HBM's recent work, which leaks away,
     "hbm_load_at",  # as of this tick

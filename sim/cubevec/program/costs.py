@@ -88,6 +88,8 @@ def transfer_cost(chip: Chip, path: DataPath, region: Region) -> Cost:
         padded / (1 if aligned else path.unaligned_rate_share), issues * path.issue_cycles, converting
     )
     request_bytes = max(sector_bytes, runs * chip.l2.least_request_bytes)
+    if path.asynchronous and run_bytes >= chip.l2.line_bytes:  # a copy engine asks for whole lines
+        request_bytes = runs * _covered_bytes(run_bytes, alignment, chip.l2.line_bytes)
     l2_ps = request_bytes * 1e3 / chip.l2.bandwidth_gb_s * _bank_conflicts(chip, runs, run_bytes, stored)
     l2_ps *= chip.l2.write_cost if path.target == GLOBAL_MEMORY else 1
     # Only requests for whole lines merge.

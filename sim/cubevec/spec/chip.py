@@ -27,6 +27,8 @@ class L2(Spec):
     """The bandwidth for lines that another core is reading at that moment, over the plain one."""
     neighbour_cores: Size | None = None
     """`same_line_speed` holds among this many consecutive cores; by default among all."""
+    merge_window_ns: NonNegative = 0
+    """A copy engine's read can be joined for this long after its lines are in L2."""
     least_request_bytes: Size = 1
     """A shorter row costs as much as this."""
     write_cost: Positive = 1
@@ -38,6 +40,8 @@ class L2(Spec):
     max_bank_conflicts: Positive = 2
     """Address hashing keeps that slowdown within this factor."""
     latency_ns: NonNegative
+    latency_spread_ns: NonNegative = 0
+    """The farthest core's copy engine waits this much longer, so blocks that start together drift apart."""
     partial_write_fill: bool = True
     """Writing part of a line that is absent first fetches it."""
 

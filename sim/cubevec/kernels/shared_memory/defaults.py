@@ -13,10 +13,12 @@ from cubevec.program.affine import ceil_div
 from cubevec.spec.chip import Chip
 from cubevec.spec.schedule import Pipeline, Schedule
 
-_SPLITS = (1, 2, 3, 4, 6, 8, 12, 16)
+_SPLITS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
+_LEAST_STEPS_A_SPLIT = 20  # cuBLAS leaves each part of K about this many
 _LONGEST_SIDE = 512
 _LONGEST_INSTRUCTION = 256
 _LEAST_STAGES = 3
+_ROOM_FOR_WHOLE_LINES = 3 * (256 + 128) * 128  # with less shared memory, large tiles take half a line a step
 _FUSED_TILE_K = 128  # the depth of most formats' scale blocks
 _ACCUMULATORS_A_WARP = 32 * 128  # half of each thread's registers
 _OTHER_KEYS = ("l0_m", "l0_n", "l0_k", "l0_stages", "shuffle_k", "unit_flag", "workspace_slots", "panel_k")
@@ -79,8 +81,10 @@ def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, dict
     """The least estimated time among the tilings that agree with the schedule, and that tiling's keys."""
     fused = schedule.pipeline == "fused"
     line_depth = chip.l2.line_bytes * 8 // max(problem.left.bits, problem.right.bits)
+    if chip.cube_core.capacity_bytes("staging") < _ROOM_FOR_WHOLE_LINES:
+        line_depth //= 2
     tile_k = schedule.tile_k or (_FUSED_TILE_K if fused else whole(line_depth, 16))
-    keys = _candidates(chip, schedule)
+    keys = _candidates(chip, schedule, ceil_div(problem.k, tile_k))
     shape = (
         keys["tile_m"],
         keys["tile_n"],
@@ -101,7 +105,7 @@ def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, dict
     }
 
 
-def _candidates(chip: Chip, schedule: Schedule) -> dict[str, Any]:
+def _candidates(chip: Chip, schedule: Schedule, steps: int) -> dict[str, Any]:
     s, cube = schedule, chip.cube_unit
     if loop_style(s).power_of_two_tiles or not cube.asynchronous:
         along_m, along_n = [64, 128, 256], [16, 32, 64, 128, 256]
@@ -122,7 +126,11 @@ def _candidates(chip: Chip, schedule: Schedule) -> dict[str, Any]:
     alone = s.stream_k or min(chip.cube_core.max_cluster, s.cores or chip.cube_core.count) < 2
     pairs = [(1, 1)] if alone or s.cluster_m or s.cluster_n else [(1, 1), (2, 1), (1, 2)]
     clusters = [(s.cluster_m or down, s.cluster_n or across) for down, across in pairs]
-    splits = [s.split_k] if s.split_k else _SPLITS
+    splits = (
+        [s.split_k]
+        if s.split_k
+        else [split for split in _SPLITS if split == 1 or steps >= split * _LEAST_STEPS_A_SPLIT]
+    )
     tile, cluster, split = np.indices((len(tiles), len(clusters), len(splits))).reshape(3, -1)
     (tile_m, tile_n, swapped), (cluster_m, cluster_n) = (
         np.array(sorted(tiles))[tile].T,
