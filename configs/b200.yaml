@@ -60,3 +60,18 @@ hbm:
   efficiency: {value: 0.88, origin: fitted, source: timings}
 sync:
   cube_launch_ns: {value: 2000, origin: fitted, source: timings}
+links:
+  bandwidth_gb_s: {value: 900, origin: documented, source: nvidia, note: NVLink 5}
+  latency_ns: {value: 580, origin: fitted, source: nccl, fit: [0, 2000]}
+  switch_reduction_efficiency: {value: 0.5, origin: fitted, source: nccl, fit: [0.5, 1]}
+  cores: {value: 32, origin: inferred, note: "NCCL's usual channels, an SM each"}
+  protocols:
+    flagged:
+      efficiency: {value: 0.278, origin: fitted, source: nccl, fit: [0.1, 0.5]}
+      setup_ns: {value: 7400, origin: fitted, source: nccl, fit: [0, 20000]}
+    fenced:
+      efficiency: {value: 0.8, origin: fitted, source: nccl, fit: [0.5, 1]}
+      setup_ns: {value: 7000, origin: fitted, source: nccl, fit: [0, 40000]}
+      step_ns: {value: 9250, origin: fitted, source: nccl, fit: [0, 12000]}
+
+energy: null  # measured on Hopper only

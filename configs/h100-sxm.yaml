@@ -4,6 +4,7 @@ description: NVIDIA H100 SXM5 80 GB, 132 SMs
 aliases: [h100]
 style: cublas
 sources:
+  nccl: nccl-tests timings in NVIDIA's aiconfigurator-core 0.12.0
   nvidia: NVIDIA's data sheets, architecture white papers and CUDA C++ Programming Guide
   hopper: Luo et al., Dissecting the NVIDIA Hopper Architecture through Microbenchmarking (arXiv 2501.12084)
   marlin: instruction counts of Marlin's conversions (IST-DASLab/marlin)
@@ -13,6 +14,8 @@ sources:
   triton_loop: benchmarks/gpu/triton_loop.py
   llmcompass: transistor counts of LLMCompass's cost model (PrincetonUniversity/LLMCompass)
   fit: the bundled H100 timings; see docs/accuracy.md
+  power: the bundled table of board power, power.csv
+  jouppi: Jouppi et al., Ten Lessons From Three Generations Shaped Google's TPUv4i (ISCA 2021)
 
 clock_mhz: {value: 1830, origin: measured, source: triton_loop, note: while the cube runs; 1980 without}
 
@@ -134,3 +137,45 @@ sync:
   cube_launch_ns: {value: 950, origin: fitted, source: fit, fit: [0, 4000]}
   block_start_ns: {value: 600, origin: fitted, source: fit, fit: [100, 1500]}
   barrier_ns: {value: 1000, origin: inferred, note: as a kernel boundary}
+
+links:
+  topology: switch
+  ranks_per_node: {value: 8, origin: documented, source: nvidia}
+  bandwidth_gb_s: {value: 450, origin: documented, source: nvidia, note: NVLink 4}
+  latency_ns: {value: 130, origin: fitted, source: nccl, fit: [0, 2000]}
+  switch_reduction_efficiency: {value: 0.62, origin: fitted, source: nccl, fit: [0.5, 1]}
+  cores: {value: 24, origin: inferred, note: "NCCL's usual channels, an SM each"}
+  algorithms: [ring, tree, recursive_doubling, halving_doubling, in_switch, hierarchical]  # NCCL has no direct sum
+  protocols:
+    flagged:  # flags travel within the data, as in NCCL's LL
+      algorithms: [ring, direct]
+      efficiency: {value: 0.356, origin: fitted, source: nccl, fit: [0.1, 0.5]}
+      setup_ns: {value: 4600, origin: fitted, source: nccl, fit: [0, 20000]}
+    fenced:  # a fence and a flag follow the data, as in its Simple
+      efficiency: {value: 0.82, origin: fitted, source: nccl, fit: [0.5, 1]}
+      setup_ns: {value: 5300, origin: fitted, source: nccl, fit: [0, 40000]}
+      step_ns: {value: 8000, origin: fitted, source: nccl, fit: [0, 12000]}
+  between_nodes:
+    bandwidth_gb_s: {value: 50, origin: documented, source: nvidia, note: a 400 Gb/s adapter for each GPU of a DGX}
+    latency_ns: {value: 3000, origin: inferred, note: an RDMA write and the thread that posts it}
+
+# Fitted to the H100 rows of power.csv alone: benchmarks/power.py --fit.
+energy:
+  idle_w: {value: 121, origin: measured, source: power}
+  limit_w: {value: 700, origin: documented, source: nvidia}
+  reference_clock_mhz: {value: 1830, origin: measured, source: triton_loop}
+  active_w: {value: 126, origin: fitted, source: power}
+  cube_pj_per_mac: {value: 1.29, origin: fitted, source: power}
+  hbm_pj_per_byte: {value: 82, origin: fitted, source: power, note: with the controllers and the fill of L2}
+  voltage_exponent: {value: 0.21, origin: fitted, source: power}
+  l2_pj_per_byte: {value: 5, origin: inferred, source: jouppi, note: a 1 MB array and twice that for wires}
+  vector_pj_per_cycle: {value: 1660, origin: inferred, source: jouppi, note: 128 FP32 MACs and their registers}
+
+# The modelled parts in a generic 7 nm process (65 million transistors a mm2): for ranking designs, not a die size.
+area:
+  core_mm2: {value: 0.68, origin: inferred, source: llmcompass, note: a crossbar port}
+  cube_mm2_per_kmac: {value: 0.4, origin: inferred, source: llmcompass}
+  vector_mm2_per_lane: {value: 0.016, origin: inferred, source: llmcompass, note: FP32 and INT32 units with their control}
+  buffer_mm2_per_mib: {value: 0.57, origin: inferred, note: bit cells of 0.027 um2 that fill 40% of an array}
+  l2_mm2_per_mib: {value: 0.57, origin: inferred, note: as a buffer}
+  hbm_mm2_per_tb_s: {value: 46, origin: inferred, source: llmcompass, note: an HBM2e PHY and controller for each 410 GB/s}

@@ -33,3 +33,9 @@ hbm:
   capacity_gib: {value: 64, origin: documented, source: sheets}
   bandwidth_gb_s: {value: 1843, origin: inferred, source: dumps, note: 4096 bits at 3.6 Gb/s}
   efficiency: {value: 0.79, origin: measured, source: dumps}
+links:  # no timing of MetaXLink is published, so the protocols are NCCL's on the A100
+  topology: mesh
+  ranks_per_node: {value: 8, origin: documented, source: sheets, note: a server; cards alone join in twos and fours}
+  bandwidth_gb_s: {value: 343, origin: inferred, note: "7 ports, and a diagnostic's threshold of 49 GB/s"}
+  cores: {value: 16, origin: inferred, note: enough to fill the links}
+  algorithms: [ring, tree, recursive_doubling, halving_doubling, direct, hierarchical]

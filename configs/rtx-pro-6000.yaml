@@ -60,3 +60,13 @@ hbm:  # GDDR7
   efficiency: {value: 0.92, origin: fitted, source: timings}
 sync:
   cube_launch_ns: {value: 1000, origin: fitted, source: timings}
+links:  # through the host's PCIe tree
+  bandwidth_gb_s: {value: 64, origin: documented, source: nvidia, note: PCIe 5 x16}
+  latency_ns: {value: 800, origin: inferred, source: nccl, note: the least all-reduce on 8 ranks takes 24 us}
+  switch_reduction_efficiency: null
+  cores: {value: 4, origin: inferred, note: a few channels fill PCIe}
+  protocols:
+    flagged: {efficiency: {value: 0.2, origin: inferred, note: half of what is sent is flags}}
+    fenced: {efficiency: {value: 0.39, origin: inferred, source: nccl, note: all-reduce reaches 25 GB/s}}
+
+energy: null  # measured on Hopper only

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from cubevec.kernels.finisher import Place
 from cubevec.kernels.product import Product
 from cubevec.kernels.shared_memory.converter import Converter
 from cubevec.kernels.shared_memory.tiling import WARPS_A_GROUP, Tiling, loop_style
@@ -52,6 +53,7 @@ class Consumer:
         total = Tile("accumulator", tiling.tile_m, tiling.tile_n, product.problem.accumulator)
         self.results = core.launch.ring("result", self.cube, self.storer, schedule.accumulators, [total])
         self.converter = Converter(self.cube, product, tiling, schedule) if tiling.fused else None
+        self.finisher = product.finisher(self.storer, (tiling.tile_m, tiling.tile_n))
         self.streams = [self.cube]
         if self.converter and self.converter.stream is not self.cube:
             self.streams.append(self.converter.stream)
@@ -63,8 +65,13 @@ class Consumer:
             yield
         rows, cols = self._extent(block)
         with self.results.drain() as (total,):
-            if rows > 0 and cols > 0:
-                self.storer.store(self.product.target(block).part(rows, cols, *self._corner), total)
+            if rows <= 0 or cols <= 0:
+                return
+            top, left = self._corner
+            if self.finisher and not block.partial:
+                self.finisher.write(total, Place(block.row + top, block.col + left, rows, cols, block.expert))
+            else:
+                self.storer.store(self.product.target(block).part(rows, cols, top, left), total)
 
     def step(self, block: SimpleNamespace, slot: Slot, k: Index, depth: int) -> None:
         """Multiply one stage. An SM whose tile lies outside the output only keeps in step."""
