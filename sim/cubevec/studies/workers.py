@@ -1,7 +1,9 @@
 """Long work: one function over many items, on all cores or a cluster, with each result saved as it arrives."""
 
 import json
+import logging
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from functools import partial
@@ -22,6 +24,8 @@ Progress = Callable[[int, int], None]
 
 WORKER_DIED = "every worker that tried this died, perhaps for lack of memory; try fewer --workers"
 _MAX_WORKERS = 1024
+_LOG = logging.getLogger("cubevec")
+_ONE_AT_A_TIME = threading.RLock()  # a Dask worker may have several threads, which would share caches
 
 
 class Workers:
@@ -50,7 +54,9 @@ class Workers:
             self._pool = ClusterPool(self._scheduler)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if error_type is KeyboardInterrupt and self._store:
+            _LOG.info("Interrupted. Finished points are saved; the same command resumes.")
         for resource in (self._pool, self._store):
             if resource:
                 resource.close()
@@ -150,10 +156,11 @@ def usable_cores() -> int:
 
 
 def _work(setup: Setup | None, function: Callable[[Item], Result], item: Item) -> Result | Lost:
-    if setup:
-        prepare_worker(setup)
     try:
-        return function(item)
+        with _ONE_AT_A_TIME:
+            if setup:
+                prepare_worker(setup)
+            return function(item)
     except MemoryError:
         return Lost()
 

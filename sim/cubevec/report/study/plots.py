@@ -284,7 +284,7 @@ def _finish_y(axes: Axes, panel: Panel, chart: Chart) -> None:
             transform=axes.get_yaxis_transform(),
             scalex=False,
         )
-        where = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+        where: dict[str, Any] = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
         axes.annotate(literal(label), (1, level), (-2, 2), ha="right", color=MUTED, fontsize=8, **where)
     axes.yaxis.set_major_formatter(_formatter(chart, panel.metric))
     axes.set_ylabel(literal(spec.y_label or ("" if spec.stacked else chart.wording.label(panel.metric))))

@@ -61,6 +61,8 @@ def evaluate(task: Task) -> Values:
         )
     except CubevecError as error:
         return failed(error)
+    except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
+        return failed(f"a fault in cubevec, which `cubevec run` shows in full: {error!r}")
 
 
 def failed(reason: object) -> Values:

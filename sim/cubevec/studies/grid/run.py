@@ -124,7 +124,7 @@ def _section_result(plan: Plan, quoter: Quoter, collector: Collector, every_colu
     columns = list(dict.fromkeys([*plan.grid.columns, *shown, *standard * complete, "failure"]))
     tables = section.tables
     if tables is None:
-        tables = _default_tables(plan, every_column or len(rows) <= _MOST_DEFAULT_ROWS)
+        tables = _default_tables(plan, shown, every_column or len(rows) <= _MOST_DEFAULT_ROWS)
     figures = section.figures
     if figures is None:
         plotted = ["time_us"] * complete + ["speedup"] * bool(plan.baseline) + list(section.metrics)
@@ -169,8 +169,8 @@ def _shown_columns(plan: Plan, headline: list[str]) -> list[str]:
     return list(dict.fromkeys(columns + ["pareto"] * bool(plan.objectives)))
 
 
-def _default_tables(plan: Plan, with_every_point: bool) -> tuple[TableSpec, ...]:
-    front = (TableSpec(title="Pareto front", where=("pareto",)),) if plan.objectives else ()
+def _default_tables(plan: Plan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
+    front = (TableSpec(title="Pareto front", columns=tuple(columns[:-1]), where=("pareto",)),) if plan.objectives else ()
     return (*(TableSpec(),) * with_every_point, *front)
 
 

@@ -17,6 +17,8 @@ class ClusterPool:
     """Dask itself moves the tasks of a dead worker to the others."""
 
     def __init__(self, address: str) -> None:
+        if not address.strip():
+            raise InputError("--scheduler: the address is empty; give one such as tcp://HOST:8786")
         try:
             import distributed
         except ImportError:

@@ -4,6 +4,7 @@ They are fresh interpreters fed through pipes. Unlike `multiprocessing`'s, they 
 script, so it needs no `__main__` guard, and the death of one does not break the others.
 """
 
+import logging
 import os
 import pickle
 import subprocess
@@ -12,18 +13,20 @@ import traceback
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import Any, BinaryIO
 
 from cubevec.errors import CubevecError
 from cubevec.studies.pools.base import ATTEMPTS, Lost, Task
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_Replies = SimpleQueue[tuple["_Worker", bytes | None]]
+_LOG = logging.getLogger("cubevec")
+_Replies = SimpleQueue[tuple["_Worker", bytes | tuple[int, str] | None]]
+"""From a worker: a task's outcome, a log message with its level, or None at its death."""
 
 
 class _Worker:
-    """A process, and a thread that queues its replies, then None once it has died."""
+    """A process, and a thread that queues its replies."""
 
     def __init__(self, replies: _Replies) -> None:
         self._process = subprocess.Popen(
@@ -65,6 +68,7 @@ class ProcessPool:
     def __init__(self, count: int) -> None:
         self._count = count
         self._replies: _Replies = SimpleQueue()
+        self._logged: set[tuple[int, str]] = set()
         self._idle: list[_Worker] = []
         self._busy: dict[_Worker, tuple[int, bytes, int]] = {}
 
@@ -76,10 +80,7 @@ class ProcessPool:
 
     def take(self) -> tuple[int, Any]:
         while True:
-            try:
-                worker, reply = self._replies.get(timeout=0.5)  # Windows sees Ctrl-C only between waits
-            except Empty:
-                continue
+            worker, reply = self._next_reply()
             if reply is None:
                 worker.stop()
                 self._idle = [other for other in self._idle if other is not worker]
@@ -102,6 +103,19 @@ class ProcessPool:
         while self._idle:
             self._idle.pop().stop()
 
+    def _next_reply(self) -> tuple[_Worker, bytes | None]:
+        """Meanwhile, what workers log is logged here, once however many of them say it."""
+        while True:
+            try:
+                worker, reply = self._replies.get(timeout=0.5)  # Windows sees Ctrl-C only between waits
+            except Empty:
+                continue
+            if not isinstance(reply, tuple):
+                return worker, reply
+            if reply not in self._logged:
+                self._logged.add(reply)
+                _LOG.log(reply[0], "%s", reply[1])
+
     def _assign(self, ticket: int, task: bytes, attempt: int) -> None:
         self._idle = [worker for worker in self._idle if worker.is_alive()]
         worker = self._idle.pop() if self._idle else _Worker(self._replies)
@@ -116,10 +130,22 @@ def _opened(reply: bytes) -> Any:
     return result
 
 
+class _ToParent(logging.Handler):
+    def __init__(self, replies: BinaryIO) -> None:
+        super().__init__()
+        self._replies = replies
+
+    def emit(self, record: logging.LogRecord) -> None:
+        pickle.dump((record.levelno, record.getMessage()), self._replies)
+        self._replies.flush()
+
+
 def serve() -> None:
     """A worker's life: answer tasks until the parent's pipe closes."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a task prints must not pass for a reply
+    _LOG.addHandler(_ToParent(replies))
+    _LOG.setLevel(logging.INFO)
     tasks: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_receive, args=(tasks,), daemon=True).start()
     with suppress(BrokenPipeError):
