@@ -1,4 +1,7 @@
-"""The result of one simulation. Its fields are the keys of its JSON; docs/metrics.md defines each."""
+"""The result of one simulation. Its fields are the keys of its JSON; docs/metrics.md defines each.
+
+A field that is added needs a default, so that stored results still load.
+"""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -63,7 +66,13 @@ class RunResult(Figures):
     schedule: dict[str, Any]
     case: dict[str, Any]
     """Settings that, with `schedule`, repeat the run."""
+    validation: str = ""
+    clock_mhz: float | None = None
+    energy_uj: float | None = None
+    energy_by_component_uj: dict[str, float] | None = None
+    mean_power_w: float | None = None
+    power_limit_w: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """As its JSON document."""
-        return asdict(self)
+        """As its JSON document, which has no energy keys if the chip has no figures for them."""
+        return {key: value for key, value in asdict(self).items() if value is not None}

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cubevec.analysis.energy import energy_figures
 from cubevec.analysis.pipes import PipeGroups
 from cubevec.analysis.result import RunResult, Stage
+from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.analysis.verdict import verdict
 from cubevec.engine.results import LaunchRun, Run
 from cubevec.program import format as fmt
@@ -21,7 +23,7 @@ _CAUSES = (*fmt.CAUSES, "unused")
 
 def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
     """The result of a job's run."""
-    program = run.program
+    program, stated = run.program, schedule.stated()
     pairs = list(zip(program.launches, run.launches, strict=True))
     pipes = PipeGroups(program.pipes)
     stages = tuple(
@@ -44,8 +46,11 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
         hbm_peak_gb_s=round(job.chip.hbm_read_gb_s, 3),
         tensor_bytes={tensor.name: tensor.stored_bytes for tensor in program.tensors},
         workspace_bytes=sum(tensor.stored_bytes for tensor in program.tensors if tensor.temporary),
-        schedule=schedule.stated(),
+        schedule=stated,
+        validation=validation_note(job.chip, kernel_kind(job.case, stated)),
         case=job.written_out(),
+        clock_mhz=job.chip.clock_mhz,
+        **energy_figures(run, job.chip),
         **_figures(pairs, pipes, job.chip),
     )
 

@@ -1,6 +1,6 @@
 """`cubevec.run`."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -70,7 +70,7 @@ class RunReport(RunResult):
                 f"{self.name or self.title}: its inputs now give {again.result.time_us:g} us, not the stored "
                 f"{self.time_us:g} us, so it has no timeline; run it again"
             )
-        return Simulation(job, self._engine, again.run, self)
+        return replace(again, result=self)
 
 
 def run(

@@ -36,6 +36,7 @@ def write_comparison(
     pages = [(name, f"{run_folder}/{PAGE}") for name, run_folder in run_folders.items()]
     sections = [
         *run_tables.why_sections(comparison),
+        run_tables.validation_section(runs),
         Section("Side by side", [Plot(plot), run_tables.side_by_side_table(runs)]),
         Section("Stalls", [Plot(run_plots.comparison_stalls_figure(runs))]),
         Section("Roofline", [Plot(run_plots.roofline_figure(runs))]),

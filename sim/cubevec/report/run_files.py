@@ -12,6 +12,7 @@ from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError, suggestion
 from cubevec.report import run_plots, run_tables, time_plots
 from cubevec.report.document import Code, Part, Plot, Section, Viewer
+from cubevec.report.energy_text import energy_sections
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.report.page import html_page
@@ -75,17 +76,19 @@ class RunFiles:
         result = self._result
         title, verdict, subtitle = run_tables.run_heading(result)
         stalls: list[Part] = [
-            Plot(plots["stalls"]),
             run_tables.pipes_table(result),
             run_tables.stalls_table(result),
         ]
         repeat = "Save this as case.yaml and repeat the run with: cubevec run case.yaml"
         sections = [
-            Section("", [run_tables.figures_table(result)]),
+            Section("", [run_tables.figures_table(result), Plot(plots["stalls"])]),
+            run_tables.validation_section([result]),
             Section("Timeline", [self.viewer, self._detail_note()]),
-            Section("Stalls and the critical path", [*stalls, run_tables.critical_path_text(result)]),
+            Section("Where each pipe's time goes", stalls),
+            Section("Critical path", [run_tables.critical_path_text(result)]),
             Section("Utilisation", [Plot(plots["utilization"])]),
             Section("Traffic and buffers", [Plot(plots["memory"]), run_tables.buffers_text(result)]),
+            *energy_sections(result),
             Section("Roofline", [Plot(plots["roofline"])]),
             Section("Blocks", [Plot(plots["blocks"])]),
             Section("Inputs", [repeat, Code(case_file(result))]),

@@ -6,6 +6,7 @@ from cubevec.analysis import words
 from cubevec.analysis.differences import setting_text, settings_of, stage_times_us
 from cubevec.analysis.result import Figures, RunResult
 from cubevec.report.document import Bullets, Section, Table
+from cubevec.report.energy_text import energy_sections
 from cubevec.studies.compare import Comparison
 
 _Row = list[str]
@@ -53,7 +54,9 @@ def run_sections(run: RunResult) -> list[Section]:
         Section("", [figures_table(run)]),
         Section("Where each pipe's time goes", [pipes_table(run)]),
         Section("Critical path", [critical_path_text(run)]),
+        *energy_sections(run),
         Section("Schedule", [schedule_text(run), buffers_text(run)]),
+        validation_section([run]),
     ]
 
 
@@ -66,7 +69,13 @@ def comparison_title(comparison: Comparison) -> str:
 
 def comparison_sections(comparison: Comparison) -> list[Section]:
     """The runs side by side, then why they differ."""
-    return [Section("", [side_by_side_table(comparison.runs)]), *why_sections(comparison)]
+    runs = comparison.runs
+    return [Section("", [side_by_side_table(runs)]), *why_sections(comparison), validation_section(runs)]
+
+
+def validation_section(runs: Sequence[RunResult]) -> Section:
+    """How far the figures can be trusted."""
+    return Section("", list(dict.fromkeys(run.validation for run in runs)))
 
 
 def why_sections(comparison: Comparison) -> list[Section]:
@@ -148,6 +157,7 @@ def side_by_side_table(runs: Sequence[RunResult]) -> Table:
         ),
         ["speed-up", *(f"{runs[0].time_us / run.time_us:.2f}x" for run in runs)],
         *figures[1:],
+        *_energy_rows(runs),
         *_pipe_rows(runs),
         *_buffer_rows(runs),
         *_setting_rows(runs),
@@ -168,6 +178,14 @@ def used_pipes(runs: Sequence[RunResult]) -> list[str]:
 def _figure_rows(columns: Sequence[Figures]) -> list[_Row]:
     rows = [[name, *map(cell, columns)] for name, cell in _FIGURES.items()]
     return [row for row in rows if not row[0].startswith(" ") or set(row[1:]) != {"0 B"}]
+
+
+def _energy_rows(runs: Sequence[RunResult]) -> list[_Row]:
+    rows = [
+        ["energy (mJ)", *(words.figure(run.energy_uj / 1e3) if run.energy_uj else "" for run in runs)],
+        ["mean power (W)", *(words.figure(run.mean_power_w) if run.mean_power_w else "" for run in runs)],
+    ]
+    return [row for row in rows if any(row[1:])]
 
 
 def _pipe_rows(runs: Sequence[RunResult]) -> list[_Row]:

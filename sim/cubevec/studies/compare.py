@@ -27,7 +27,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """As its JSON document."""
-        return asdict(self)
+        return asdict(self) | {"runs": [run.to_dict() for run in self.runs]}
 
 
 def variants(vary: Mapping[str, Sequence[Any]], cases: int) -> list[dict[str, Any]]:

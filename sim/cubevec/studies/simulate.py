@@ -8,8 +8,10 @@ from cubevec.engine.driver import run_program
 from cubevec.engine.results import Recording, Run
 from cubevec.errors import InputError
 from cubevec.kernels.catalog import lower
+from cubevec.kernels.collectives.contenders import contenders
 from cubevec.program.format import Integers
 from cubevec.spec.settings import Job
+from cubevec.studies.sustained import sustained
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,13 @@ class Simulation:
 
 
 def simulate(job: Job, engine: str = "auto", suggest_fit: bool = True) -> Simulation:
-    """Lower, run and summarise a job."""
+    """Lower, run and summarise a job. Of a collective's close contenders, the fastest is kept."""
     try:
-        program, schedule = lower(job.case, job.chip, suggest_fit)
+        lowered = [lower(case, job.chip, suggest_fit) for case in contenders(job.case, job.chip)]
+        warm = job.case.l2 == "warm"
+        runs = [(run_program(program, job.chip, engine, warm), schedule) for program, schedule in lowered]
+        run, schedule = min(runs, key=lambda tried: tried[0].time_ps)
+        job, run = sustained(job, schedule, run, engine)
     except InputError as error:
         raise (InputError(f"{job.source}: {error}") if job.source else error) from None
-    run = run_program(program, job.chip, engine, warm=job.case.l2 == "warm")
     return Simulation(job, engine, run, summarise(job, run, schedule))

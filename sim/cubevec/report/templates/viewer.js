@@ -3,6 +3,7 @@
 (() => {
   const LABELS = 128, AXIS = 40, WORKING = 0;
   const TALL = 8; // lanes at least this many pixels high are named and show waits
+  const MOST_DRAWN = 20000; // instructions in one frame; denser lanes are summarised
   const INK = "#1f2328", MUTED = "#6a737d", RULE = "#e3e6ea";
 
   function element(parent, tag, className = "", text = "") {
@@ -213,8 +214,8 @@
 
     drawLane(lane, top) {
       const first = this.firstAfter(lane, this.from), last = Math.min(lane.last, this.firstAfter(lane, this.to) + 1);
-      const [from, to] = lane.detailPs, room = this.laneHeight >= TALL ? 1 : 0.25;
-      lane.drawn = last - first <= room * Math.max(100, this.x(to) - this.x(from));
+      const [from, to] = lane.detailPs, pixels = Math.max(100, this.x(to) - this.x(from));
+      lane.drawn = last - first <= Math.min(pixels, MOST_DRAWN / this.lanes.length);
       if (!lane.drawn) return this.drawHeat(lane, top, this.from, this.to);
       this.drawHeat(lane, top, this.from, Math.min(this.to, from));
       this.drawHeat(lane, top, Math.max(this.from, to), this.to);
