@@ -22,6 +22,7 @@ from cubevec.program.builder import ProgramBuilder
 from cubevec.program.launch import check_block_count
 from cubevec.program.operands import Meaning, Region, Tensor, Tile, View
 from cubevec.program.streams import Stream
+from cubevec.spec.chip import Chip
 from cubevec.spec.core import VectorUnit
 from cubevec.spec.formats import FORMATS, NumberFormat
 from cubevec.spec.schedule import Schedule
@@ -33,12 +34,16 @@ Work = tuple[Chain, int]
 """A chain of vector instructions, and the elements that each runs over."""
 
 
-def run_vector(stream: Stream, meaning: Meaning, *work: Work) -> None:
-    """One instruction for several chains that run back to back."""
-    chip = stream.core.launch.chip
+def work_cost(chip: Chip, work: Sequence[Work]) -> costs.Cost:
+    """Several chains that run back to back."""
     parts = [costs.vector_cost(chip, chip.vector_unit, chain, elements) for chain, elements in work]
     totals = {key: sum(part[key] for part in parts) for key in ("hold_ps", "useful_ps", "padding_ps")}
-    stream.work(stream.core.pipe("vector"), parts[0] | totals, meaning)
+    return parts[0] | totals
+
+
+def run_vector(stream: Stream, meaning: Meaning, *work: Work) -> None:
+    """One instruction for several chains."""
+    stream.work(stream.core.pipe("vector"), work_cost(stream.core.launch.chip, work), meaning)
 
 
 def multiply_add(vector: VectorUnit) -> Chain:

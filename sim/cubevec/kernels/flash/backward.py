@@ -9,7 +9,7 @@ from cubevec.kernels.catalog import KERNELS
 from cubevec.kernels.flash.defaults import Wishes, dealing, fitting_tiling, own_schedule, start_units
 from cubevec.kernels.flash.spans import Range, Spans, visible_scores
 from cubevec.kernels.flash.units import Piece, Product, Tiling
-from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, narrowing, run_vector, write_rows
+from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, narrowing, write_rows
 from cubevec.program.affine import Index, ceil_div
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.format import Integers
@@ -85,9 +85,7 @@ class _Kernel:
         self, builder: ProgramBuilder, tensors: _Tensors, schedule: Schedule, tiling: Tiling
     ) -> None:
         self.tensors, self.case, self.tiling, t = tensors, tensors.case, tiling, tensors
-        self.units = units = start_units(
-            builder, self.case.op, schedule, tiling, self.case.a_dtype, banded=False
-        )
+        self.units = units = start_units(builder, self.case.op, schedule, tiling, self.case.a_dtype)
         both = (units.first, units.second)
         self.keys, self.values = (
             units.operand(t.k, tiling.rows, 1, *both),
@@ -147,8 +145,8 @@ class _Kernel:
         unit, scores = self.units.launch.chip.vector_unit, piece.inputs[0]
         chain = (*["add_fp32"] * masked, *multiply_add(unit), "exp_fp32", "add_fp32", "mul_fp32")
         meaning = Meaning("softmax_backward", piece.outputs[0], tuple(piece.inputs))
-        run_vector(
-            piece.stream, meaning, (chain + narrowing(unit, self.case.a_dtype) * 2, scores.rows * scores.cols)
+        self.units.compute(
+            piece, meaning, (chain + narrowing(unit, self.case.a_dtype) * 2, scores.rows * scores.cols)
         )
 
     def _seen_by(self, key: Integers) -> Range:

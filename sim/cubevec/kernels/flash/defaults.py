@@ -13,6 +13,7 @@ from cubevec.kernels.flash.units import Tiling, Units
 from cubevec.kernels.vector_launch import vector_dealing
 from cubevec.program.affine import round_up
 from cubevec.program.builder import ProgramBuilder
+from cubevec.program.format import Integers
 from cubevec.program.launch import Dealing
 from cubevec.spec.chip import Chip
 from cubevec.spec.formats import NumberFormat
@@ -27,9 +28,10 @@ _USED_KEYS = (
     "cores",
     "blocks_per_core",
     "persistent",
+    "swap_operands",
 )
 _LEAST_BAND = 64  # with fewer rows, reading the keys takes longer than multiplying them
-_PIECES = (8192, 4096, 2048, 1024)
+_PIECES: tuple[int, ...] = (8192, 4096, 2048, 1024)
 _STEPS_TO_START, _STEPS_TO_MERGE = (
     1,
     2,
@@ -72,7 +74,6 @@ def start_units(
     schedule: Schedule,
     tiling: Tiling,
     dtype: NumberFormat,
-    banded: bool = True,
 ) -> Units:
     """Open the launch, on one core or on a cube core and its vector cores, as the chip is built."""
     chip = builder.chip
@@ -83,7 +84,7 @@ def start_units(
         )
     if chip.cube_kind == chip.vector_kind:
         launch = builder.launch(name, [chip.cube_kind], schedule.cores, schedule.blocks_per_core or 1)
-        return OneCore(builder, launch, tiling, dtype, _band(chip) if banded else tiling.rows)
+        return OneCore(builder, launch, tiling, dtype, schedule)
     lanes = max(1, chip.vector_core.count // chip.cube_core.count)
     launch = builder.launch(name, [chip.cube_kind, *[chip.vector_kind] * lanes], schedule.cores)
     return SplitCores(builder, launch, tiling, dtype)
@@ -102,33 +103,41 @@ def fitting_tiling(
     return tiling
 
 
-def choose_split(blocks: int, steps: int, workers: int) -> int:
-    """Into how many parts to cut each block's keys, so that the slowest worker has least to do."""
-    parts = np.arange(1, max(1, min(steps, workers)) + 1)
-    longest = -(-blocks * parts // workers) * (-(-steps // parts) + _STEPS_TO_START) + _STEPS_TO_MERGE * (
-        parts > 1
-    )
-    best = int(longest.argmin())
-    return best + 1 if longest[best] * _GAIN_WORTH_A_SPLIT < longest[0] else 1
-
-
-def _band(chip: Chip) -> int:
-    return max(_LEAST_BAND, chip.cube_unit.fractal_m)
+def choose_split(steps: Integers, workers: int, steps_to_write_a_part: float = 0) -> int:
+    """Into how many parts to cut blocks of these lengths, so that the slowest worker has least to do."""
+    longest = int(steps.max())
+    parts = np.arange(1, max(1, min(longest, workers)) + 1)
+    waves, split = -(-len(steps) * parts // workers), parts > 1
+    a_part = -(-longest // parts) + _STEPS_TO_START + steps_to_write_a_part * split
+    total = waves * a_part + _STEPS_TO_MERGE * split
+    best = int(total.argmin())
+    return best + 1 if total[best] * _GAIN_WORTH_A_SPLIT < total[0] else 1
 
 
 def _candidates(chip: Chip, schedule: Schedule, wishes: Wishes) -> Iterator[Tiling]:
     """Tall tiles first, since they load each key least often; narrow ones only when no other fits."""
-    if chip.cube_kind == chip.vector_kind:
-        heights = [2 * _band(chip)] * wishes.banded + [128, 64]
-        widths, depths, pieces = [128, 64], [(2, 2)] if wishes.banded else [(2, 1)], _PIECES[:1]
-        ladders = [(heights, widths, depths)]
-    else:
-        heights, widths, depths, pieces = [128, 64], [256, 128], [(2, 3), (2, 2), (1, 2)], _PIECES
-        ladders = [(heights, widths, depths)]
-    ladders.append(([*heights, 32, 16], [64, 32], [*depths, (1, 1)]))
-    ladders.append(([16], [16], [(1, 1)]))
+    cube, one_core = chip.cube_unit, chip.cube_kind == chip.vector_kind
+    band = max(_LEAST_BAND, cube.fractal_m) if one_core and wishes.banded else None
+    heights = [2 * band, 128, 64] if band else [128, 64]
+    if one_core:
+        widths, buffers, pieces = [128, 64], [(2, 2 if band else 1)], _PIECES[:1]
+    else:  # the backward pass holds its operands longest
+        widths, buffers, pieces = (
+            [256, 128],
+            [(3, 3)] * (not wishes.banded) + [(2, 3), (2, 2), (1, 2)],
+            _PIECES,
+        )
+    ladders = (
+        (heights, buffers, widths),
+        ([*heights, 32, 16], [*buffers, (1, 1)], [64, 32]),
+        ([16], [(1, 1)], [16]),
+    )
     for ladder in ladders:
-        for rows, cols, (stages, in_flight), piece in product(*ladder, pieces):
-            rows = wishes.tile_rows or min(rows, wishes.rows)
-            cols = wishes.tile_cols or min(cols, round_up(wishes.cols, chip.cube_unit.fractal_n))
-            yield Tiling(rows, cols, schedule.stages or stages, schedule.accumulators or in_flight, piece)
+        for height, (stages, in_flight), width, piece in product(*ladder, pieces):
+            rows = wishes.tile_rows or min(height, wishes.rows)
+            cols = wishes.tile_cols or min(width, round_up(wishes.cols, cube.fractal_n))
+            slots = schedule.stages or stages, schedule.accumulators or in_flight
+            paired = (
+                cube.paired and 2 * rows <= min(cube.fractal_m, wishes.rows) and not schedule.swap_operands
+            )
+            yield Tiling(rows, cols, *slots, piece, min(band or rows, rows), paired)

@@ -15,7 +15,7 @@ from cubevec.kernels.flash.defaults import (
 )
 from cubevec.kernels.flash.queries import Queries, QueryBlocks
 from cubevec.kernels.flash.units import Matrix, Piece, Product, Tiling
-from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, narrowing, run_vector, write_rows
+from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, narrowing, write_rows
 from cubevec.program.affine import Affine
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Meaning, Region, Tensor
@@ -78,12 +78,12 @@ class _Kernel:
             for key, masked in blocks.spans.walk(launch, block, self.tiling.cols):
                 share = blocks.masked_useful_share if masked else 1
                 with self._keys_and_values(block, key) as (k, v):
-                    for row, rows in launch.steps(block.rows, self.units.band):
+                    for row, rows in launch.steps(block.rows, self.tiling.band):
                         for piece in self.scores.pieces(Product(q.part(rows, case.head_dim, row), k, share)):
                             self._softmax(piece, masked)
                         with self.scores.returned() as (weights,):
                             self.total.add(row, Product(weights, v.T, share), rescale=True)
-        statistics = self.statistics and _rows_of(self.statistics, block)
+        statistics = _rows_of(self.statistics, block) if self.statistics else None
         self.total.store(_rows_of(self.sums, block), ("mul_fp32",), statistics)
 
     @contextmanager
@@ -100,8 +100,8 @@ class _Kernel:
         """weights = exp(scale * scores - the running maximum); the running sum gains their sum."""
         (scores,), (weights,), unit = piece.inputs, piece.outputs, self.vector_unit
         chain = (*["add_fp32"] * masked, "max_fp32", *multiply_add(unit), "exp_fp32", "add_fp32")
-        run_vector(
-            piece.stream,
+        self.units.compute(
+            piece,
             Meaning("softmax", weights, (scores,)),
             (chain + narrowing(unit, self.case.a_dtype), scores.rows * scores.cols),
             (_ROW_UPDATE, scores.rows),
@@ -117,7 +117,12 @@ def _plan(builder: ProgramBuilder, queries: Queries, schedule: Schedule) -> tupl
     """The tiles, and the number of parts that the keys are cut into."""
     assert schedule.cores and schedule.blocks_per_core
     case = queries.case
-    wishes = Wishes(queries.rows_sharing_keys, queries.top_k or case.keys, schedule.tile_m, schedule.tile_n)
+    wishes = Wishes(
+        queries.rows_sharing_keys,
+        min(case.keys, queries.top_k or case.window or case.keys),
+        schedule.tile_m,
+        schedule.tile_n,
+    )
 
     def tiling_for(parts: int) -> Tiling:
         return fitting_tiling(
@@ -131,7 +136,9 @@ def _plan(builder: ProgramBuilder, queries: Queries, schedule: Schedule) -> tupl
         return tiling_for(schedule.split_k or 1), schedule.split_k or 1
     whole = tiling_for(1)
     steps = queries.blocks(whole).spans.steps
-    parts = choose_split(len(steps), int(steps.max()), schedule.cores * schedule.blocks_per_core)
+    step_bytes = case.cache_dtype.stored_bytes(whole.cols, case.head_dim)
+    part_bytes = FP32.stored_bytes(whole.rows, case.value_width)
+    parts = choose_split(steps, schedule.cores * schedule.blocks_per_core, part_bytes / step_bytes)
     return (whole if parts == 1 else tiling_for(parts)), parts
 
 

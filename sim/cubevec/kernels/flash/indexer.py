@@ -16,6 +16,7 @@ from cubevec.kernels.flash.units import Product, Tiling
 from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, write_rows
 from cubevec.program.affine import ceil_div
 from cubevec.program.builder import ProgramBuilder
+from cubevec.program.operands import Meaning
 from cubevec.spec.formats import FORMATS
 from cubevec.spec.ops.attention import SparseIndexCase
 from cubevec.spec.schedule import Schedule
@@ -34,7 +35,7 @@ def sparse_index(builder: ProgramBuilder, case: SparseIndexCase, styled: Schedul
         builder.chip, schedule, wishes, lambda trial, tiling: _Kernel(trial, case, schedule, tiling).units
     )
     steps, workers = queries.blocks(tiling).spans.steps, schedule.cores * schedule.blocks_per_core
-    parts = schedule.split_k or choose_split(len(steps), int(steps.max()), workers)
+    parts = schedule.split_k or choose_split(steps, workers)
     kernel, blocks = _Kernel(builder, case, schedule, tiling), queries.blocks(tiling, parts)
     for block in kernel.units.launch.blocks({"rows": blocks.rows}, blocks.fields, dealing(schedule)):
         kernel.write_block(block, blocks)
@@ -53,7 +54,7 @@ class _Kernel:
     def __init__(
         self, builder: ProgramBuilder, case: SparseIndexCase, schedule: Schedule, tiling: Tiling
     ) -> None:
-        self.case, self.step, tokens = case, tiling.cols, case.batch * case.q_len
+        self.case, self.tiling, self.step, tokens = case, tiling, tiling.cols, case.batch * case.q_len
         self.q = builder.tensor("q", tokens * case.heads, case.head_dim, case.a_dtype)
         self.k = builder.tensor(
             "k", case.kv_len, case.head_dim, case.as_attention().cache_dtype, batch=case.batch
@@ -71,10 +72,14 @@ class _Kernel:
             for key, masked in blocks.spans.walk(launch, block, self.step):
                 share = blocks.masked_useful_share if masked else 1
                 with self.keys.holding(self.k.tile(key, 0, self.step, depth, block.matrix)) as k:
-                    for row, rows in launch.steps(block.rows, self.units.band):
+                    for row, rows in launch.steps(block.rows, self.tiling.band):
                         for piece in self.scores.pieces(Product(q.part(rows, depth, row), k, share)):
                             (scores,) = piece.inputs
-                            piece.stream.vector("sum_over_heads", scores, [scores], chain)
+                            self.units.compute(
+                                piece,
+                                Meaning("sum_over_heads", scores, (scores,)),
+                                (chain, scores.rows * scores.cols),
+                            )
                             token, tokens = (
                                 (block.row + row + piece.row) // heads,
                                 ceil_div(scores.rows, heads),

@@ -17,15 +17,18 @@ from cubevec.kernels.flash.units import (
     drained,
     multiply,
 )
-from cubevec.kernels.row_launch import FP32, Work, narrowing, run_vector
+from cubevec.kernels.row_launch import FP32, Work, narrowing, run_vector, work_cost
+from cubevec.kernels.shared_memory.tiling import loop_style
 from cubevec.kernels.stored import Stored
 from cubevec.program import costs
-from cubevec.program.affine import Index
+from cubevec.program.affine import Index, ceil_div
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.launch import LaunchBuilder
+from cubevec.program.nodes import Hop
 from cubevec.program.operands import Meaning, Region, Tensor, Tile, View
 from cubevec.program.streams import Stream
 from cubevec.spec.formats import NumberFormat
+from cubevec.spec.schedule import Schedule
 
 
 class OneCore:
@@ -34,11 +37,18 @@ class OneCore:
     keeps_keys = True
 
     def __init__(
-        self, builder: ProgramBuilder, launch: LaunchBuilder, tiling: Tiling, dtype: NumberFormat, band: int
+        self,
+        builder: ProgramBuilder,
+        launch: LaunchBuilder,
+        tiling: Tiling,
+        dtype: NumberFormat,
+        schedule: Schedule,
     ) -> None:
         self.builder, self.launch, self.tiling, self.dtype = builder, launch, tiling, dtype
-        self.core, self.band = launch.cores[0], min(band, tiling.rows)
+        self.core, self._swapped = launch.cores[0], schedule.swap_operands
         self.first, self.second = self.core.stream("scores"), self.core.stream("sums")
+        self.turn_cycles = loop_style(schedule).step_cycles
+        """The barriers and address arithmetic of a band's passing from one unit to the other."""
 
     def operand(self, tensor: Tensor, rows: int, slots: int, *readers: Stream) -> Operand:
         """Tiles of whole rows. What the cube cannot multiply as stored passes through the vector unit."""
@@ -58,21 +68,48 @@ class OneCore:
         """For products with a row for each column of scores."""
         return _Adder(self, target)
 
+    def compute(self, piece: Piece, meaning: Meaning, *work: Work) -> None:
+        """Vector work on a band, at the clock that the cubes leave.
+
+        A second vector pipe takes the exponentials. The band still waits for both, but another can start.
+        """
+        chip, (_, *special) = (
+            self.launch.chip,
+            [name for name, role in self.core.spec.pipes.items() if role == "vector"],
+        )
+        speed = costs.loaded_cube_speed(chip, self.launch.groups)
+        if not special:
+            piece.stream.work(self.core.pipe("vector"), costs.slowed(work_cost(chip, work), speed), meaning)
+            return
+        plain, exponentials = (
+            costs.slowed(work_cost(chip, [(_only(chain, wanted), size) for chain, size in work]), speed)
+            for wanted in (False, True)
+        )
+        plain["latency_ps"] = min(plain["hold_ps"], exponentials["hold_ps"])
+        also = [Hop(self.core.pipe_named(special[0]), exponentials["hold_ps"])]
+        piece.stream.work(self.core.pipe("vector"), plain, meaning, also)
+
     def multiply(self, cube: Stream, total: View, product: Product) -> None:
-        """total += product, with whichever operand on the cube's m side wastes less of it."""
-        swapped = Product(product.right, product.left)
-        cost = min(self._cost(product), self._cost(swapped), key=lambda cost: cost["hold_ps"])
-        multiply(cube, total, product, self.dtype, cost)
+        """total += product."""
+        as_issued = Product(product.right, product.left) if self._swapped else product
+        multiply(cube, total, product, self.dtype, self._cost(as_issued))
 
     def _cost(self, product: Product) -> costs.Cost:
         """The cube's time, or that of reading its operands from the staging buffer."""
         chip, cube, (m, n, k) = self.launch.chip, self.launch.chip.cube_unit, product.shape
+        pair = 2 if self.tiling.paired else 1
+        if self.tiling.paired:
+            cube = cube.model_copy(update={"fractal_m": cube.fractal_m // pair})
         cost = costs.multiply_cost(chip, cube, (m, n, k), self.dtype, self.dtype)
         if cube.operand_bytes_per_cycle is None:
             return cost
-        rows_read = m * (product.left.view.tile.use == "staging") + n * -(-m // cube.rows_per_pass)
+        rows_read = m * (product.left.view.tile.use == "staging") + n * ceil_div(m, cube.rows_per_pass) / pair
         reading_ps = rows_read * k * self.dtype.bits / 8 / cube.operand_bytes_per_cycle * chip.cycle_ps
         return cost | {"hold_ps": max(cost["hold_ps"], round(reading_ps))}
+
+
+def _only(chain: Chain, exponentials: bool) -> Chain:
+    return tuple(name for name in chain if name.startswith("exp_") == exponentials)
 
 
 class _Widened:
@@ -107,7 +144,7 @@ class _Scores:
     def __init__(self, units: OneCore, count: int, returned: bool) -> None:
         launch, t = units.launch, units.tiling
         self._units, self._vector = units, units.core.stream("softmax")
-        tiles = [Tile("accumulator", units.band, t.cols, FP32)] * count
+        tiles = [Tile("accumulator", t.band, t.cols, FP32)] * count
         users = [self._vector, *[units.second] * returned]
         self._scores = launch.ring("scores", units.first, users, t.in_flight, tiles)
         self._weights = launch.ring("weights", self._vector, units.second, t.in_flight) if returned else None
@@ -119,12 +156,14 @@ class _Scores:
             for view, product in zip(self._views, products, strict=True):
                 self._units.multiply(self._units.first, view, product)
         with self._scores.drain(self._vector), self._weights.fill() if self._weights else nullcontext():
+            self._vector.pause(self._units.turn_cycles)
             yield Piece(self._vector, 0, self._views, self._views)
 
     @contextmanager
     def returned(self) -> Iterator[list[Matrix]]:
         assert self._weights
         with self._scores.drain(self._units.second), self._weights.drain():
+            self._units.second.pause(self._units.turn_cycles)
             yield [Matrix(view) for view in self._views]
 
 

@@ -39,13 +39,17 @@ class SplitCores:
     ) -> None:
         self.builder, self.launch, self.tiling, self.dtype = builder, launch, tiling, dtype
         self.before, self.after = (_Multiplier(launch.cores[0], name, dtype) for name in ("scores", "sums"))
-        self.first, self.second, self.band = self.before.mover, self.after.mover, tiling.rows
+        self.first, self.second = self.before.mover, self.after.mover
 
     def operand(self, tensor: Tensor, rows: int, slots: int, *readers: Stream) -> Operand:
         """Tiles of whole rows. What the cube cannot multiply as stored passes through the vector unit."""
         if tensor.dtype == self.dtype:
             return Staged(tensor, rows, slots, readers)
         return _Widened(self, tensor, rows, slots, readers)
+
+    def compute(self, piece: Piece, meaning: Meaning, *work: Work) -> None:
+        """Vector work on a piece of scores."""
+        run_vector(piece.stream, meaning, *work)
 
     def scores(self, count: int = 1, returned: bool = True) -> Scores:
         """For `count` products at a time."""

@@ -26,6 +26,10 @@ class Tiling(NamedTuple):
     """Tiles of scores on their way at once. With one, the cube and the vector unit take turns."""
     piece_elements: int
     """What a vector core of its own takes of a tile at a time."""
+    band: int
+    """The rows of one tile of scores; a block's bands take turns."""
+    paired: bool
+    """Two blocks with the same keys make up each instruction of cubes that work in pairs."""
 
 
 class Matrix(NamedTuple):
@@ -113,13 +117,14 @@ class Units(Protocol):
     launch: LaunchBuilder
     first: Stream
     second: Stream
-    band: int
-    """The rows of one tile of scores."""
     keeps_keys: bool
     """Whether a tile read by `first` is worth holding until `second` is done with it."""
 
     def operand(self, tensor: Tensor, rows: int, slots: int, *readers: Stream) -> Operand:
         """Tiles of whole rows. What the cube cannot multiply as stored passes through the vector unit."""
+
+    def compute(self, piece: Piece, meaning: Meaning, *work: Work) -> None:
+        """Vector work on a piece of scores."""
 
     def scores(self, count: int = 1, returned: bool = True) -> Scores:
         """For `count` products at a time."""

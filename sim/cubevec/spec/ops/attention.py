@@ -145,9 +145,10 @@ class SparseIndexCase(Case):
 
     def as_attention(self) -> AttentionCase:
         """The attention whose scores these are."""
-        shared = {key: getattr(self, key) for key in ("batch", "heads", "q_len", "kv_len", "head_dim")}
-        types = {"a_dtype": self.a_dtype, "kv_dtype": self.kv_dtype}
-        return AttentionCase.model_construct(op=self.op, kv_heads=1, causal=True, **shared, **types)
+        keys = ("op", "batch", "heads", "q_len", "kv_len", "head_dim", "a_dtype", "kv_dtype")
+        return AttentionCase.model_construct(
+            kv_heads=1, causal=True, **{key: getattr(self, key) for key in keys}
+        )
 
     def title(self) -> str:
         """The operation and its sizes, in a few words."""
