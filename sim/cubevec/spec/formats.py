@@ -181,6 +181,11 @@ class SparseFormat(NumberFormat):
         return f"{NumberFormat(**self.model_dump() | {'block_cols': self.block_cols // 2}).name} 2:4"
 
     @property
+    def bits_per_weight(self) -> float:
+        """Bits for each position, with its share of the scales and the metadata."""
+        return super().bits_per_weight + self.metadata.block_bits / self.metadata.block_cols
+
+    @property
     def metadata(self) -> NumberFormat:
         """Metadata travels as scales do: a byte for each 8 positions, or 16 where they are kept in pairs."""
         span = 16 if ELEMENT_BITS[self.element] == 4 else 8
