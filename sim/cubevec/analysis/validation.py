@@ -36,6 +36,8 @@ def kernel_kind(case: Case, schedule: Mapping[str, Any]) -> str:
         extras.append(f"{out.name} output")
     if getattr(case, "top_k", None) and case.op == "mla_decode":
         extras.append("sparse keys")
+    if case.power == "sustained":
+        extras.append("sustained power")
     if schedule.get("upcast") not in (None, "bf16", "fp16"):
         extras.append(f"upcast {schedule['upcast']}")
     extras += [f"{schedule['style']} style"] if schedule.get("style") else []

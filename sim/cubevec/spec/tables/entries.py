@@ -11,6 +11,7 @@ from cubevec.errors import InputError, suggestion
 from cubevec.spec.bundled import WORKLOADS_DIR, find_file, squeezed
 from cubevec.spec.case import CASE_TYPES
 from cubevec.spec.chip_file import ChipSource, load_chip
+from cubevec.spec.models.job import is_model, is_model_key
 from cubevec.spec.schedule import Schedule
 from cubevec.spec.schema import canonical
 from cubevec.spec.settings import Settings, anchored, flatten, known_keys
@@ -25,7 +26,6 @@ MEASUREMENTS_DIR = WORKLOADS_DIR / "measurements"
 _NOT_CASES = ("micro", "power")
 _LABELS = {"name", "description", "layer", "label"}
 _MEASURES = {"time_us", "time_ms", "time_ns", "spread", "hbm_read_bytes", *(f"{p}_ratio" for p in PIPES)}
-_MODEL_KEYS = {"model", "chip", "batch", "q_len", "kv_len", "tp", "dp", "ep"}
 _SHAPE_KEYS = ("model", "m", "n", "k", "tokens", "batch", "heads", "q_len", "kv_len", "ranks", "bytes")
 
 
@@ -89,7 +89,7 @@ def load_entries(
 def unused_columns(entries: Iterable[Entry]) -> list[str]:
     """The columns of users' own tables that are neither a setting nor a measurement in any row."""
     stated: dict[str, Any] = {}
-    used = _LABELS | _MEASURES | {"includes_act_quant"}
+    used = _LABELS | _MEASURES | {"op", "includes_act_quant"}
     for entry in entries:
         stated |= entry.row.settings
         used.update(entry.settings)
@@ -99,9 +99,9 @@ def unused_columns(entries: Iterable[Entry]) -> list[str]:
 def _check_keys(changes: Settings) -> None:
     if not changes:
         return
-    known = sorted(_MODEL_KEYS.union(*map(known_keys, CASE_TYPES.names())))
+    known = sorted({key for op in CASE_TYPES.names() for key in known_keys(op)})
     for key in changes:
-        if key not in known and not key.startswith("chip."):
+        if key not in known and not is_model_key(key):
             raise InputError(f"--set: unknown key '{key}': {suggestion(key, known)}")
 
 
@@ -136,8 +136,11 @@ def _own_settings(row: Row, path: Path, changes: Settings) -> Settings:
         stated.setdefault("quantize_a", True)
     if "op" not in stated and {"group_counts", "group_list"} & stated.keys():
         stated["op"] = "grouped_matmul"
-    is_model = "model" in stated and not {"op", "n"} & stated.keys()
-    known = _MODEL_KEYS if is_model else set(known_keys(canonical(stated.get("op", "matmul")))) - _LABELS
+    if is_model(stated) and "n" not in stated:  # beside a matmul's sizes, a model's name is a label
+        if os.path.exists(beside := path.parent / str(stated["model"])):  # noqa: PTH110 (it never raises)
+            stated["model"] = changes.get("model", str(beside))
+        return {key: value for key, value in stated.items() if is_model_key(key) and key not in _LABELS}
+    known = set(known_keys(canonical(stated.get("op", "matmul")))) - _LABELS
     return {key: value for key, value in stated.items() if key in known or key.startswith("chip.")}
 
 

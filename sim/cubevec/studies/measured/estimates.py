@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from cubevec.analysis.result import RunResult
-from cubevec.analysis.validation import kernel_kind, validation_note
-from cubevec.errors import CubevecError
+from cubevec.analysis.validation import kernel_kind, model_kind, validation_note
+from cubevec.engine.driver import EngineName
+from cubevec.errors import CubevecError, InputError, suggestion
+from cubevec.spec.models.job import ModelJob, is_model, resolve_model
 from cubevec.spec.ops.matmul import ProductCase
 from cubevec.spec.settings import Job, Settings, resolve
 from cubevec.spec.tables.entries import Entry
+from cubevec.studies.model.simulate import simulate_model
 from cubevec.studies.simulate import simulate
 from cubevec.studies.workers import WORKER_DIED, Progress, Workers
 
@@ -38,12 +41,31 @@ class Estimate:
 
 
 def estimate(settings: Settings, engine: str) -> Estimate:
-    """Simulate one row."""
+    """Simulate one row. A model's time is that of its mean decoder layer."""
     try:
-        job = resolve(settings)
-        result = simulate(job, engine).result
+        if is_model(settings):
+            return _of_layer(resolve_model(settings), engine)
+        return _of_op(resolve(settings), engine)
     except CubevecError as error:
         return Estimate(failure="; ".join(str(error).splitlines()))
+    except Exception as error:  # a fault in one kernel must not cost the other rows
+        return Estimate(failure=f"internal error, which `cubevec run` shows in full: {error!r}")
+
+
+def _of_layer(job: ModelJob, engine: str) -> Estimate:
+    result = simulate_model(job, engine)
+    formats = {str(op.case[key]) for op in result.ops for key in ("w_dtype", "kv_dtype") if key in op.case}
+    kind = model_kind(formats, result.tp * result.dp)
+    return Estimate(
+        time_us=result.layer_time_us,
+        bound=result.bound,
+        kind=kind,
+        validation=validation_note(job.chip, kind),
+    )
+
+
+def _of_op(job: Job, engine: str) -> Estimate:
+    result = simulate(job, engine).result
     kind = kernel_kind(job.case, result.schedule)
     return Estimate(
         time_us=result.time_us,
@@ -63,6 +85,8 @@ def estimate_all(
     cases: Sequence[Settings], workers: Workers, engine: str, progress: Progress | None = None
 ) -> list[Estimate]:
     """An estimate for each, in order."""
+    if engine not in get_args(EngineName):
+        raise InputError(f"engine: '{engine}' is not known; {suggestion(engine, get_args(EngineName))}")
     if engine == "auto" and len(cases) > 8:  # Numba then repays its start
         engine = "compiled"
     lost = Estimate(failure=WORKER_DIED)
