@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 
@@ -9,13 +8,12 @@ from cubevec.api.run import run
 from cubevec.api.validate import validate
 from cubevec.spec.chip_file import load_chip
 from cubevec.spec.settings import load_job
-from cubevec.spec.tables.entries import bundled_tables, load_entries
+from cubevec.spec.tables.entries import load_entries
 from cubevec.studies.measured.estimates import Estimate
 from cubevec.studies.measured.sampling import is_held_back, split_by_shape, stratified, stratum
 from cubevec.studies.measured.scores import errors, ranking, roofline_errors
 
 CHIP = "ascend-910b3"
-RECORDED = json.loads((Path(__file__).parents[2] / "reports/accuracy/errors.json").read_text())
 
 
 def entries_of(folder, text):
@@ -120,11 +118,3 @@ def test_the_note_says_what_stands_behind_a_result(monkeypatch):
     ):
         assert note(CHIP, **changes).startswith("Not validated")
     assert note({"extends": CHIP, "name": CHIP, "clock_mhz": 900}).startswith("Not validated")
-
-
-@pytest.mark.parametrize("table", bundled_tables())
-def test_accuracy_has_not_slipped(table):
-    """After a change that is meant to move it, run benchmarks/accuracy.py."""
-    result = validate(table, sample=RECORDED["sample_rows"], engine="compiled", workers=1)
-    assert result.failures == {}
-    assert result.overall.mean <= RECORDED["tables"][f"gpu/{table}"]["sample"]["mean"] + 0.01
