@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint reports schemas
+.PHONY: demo test lint reports
 
 demo: $(VENV)/installed
 	$(BIN)/cubevec compare qwen3-32b-down-row qwen3-32b-down-column --out out/demo
@@ -20,9 +20,6 @@ reports: $(VENV)/installed
 	for study in $(basename $(notdir $(wildcard workloads/studies/*.yaml))); do \
 		$(BIN)/cubevec study $$study --out reports/$$study || exit; \
 	done
-
-schemas: $(VENV)/installed
-	for kind in case chip study; do $(BIN)/cubevec schema $$kind > schemas/$$kind.json || exit; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -17,7 +17,7 @@ cores:
   cube:
     count: {value: 24, origin: documented, source: ini}
     pipes: {SCALAR: scalar, MTE2: load, MTE1: move, CUBE: cube, FIXP: store}
-    start_ns: {value: 2900, origin: fitted, source: fit, fit: [0, 3200], note: the smallest MatMul takes 4.9 us in all}
+    start_ns: {value: 3200, origin: fitted, source: fit, fit: [0, 3200], note: the smallest MatMul takes 4.9 us in all}
     block_setup_cycles: {value: 100, origin: inferred, note: some dozens of scalar instructions}
     signal_cycles: {value: 10, origin: inferred, note: no published figure}
     buffers:
@@ -39,13 +39,13 @@ cores:
         target: L1
         pipe: MTE2
         reformats: true
-        bytes_per_cycle: {value: 133, origin: fitted, source: fit, fit: [80, 256]}
+        bytes_per_cycle: {value: 113, origin: fitted, source: fit, fit: [80, 256]}
         issue_cycles: {value: 21, origin: measured, source: devkit}
         latency_cycles: {value: 580, origin: inferred, source: kpp, note: 430 ns a transfer against 115}
         burst_bytes: {value: 512, origin: inferred, source: catlass, note: from the rate against row pitch}
         unaligned_rate_share: {value: 0.6, origin: inferred, source: catlass}
         max_pitch_bytes: {value: 131072, origin: documented, source: catlass}
-        in_flight_kib: {value: 53.8, origin: fitted, source: fit, fit: [16, 256]}
+        in_flight_kib: {value: 64.9, origin: fitted, source: fit, fit: [16, 256]}
       l1_to_l0a:
         source: L1
         target: L0A
@@ -78,7 +78,7 @@ cores:
       fractal_m: {value: 16, origin: documented, source: devkit}
       fractal_n: {value: 16, origin: documented, source: devkit}
       fractal_k_bytes: {value: 32, origin: documented, source: devkit}
-      startup_cycles: {value: 31.6, origin: fitted, source: fit, fit: [2, 64], note: msKPP measures 2 to 23}
+      startup_cycles: {value: 34.3, origin: fitted, source: fit, fit: [2, 64], note: msKPP measures 2 to 23}
 
   vector:
     count: {value: 48, origin: documented, source: ini}
@@ -140,7 +140,7 @@ l2:
   sector_bytes: {value: 32, origin: documented, source: devkit}
   bandwidth_gb_s: {value: 5600, origin: measured, source: devkit, note: 5.0 to 6.0 TB/s of a theoretical 8}
   same_line_speed: {value: 1, origin: fitted, source: fit, fit: [0.3, 1]}
-  conflict_free_pitch_kib: {value: 9.01, origin: fitted, source: fit, fit: [4, 64]}
+  conflict_free_pitch_kib: {value: 8.49, origin: fitted, source: fit, fit: [4, 64]}
   max_bank_conflicts: {value: 2, origin: inferred, note: no published figure}
   latency_ns: {value: 110, origin: inferred, source: kpp}
   partial_write_fill: {value: true, origin: inferred, note: an assumption; see docs/fp8-on-ascend.md}
@@ -148,12 +148,12 @@ l2:
 hbm:
   capacity_gib: {value: 64, origin: documented, source: ini}
   bandwidth_gb_s: {value: 1800, origin: documented, source: opprof}
-  efficiency: {value: 0.843, origin: fitted, source: fit, fit: [0.6, 1]}
-  latency_ns: {value: 337, origin: fitted, source: fit, fit: [150, 800]}
+  efficiency: {value: 0.83, origin: fitted, source: fit, fit: [0.6, 1]}
+  latency_ns: {value: 448, origin: fitted, source: fit, fit: [150, 800]}
   write_cost: {value: 1.2, origin: inferred, fit: [1, 1.6], note: about as fitted on the Atlas 300I A2}
   burst_overhead_bytes: {value: 60, origin: inferred, source: devkit, note: runs of one line cost 8% more than of four}
   unaligned_overhead_bytes: {value: 512, origin: inferred, source: devkit, note: an odd pitch costs a line a row}
-  repeat_miss_cost: {value: 0.606, origin: fitted, source: fit, fit: [0, 1]}
+  repeat_miss_cost: {value: 0.609, origin: fitted, source: fit, fit: [0, 1]}
 
 sync:
   launch_ns: {value: 1000, origin: inferred, source: tilesim, note: from the smallest Casts}

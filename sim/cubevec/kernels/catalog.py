@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from cubevec.errors import BufferOverflowError, InputError, suggestion
+from cubevec.errors import BufferOverflowError, InputError, ProgramError, suggestion
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.format import Program
 from cubevec.registry import Registry
@@ -20,6 +20,7 @@ KERNELS: Registry[Kernel] = Registry("op", "cubevec.kernels")
 # What to halve in search of tiles that fit, by the least value worth trying.
 _SHRINKABLE = {
     **dict.fromkeys(("tile_k", "tile_n", "tile_m", "l0_k", "l0_n", "l0_m", "dequant_cols"), 16),
+    "dequant_transfer_cols": 16,
     **dict.fromkeys(("dequant_transfer_rows", "dequant_rows", "blocks_per_core", "accumulators"), 1),
     **dict.fromkeys(("stages", "l0_stages", "dequant_stages"), 2),
 }
@@ -50,7 +51,10 @@ def _write(case: Case, chip: Chip, stated: Schedule) -> tuple[ProgramBuilder, Sc
     style = stated.style or chip.style
     schedule = stated.with_defaults(style=style, **load_style(style).schedule.model_dump(exclude_none=True))
     builder = ProgramBuilder(chip, schedule.l2_bypass or ())
-    return builder, KERNELS[case.op](builder, case, schedule)
+    used = KERNELS[case.op](builder, case, schedule)
+    if not isinstance(used, Schedule):
+        raise ProgramError(f"kernel '{case.op}' must return the schedule that it used")
+    return builder, used
 
 
 def _what_fits(case: Case, chip: Chip, overflow: BufferOverflowError) -> str:

@@ -1,11 +1,13 @@
 """The orders in which a grid of tiles is visited."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from cubevec.errors import ProgramError
+from cubevec.program.affine import ceil_div
 from cubevec.program.format import Integers
+from cubevec.program.launch import check_block_count
 from cubevec.registry import Registry
 
 TileOrder = Callable[[int, int, int], tuple[Integers, Integers]]
@@ -23,6 +25,22 @@ def visit(order: str, down: int, across: int, band: int) -> tuple[Integers, Inte
     ):
         raise ProgramError(f"order '{order}' must visit each of {down}x{across} tiles once")
     return rows, cols
+
+
+def tile_blocks(
+    shape: tuple[int, int],
+    tile: tuple[int, int],
+    order: str = "row",
+    band: int = 1,
+    matrices: Sequence[int] = (0,),
+) -> tuple[dict[str, Integers], dict[str, Integers]]:
+    """A block for each tile of each listed matrix: extents `rows` and `cols`; fields `row`, `col` and `expert`."""
+    down, across = ceil_div(shape[0], tile[0]), ceil_div(shape[1], tile[1])
+    check_block_count(down * across * len(matrices))
+    rows, cols = visit(order, down, across, band)
+    row, col = np.tile(rows * tile[0], len(matrices)), np.tile(cols * tile[1], len(matrices))
+    extents = {"rows": np.minimum(tile[0], shape[0] - row), "cols": np.minimum(tile[1], shape[1] - col)}
+    return extents, {"row": row, "col": col, "expert": np.repeat(matrices, down * across)}
 
 
 @ORDERS.register("row")

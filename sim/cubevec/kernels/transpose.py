@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from math import isqrt
 
-import numpy as np
-
 from cubevec.errors import InputError
-from cubevec.kernels.orders import visit
+from cubevec.kernels.orders import tile_blocks
 from cubevec.kernels.stored import Stored
 from cubevec.kernels.vector_launch import piece_capacity, start_vector_launch, vector_dealing, vector_stages
 from cubevec.kernels.vector_pipeline import VectorPipeline, bytes_per_element
-from cubevec.program.affine import ceil_div
 from cubevec.program.builder import ProgramBuilder
-from cubevec.program.launch import check_block_count
 from cubevec.program.operands import Tensor
 from cubevec.spec.formats import NumberFormat
 from cubevec.spec.ops.matmul import Layout
@@ -71,13 +67,8 @@ def _write_transpose(
         launch.cores[0], source, weight.dtype, (tile_n, tile_k), stages, working_copy=False
     )
 
-    down, across = ceil_div(weight.rows, tile_n), ceil_div(weight.cols, tile_k)
-    check_block_count(down * across * len(experts))
     order = "row" if weight.layout == "nk" else "column"
-    band, strip = (np.tile(index, len(experts)) for index in visit(order, down, across, 1))
-    row, col = band * tile_n, strip * tile_k
-    extents = {"rows": np.minimum(tile_n, weight.rows - row), "cols": np.minimum(tile_k, weight.cols - col)}
-    fields = {"row": row, "col": col, "expert": np.repeat(experts, down * across)}
+    extents, fields = tile_blocks((weight.rows, weight.cols), (tile_n, tile_k), order, matrices=experts)
     chain = (f"transpose_{max(8, weight.bits)}",)
     for block in launch.blocks(extents, fields, vector_dealing(schedule)):
         where = (block.row, block.col, block.rows, block.cols, block.expert)

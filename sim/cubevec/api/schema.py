@@ -1,0 +1,10 @@
+"""`cubevec.schema`."""
+
+from typing import Any
+
+from cubevec.spec.json_schemas import json_schema
+
+
+def schema(kind: str) -> dict[str, Any]:
+    """The JSON Schema of a `case`, `chip` or `study` file."""
+    return json_schema(kind)
