@@ -9,6 +9,7 @@ sources:
   opprof: msOpProf's device constants and L2 model (Ascend/msopprof)
   catlass: CATLASS's kernel selector and guides (hicann/catlass)
   tilesim: TileSim (PyPI msopmodeling 1.0.9)
+  llmcompass: transistor counts of LLMCompass's cost model (PrincetonUniversity/LLMCompass)
   fit: published timings of A2 chips; see docs/accuracy.md
 
 clock_mhz: {value: 1850, origin: documented, source: ini}
@@ -160,3 +161,26 @@ sync:
   core_start_ns: {value: 115, origin: inferred, source: tilesim, note: a Cast takes 1.6 us on 4 cores and 7 on 48}
   cross_core_flag_ns: {value: 300, origin: inferred, note: no published figure; a round trip to L2 and more}
   barrier_ns: {value: 600, origin: inferred, note: two flags}
+
+links:  # HCCS; no timing of it is published
+  topology: mesh
+  ranks_per_node: {value: 8, origin: documented, note: an Atlas 800T A2}
+  bandwidth_gb_s: {value: 196, origin: documented, note: 7 links of 28 GB/s in an Atlas 800T A2}
+  latency_ns: {value: 1500, origin: inferred, note: a remote write and its flag}
+  cores: {value: 16, origin: inferred, note: enough to fill the links}
+  protocols:
+    plain:
+      efficiency: {value: 0.8, origin: inferred, note: as NCCL on NVLink}
+      setup_ns: {value: 5000, origin: inferred, note: as NCCL on NVLink}
+  between_nodes:
+    bandwidth_gb_s: {value: 25, origin: inferred, note: "a 200 Gb/s RoCE port on each chip; recalled, not checked"}
+    latency_ns: {value: 5000, origin: inferred, note: RoCE through a switch}
+
+# The modelled parts in a generic 7 nm process (65 million transistors a mm2): for ranking designs, not a die size.
+area:
+  core_mm2: {value: 0.68, origin: inferred, source: llmcompass, note: a crossbar port}
+  cube_mm2_per_kmac: {value: 0.4, origin: inferred, source: llmcompass}
+  vector_mm2_per_lane: {value: 0.016, origin: inferred, source: llmcompass, note: FP32 and INT32 units with their control}
+  buffer_mm2_per_mib: {value: 0.57, origin: inferred, note: bit cells of 0.027 um2 that fill 40% of an array}
+  l2_mm2_per_mib: {value: 0.57, origin: inferred, note: as a buffer}
+  hbm_mm2_per_tb_s: {value: 46, origin: inferred, source: llmcompass, note: an HBM2e PHY and controller for each 410 GB/s}

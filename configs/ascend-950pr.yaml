@@ -56,3 +56,6 @@ hbm:
   repeat_miss_cost: {value: 0, origin: inferred, source: devkit, note: cores in step read as fast as staggered ones}
   burst_overhead_bytes: {value: 16, origin: inferred, source: devkit}
   unaligned_overhead_bytes: {value: 40, origin: inferred, source: devkit, note: an odd pitch costs 2 to 8%}
+links:
+  topology: switch
+  bandwidth_gb_s: {value: 1000, origin: inferred, note: "half of an announced 2 TB/s; recalled, not checked"}

@@ -10,3 +10,8 @@ hbm:
   # Its memory differs from the 910B1's, so these two are its own.
   efficiency: {value: 0.898, origin: fitted, source: fit, fit: [0.6, 1]}
   write_cost: {value: 1.23, origin: fitted, source: fit, fit: [1, 1.6]}
+links:  # a PCIe card, so its peers are reached through the host
+  topology: switch
+  bandwidth_gb_s: {value: 64, origin: inferred, note: taken as PCIe 5 x16}
+  protocols:
+    plain: {efficiency: {value: 0.39, origin: inferred, note: what NCCL reaches between PCIe GPUs}}
