@@ -54,6 +54,8 @@ def test_an_ambiguous_number_is_refused_until_the_file_settles_it(tmp_path):
     with pytest.raises(InputError, match="line 2: time_us: '1,234'"):
         read(tmp_path, "m;time_us\n1;1,234\n")
     assert read(tmp_path, "m;time_us\n1;1,234\n2;0,5\n").rows[0].time_us == 1.234
+    stray_point = "m;time_us;start;a;b;c;d\n1;1,234;17.25;0,1;0,2;0,3;0,4\n"
+    assert read(tmp_path, stray_point).rows[0].time_us == 1.234
 
 
 def test_counts_are_not_thousands_and_shifted_cells_fail(tmp_path):

@@ -22,7 +22,7 @@ _CLUSTER_IN_NAME = re.compile(r"_\d+x\d+x\d+_([1-9]\d?)x([1-9]\d?)x1_")
 
 
 def is_header(keys: list[str]) -> bool:
-    return {"provider", "operation", "runtime"} <= set(keys)
+    return {"provider", "runtime"} <= set(keys) and ("operation" in keys or "cta_m" in keys)
 
 
 def _tensor(record: Record, column: str) -> tuple[str, bool]:

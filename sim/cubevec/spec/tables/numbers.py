@@ -1,6 +1,7 @@
 """Numbers as they are written in any locale, with the decimal mark taken from the file's own evidence."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from cubevec.spec.schema import number
@@ -8,6 +9,7 @@ from cubevec.spec.schema import number
 # A thousands separator or a decimal mark: only the rest of the file can tell.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPING = "[ '\u2019_\xa0\u202f\u2009]"
+_AGREEMENT = 0.8
 _OTHER_MARK = {".": ",", ",": "."}
 _WRITTEN_WITH = {
     mark: re.compile(
@@ -29,14 +31,17 @@ def _read_with(mark: str, text: str) -> int | float | None:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that all the cells that can be read in only one way agree on."""
-    marks = set()
+    """The mark that nearly all the cells that can be read in only one way agree on.
+
+    A spreadsheet that changes the mark leaves it in the cells that it takes for text, such as timestamps.
+    """
+    marks: Counter[str] = Counter()
     for cell in cells:
         if "," in cell or "." in cell:
             possible = [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(cell)]
             if len(possible) == 1:
-                marks.add(possible[0])
-    return marks.pop() if len(marks) == 1 else None
+                marks[possible[0]] += 1
+    return next((mark for mark, count in marks.items() if count >= _AGREEMENT * marks.total()), None)
 
 
 def read_number(text: str, mark: str | None, whole: bool) -> int | float | None:
