@@ -26,7 +26,7 @@ class Protocol(Spec):
     step_ns: NonNegative = 0
     """For each step, on top of the link's latency."""
     algorithms: Algorithms = ALGORITHMS
-    """Those that can use it."""
+    """Those that the chip's library pairs it with."""
 
 
 class Network(Spec):

@@ -107,7 +107,8 @@ def _plans(op: str, size: float, group: Group, chip: Chip, schedule: Schedule) -
     library = dict.fromkeys([*links.algorithms, *["direct"] * (op == "all_to_all")])
     for algorithm in [schedule.algorithm] if schedule.algorithm else library:
         for name, protocol in links.protocols.items():
-            if algorithm not in protocol.algorithms or schedule.protocol not in (None, name):
+            paired = algorithm in protocol.algorithms or (schedule.algorithm and schedule.protocol)
+            if not paired or schedule.protocol not in (None, name):
                 continue
             try:
                 steps = _steps(algorithm, op, size, group, chip, name)
