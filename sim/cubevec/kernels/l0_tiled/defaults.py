@@ -157,9 +157,9 @@ def _feeding_cycles(problem: Problem, chip: Chip, schedule: Schedule) -> float:
 def _tile_depth(problem: Problem, chip: Chip, tile: tuple[int, int], stages: int) -> int:
     """The deepest power of two that fits L1 and leaves several steps to overlap."""
     left, right = problem.left, problem.right
-    column_bits = tile[0] * left.bits + tile[1] * right.bits
-    fits = chip.cube_core.capacity_bytes("staging") * 8 // (stages * column_bits)
-    if left.block_cols or right.block_cols:
+    column_bits = tile[0] * left.bits_per_weight + tile[1] * right.bits_per_weight
+    fits = int(chip.cube_core.capacity_bytes("staging") * 8 / (stages * column_bits))
+    if left.block_cols or right.block_cols or right.sparse:
         fits = fits * 7 // 8  # room for the scales
     line = chip.l2.line_bytes * 8 // max(left.bits, right.bits)
     return min(_power_of_two(min(fits, max(line, min(problem.k // 4, 4 * line)))), round_up(problem.k, 64))
