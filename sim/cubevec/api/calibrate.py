@@ -10,9 +10,10 @@ from typing import Any
 
 from cubevec.errors import InputError
 from cubevec.report.files import write_file
+from cubevec.report.measured.files import check_output
 from cubevec.spec.tables.entries import TableSource, load_entries
 from cubevec.studies.measured.calibrate import Bench, CalibrateResult, calibration
-from cubevec.studies.measured.constants import ChipFiles, chip_file
+from cubevec.studies.measured.constants import ChipFiles, chip_file, names_folder
 from cubevec.studies.measured.validate import measured_entries
 from cubevec.studies.workers import Progress, Workers
 
@@ -43,6 +44,7 @@ def calibrate(
         raise InputError(
             "calibrate needs a table of measured times, and a --sample and --rounds of 1 or more"
         )
+    check_output(out, is_folder=out is not None and names_folder(Path(out)))
     entries = measured_entries(load_entries(tables, chip, settings, where))
     unread = Counter(entry.row.failure for entry in entries if entry.row.failure and not entry.row.other_op)
     file_of = cache(chip_file) if isinstance(chip, str | Path | None) else chip_file

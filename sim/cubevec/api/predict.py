@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.report.files import write_file
+from cubevec.report.measured.files import check_output
 from cubevec.report.measured.rows import predicted_csv
 from cubevec.spec.chip_file import ChipSource
 from cubevec.spec.tables.entries import TableSource, load_entries
@@ -30,6 +31,7 @@ def predict(
     `out` is a CSV file to write. `chip` serves the rows that name none, or replaces the table's if all do.
     `settings` override keys in every row. In an Ascend profile, the `tune` longest kernels are also tuned.
     """
+    check_output(out, is_folder=False)
     entries = load_entries([table], chip, settings)
     with Workers(workers, store=False) as pool:
         pairs = list(zip(entries, estimate_entries(entries, pool, engine, progress), strict=True))

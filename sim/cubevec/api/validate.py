@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.report.measured.files import write_validation
+from cubevec.report.measured.files import check_output, write_validation
 from cubevec.spec.chip_file import ChipSource
 from cubevec.spec.tables.entries import TableSource, bundled_tables, load_entries
 from cubevec.studies.measured.estimates import estimate_entries
@@ -39,6 +39,7 @@ def validate(
     """
     if (sample is not None and sample < 1) or worst < 0:
         raise InputError("--sample must be 1 or more, and --worst 0 or more")
+    check_output(out, is_folder=True)
     entries = measured_entries(load_entries(tables or bundled_tables().values(), chip, settings, where))
     if held_back:
         entries = split_by_shape([entry for entry in entries if not entry.row.failure], seed)[1]

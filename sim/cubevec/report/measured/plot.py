@@ -41,4 +41,4 @@ def _draw_table(axes: Axes, result: ValidateResult, table: str) -> None:
         )
     axes.set(xscale="log", yscale="log", xlim=span, ylim=span, title=literal(table, 40))
     axes.set(xlabel="measured (µs)", ylabel="predicted (µs)")
-    axes.legend(loc="upper left", fontsize=8)
+    axes.legend(loc="upper left", fontsize=8, frameon=True, edgecolor=MUTED)

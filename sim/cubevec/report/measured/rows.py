@@ -37,7 +37,7 @@ def _added(result: PredictResult, row: PredictedRow) -> dict[str, Any]:
     values |= {name: getattr(row, name) for name in _ALWAYS}
     if result.kind != "cases":
         values["time_us"] = row.time_us
-    names_chip = squeezed(row.chip) in map(squeezed, row.cells)
+    names_chip = result.kind == "cases" and squeezed(row.chip) in map(squeezed, row.cells)
     values["predicted_chip"] = None if names_chip or row.failure else row.chip
     is_profile = result.kind in PROFILE_KINDS
     for pipe in PIPES:

@@ -95,7 +95,9 @@ class Record:
     def _index(self, column: str | int) -> int | None:
         if isinstance(column, int):
             return column if column < len(self.cells) else None
-        indices = [index for index in self.sheet.indices.get(column, ()) if self.text(index)]
+        indices = self.sheet.indices.get(column, [])
+        if len(indices) > 1:
+            indices = [index for index in indices if self.text(index)]
         if len(indices) > 1 and len({self.text(index) for index in indices}) > 1:
             raise RowError(f"two columns are named '{column}', and they differ; rename one")
         return indices[0] if indices else None

@@ -68,7 +68,7 @@ class ChipFiles:
         return {path for path in self._texts if out is not None and path == out.resolve()}
 
     def _new_files(self, out: Path) -> dict[Path, Path]:
-        if out.is_dir() or not out.suffix:
+        if names_folder(out):
             return {chip: out / f"{chip.stem}-fitted.yaml" for chip in self._lineages}
         if len(self._lineages) > 1:
             names = ", ".join(chip.stem for chip in self._lineages)
@@ -120,6 +120,11 @@ class ChipFiles:
             ]
             written[path] = "\n".join(lines) + "\n"
         return written
+
+
+def names_folder(out: Path) -> bool:
+    """Whether an output is a folder: one that exists, or a new name without a suffix."""
+    return out.is_dir() if os.access(out, os.F_OK) else not out.suffix
 
 
 def chip_file(source: Any) -> Path:
