@@ -2,6 +2,7 @@ format_version: 1
 extends: h100-sxm
 description: NVIDIA A100 SXM4 80 GB, 108 SMs
 aliases: [a100]
+style: cublas_ampere
 sources:
   timings: GEMM timings in NVIDIA's aiconfigurator-core 0.12.0
 clock_mhz: {value: 1410, origin: measured, source: benches}
@@ -33,7 +34,7 @@ cores:
       scaled_formats: []
       asynchronous: false
       fractal_m: {value: 16, origin: documented, source: nvidia}
-      full_load_speed: {value: 0.85, origin: fitted, source: timings}
+      full_load_speed: {value: 0.87, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
         fp8_e4m3_to_fp16: null

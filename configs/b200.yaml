@@ -41,7 +41,7 @@ cores:
       fractal_m: {value: 128, origin: documented, source: cutlass, note: 64 rows take as long}
       rows_per_pass: {value: 128, origin: documented, source: flash}
       paired: true
-      full_load_speed: {value: 0.7, origin: fitted, source: timings}
+      full_load_speed: {value: 0.73, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
         fp6_e2m3_to_fp16: &unpack {value: 128, origin: inferred, note: as reported for the B300}

@@ -2,6 +2,7 @@
 format_version: 1
 extends: a100-sxm
 description: MetaX C500 64 GB, 104 cores
+style: cublas
 sources:
   dumps: device properties and mx-smi listings that users have posted
   sheets: resellers' data sheets

@@ -35,7 +35,7 @@ cores:
       scaled_formats: [fp8_block, fp8_block_ue8m0, mxfp8, mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4, nvfp4]
       asynchronous: false
       fractal_m: {value: 16, origin: documented, source: nvidia}
-      full_load_speed: {value: 0.87, origin: fitted, source: timings}
+      full_load_speed: {value: 0.92, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
         fp6_e2m3_to_fp16: &unpack {value: 128, origin: inferred, note: as the B200}

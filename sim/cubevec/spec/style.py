@@ -9,7 +9,7 @@ from pydantic import Field
 from cubevec.errors import InputError, suggestion
 from cubevec.spec.bundled import files_in
 from cubevec.spec.schedule import Schedule
-from cubevec.spec.schema import NonNegative, Size, Spec, parse
+from cubevec.spec.schema import NonNegative, Share, Size, Spec, parse
 from cubevec.spec.yaml_reader import read_yaml
 
 _STYLES_DIR = Path(__file__).parent / "styles"
@@ -35,6 +35,8 @@ class SharedMemoryLoop(Spec):
     max_stages: Size = 16
     """The most that a default schedule takes."""
     power_of_two_tiles: bool = False
+    largest_tile_filling: Share | None = None
+    """The default is the largest tile that occupies this share of the cores, whatever its last wave wastes."""
     fused_chains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """What converting inside the loop adds to a number format's chain; `other` is for the rest."""
     waits_for_cube: WaitRule | None = None

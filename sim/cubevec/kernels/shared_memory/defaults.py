@@ -7,8 +7,13 @@ import numpy as np
 from cubevec.errors import InputError
 from cubevec.kernels.product import Problem
 from cubevec.kernels.shared_memory.estimate import Estimate
-from cubevec.kernels.shared_memory.occupancy import accumulator_room, resident_blocks, stages_that_fit
-from cubevec.kernels.shared_memory.tiling import WARPS_A_GROUP, Tiling, loop_style, tiling_of, whole
+from cubevec.kernels.shared_memory.occupancy import (
+    LEAST_STAGES,
+    accumulator_room,
+    resident_blocks,
+    stages_that_fit,
+)
+from cubevec.kernels.shared_memory.tiling import WARPS_A_GROUP, Sizes, Tiling, loop_style, tiling_of, whole
 from cubevec.program.affine import ceil_div
 from cubevec.spec.chip import Chip
 from cubevec.spec.schedule import Pipeline, Schedule
@@ -17,7 +22,7 @@ _SPLITS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
 _LEAST_STEPS_A_SPLIT = 20  # cuBLAS leaves each part of K about this many
 _LONGEST_SIDE = 512
 _LONGEST_INSTRUCTION = 256
-_LEAST_STAGES = 3
+_SHORTEST_WARP_TILE = 64
 _ROOM_FOR_WHOLE_LINES = 3 * (256 + 128) * 128  # with less shared memory, large tiles take half a line a step
 _FUSED_TILE_K = 128  # the depth of most formats' scale blocks
 _ACCUMULATORS_A_WARP = 32 * 128  # half of each thread's registers
@@ -79,30 +84,43 @@ def _check(chip: Chip, schedule: Schedule) -> None:
 
 def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, dict[str, Any]]:
     """The least estimated time among the tilings that agree with the schedule, and that tiling's keys."""
-    fused = schedule.pipeline == "fused"
-    line_depth = chip.l2.line_bytes * 8 // max(problem.left.bits, problem.right.bits)
-    if chip.cube_core.capacity_bytes("staging") < _ROOM_FOR_WHOLE_LINES:
-        line_depth //= 2
-    tile_k = schedule.tile_k or (_FUSED_TILE_K if fused else whole(line_depth, 16))
+    line_depth = whole(chip.l2.line_bytes * 8 // max(problem.left.bits, problem.right.bits), 32)
+    depths = [schedule.tile_k or (_FUSED_TILE_K if schedule.pipeline == "fused" else line_depth)]
+    if not schedule.tile_k and chip.cube_core.capacity_bytes("staging") < _ROOM_FOR_WHOLE_LINES:
+        depths.append(depths[0] // 2)
+    choices = [_best_at_depth(problem, chip, schedule, tile_k) for tile_k in depths]
+    return min(choices, key=lambda choice: choice[0])
+
+
+def _best_at_depth(
+    problem: Problem, chip: Chip, schedule: Schedule, tile_k: int
+) -> tuple[float, dict[str, Any]]:
     keys = _candidates(chip, schedule, ceil_div(problem.k, tile_k))
-    shape = (
-        keys["tile_m"],
-        keys["tile_n"],
-        tile_k,
-        keys["swap_operands"],
-        keys["cluster_m"],
-        keys["cluster_n"],
+    layout = (keys["swap_operands"], keys["cluster_m"], keys["cluster_n"])
+    tiling = Tiling(
+        chip, problem, schedule.pipeline == "fused", keys["tile_m"], keys["tile_n"], tile_k, *layout
     )
-    tiling = Tiling(chip, problem, fused, *shape)
     stages = stages_that_fit(tiling, schedule)
     room = accumulator_room(chip) // ((schedule.blocks_per_core or 1) * (schedule.accumulators or 1))
-    fits = (stages >= (schedule.stages or _LEAST_STAGES)) & (tiling.accumulator_bytes <= room)
-    time_ns = Estimate(tiling, schedule, keys["split_k"], np.maximum(1, stages)).time_ns()
+    allowed = (stages >= (schedule.stages or LEAST_STAGES)) & (tiling.accumulator_bytes <= room)
+    estimate = Estimate(tiling, schedule, keys["split_k"], np.maximum(1, stages))
+    if share := loop_style(schedule).largest_tile_filling:
+        allowed = _largest_tiles(estimate, allowed, share)
+    time_ns = np.where(allowed, estimate.time_ns(), np.inf)
     # If nothing fits, the smallest is the one to be refused.
-    best = int(np.argmin(np.where(fits, time_ns, np.inf) if fits.any() else tiling.stage_bytes))
-    return float(time_ns[best]), {"tile_k": tile_k} | {
-        key: values[best].item() for key, values in keys.items()
+    best = int(np.argmin(time_ns if allowed.any() else tiling.stage_bytes))
+    return float(time_ns[best]), {key: values[best].item() for key, values in keys.items()} | {
+        "tile_k": tile_k
     }
+
+
+def _largest_tiles(estimate: Estimate, allowed: Sizes, share: float) -> Sizes:
+    """Of the tilings that occupy that share of the cores with K whole, those with the largest tile."""
+    tiling = estimate.tiling
+    half_used = tiling.tile_m < 2 * max(*tiling.problem.counts, _SHORTEST_WARP_TILE)
+    filling = allowed & half_used & (estimate.split_k == 1) & (estimate.tiles >= share * estimate.cores)
+    area = tiling.tile_m * tiling.tile_n * filling
+    return area == area.max() if filling.any() else allowed
 
 
 def _candidates(chip: Chip, schedule: Schedule, steps: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from cubevec.kernels.shared_memory.tiling import Sizes, Tiling, loop_style
 from cubevec.spec.chip import Chip
 from cubevec.spec.schedule import Schedule
 
+LEAST_STAGES = 3
 _STAGING_SHARE = 0.93  # the rest holds barriers, and the result on its way out
 _ACCUMULATOR_SHARE = 0.69  # of registers; the rest holds addresses and operands
 _OTHER_BYTES_A_WARP = 32 * 26 * 4  # a thread takes about 26 registers beside its accumulators
@@ -23,7 +24,11 @@ def stages_that_fit(tiling: Tiling, schedule: Schedule) -> Sizes:
     room = tiling.chip.cube_core.capacity_bytes("staging") / (schedule.blocks_per_core or 1)
     if schedule.stages:
         return np.minimum(schedule.stages, room // tiling.stage_bytes)
-    return np.minimum(loop_style(schedule).max_stages, room * _STAGING_SHARE // tiling.stage_bytes)
+    stages = room * _STAGING_SHARE // tiling.stage_bytes
+    if not (tiling.chip.cube_unit.asynchronous or schedule.blocks_per_core):
+        # Warps that issue each fractal need a second block's to cover their stalls.
+        stages = np.where(stages >= 2 * LEAST_STAGES, stages // 2, stages)
+    return np.minimum(loop_style(schedule).max_stages, stages)
 
 
 def resident_blocks(tiling: Tiling, schedule: Schedule) -> int:
