@@ -22,7 +22,7 @@ clock_mhz: {value: 1830, origin: measured, source: triton_loop, note: while the 
 cores:
   sm:
     count: {value: 132, origin: documented, source: nvidia}
-    pipes: {SCALAR: scalar, TMA: load, LDG: load, TENSOR: cube, CUDA: vector, STG: store}
+    pipes: {SCALAR: scalar, TMA: load, LDG: load, TENSOR: cube, CUDA: vector, SFU: vector, STG: store}
     max_blocks: {value: 32, origin: documented, source: nvidia}
     max_warps: {value: 64, origin: documented, source: nvidia}
     max_cluster: {value: 8, origin: documented, source: nvidia}
@@ -43,6 +43,7 @@ cores:
         source: GM
         target: REG
         pipe: LDG
+        fetches_sectors: true
         asynchronous: true
         bytes_per_cycle: {value: 55, origin: measured, source: micro, note: one SM re-reading L2}
         issue_cycles: {value: 4, origin: inferred, note: an instruction of each warp}
@@ -92,6 +93,8 @@ cores:
         fp32_to_int8: {value: 16, origin: documented, source: nvidia}
         fp32_to_int32: {value: 16, origin: documented, source: nvidia}
         convert_single: {value: 16, origin: documented, source: nvidia, note: any conversion that is not packed}
+        store_single: {value: 32, origin: inferred, source: nvidia, note: one element a thread into shared memory}
+        permute_32: {value: 64, origin: documented, source: nvidia}
         shift_16: {value: 128, origin: documented, source: nvidia, note: packed pairs}
         and_16: {value: 128, origin: documented, source: nvidia, note: packed pairs}
         add_fp16: {value: 256, origin: documented, source: nvidia}

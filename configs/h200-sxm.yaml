@@ -3,6 +3,7 @@ format_version: 1
 extends: h100-sxm
 description: NVIDIA H200 SXM5 141 GB, 132 SMs
 aliases: [h200]
+clock_mhz: {value: 1790, origin: measured, note: 1.73 GHz during matmuls where the H100 holds 1.77}
 l2:
   size_mib: {value: 60, origin: measured, note: as the driver reports it}
   bandwidth_gb_s: {value: 8850, origin: measured, source: micro, note: re-reads run 1.15 times the H100's}
@@ -10,5 +11,6 @@ l2:
 hbm:
   capacity_gib: {value: 141, origin: documented, source: nvidia}
   bandwidth_gb_s: {value: 4800, origin: documented, source: nvidia}
+  burst_overhead_bytes: {value: 8, origin: measured, source: micro, note: 128-byte runs lose 6% more than on the H100}
 sync:
   launch_ns: {value: 780, origin: measured, source: micro, note: small kernels take 0.2 us less than on the H100}

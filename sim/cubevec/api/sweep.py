@@ -69,7 +69,10 @@ def sweep(
 
 def _as_study(case: CaseSource) -> StudyFile:
     if case is None or isinstance(case, Mapping):
-        return replace(load_study(case if case and is_study(case) else {"title": "Sweep", "set": case or {}}), name="sweep")
+        return replace(
+            load_study(case if case and is_study(case) else {"title": "Sweep", "set": case or {}}),
+            name="sweep",
+        )
     path = find_file(case, files_in(STUDIES_DIR) | files_in(CASES_DIR), "workload or study")
     if is_study(read_yaml(path)):
         return load_study(path)

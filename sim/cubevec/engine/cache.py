@@ -17,7 +17,7 @@ def locate(access: Row, tensor: Row, op: Row, row: int, col: int) -> None:
     if access.end_byte <= access.first_byte or access.end_row < access.first_row:
         access.end_row = access.first_row
     access.moved_bytes = (access.end_row - access.first_row) * (access.end_byte - access.first_byte)
-    access.missed_bytes = access.fetched_bytes = access.repeated_bytes = 0
+    access.missed_bytes = access.fetched_bytes = access.repeated_bytes = access.late_bytes = 0
     access.same_line_bytes = access.written_back_bytes = access.ready = 0
 
 
@@ -48,6 +48,8 @@ def touch(machine: Machine, stream: Row, op: Row, access: Row, tensor: Row) -> N
             absent = (bottom - top) * (right - left) - cell.valid_bytes
             if op.opcode == LOAD:
                 added = _read(stream, access, cell, wanted, in_lines, absent)
+                if added > 0:
+                    cell.joinable_until = stream.clock + shared.merge_ps
             else:
                 added = _write(op, access, cell, in_lines, absent)
             cell.valid_bytes += added
@@ -87,6 +89,8 @@ def _read(stream: Row, access: Row, cell: Row, wanted: int, in_lines: int, absen
     # Cores that read different parts of a line do not get in each other's way.
     asked_before = max(0, wanted - missed - cell.unasked_bytes)
     cell.unasked_bytes += fetched - wanted + asked_before
+    if cell.joinable_until < stream.clock:
+        access.late_bytes += wanted - missed - asked_before
     if cell.reader != stream.group:
         if cell.ready > stream.clock:
             access.repeated_bytes += asked_before

@@ -36,15 +36,14 @@ def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: i
     if access.missed_bytes > 0:
         miss_ps = shared.hbm_latency_ps - shared.l2_latency_ps
         in_l2 = max(in_l2, max(hbm_done, issued + _loaded_latency_ps(shared)) + miss_ps)
-    elif op.opcode == fmt.STORE:
-        in_l2 = hbm_done  # what it evicts must leave first
+    else:
+        in_l2 = max(in_l2, hbm_done)  # what it evicts must leave first
     start = begin(machine, stream, op)
     ported = max(start + op.hold_ps, cross_hops(machine, stream, op)[0])
     occupy(machine, stream, op, start, start + op.hold_ps, fmt.USEFUL)
     if op.opcode == fmt.LOAD:
-        cache.mark_read(
-            machine, stream, access, machine.tensors[op.target], max(issued, in_l2) + shared.merge_ps, in_l2
-        )
+        joinable_until = max(issued, in_l2) + shared.merge_ps
+        cache.mark_read(machine, stream, access, machine.tensors[op.target], joinable_until, in_l2)
     cause = fmt.WAIT_HBM if in_l2 > l2_done else fmt.WAIT_L2
     go_on(stream, issued + op.issue_ps, fmt.OVERHEAD, fmt.BY_PORT)
 
@@ -149,6 +148,7 @@ def _loaded_latency_ps(shared: Row) -> int:
 
 def _queue_at_hbm(machine: Machine, shared: Row, stream: Row, op: Row, access: Row) -> int:
     read_bytes = access.fetched_bytes + access.repeated_bytes * shared.repeat_miss_share // WHOLE
+    read_bytes += access.late_bytes * op.fetches_sectors
     if read_bytes + access.written_back_bytes == 0:
         return 0
     service_ps = (read_bytes * op.hbm_ps_per_mib + access.written_back_bytes * shared.write_ps_per_mib) // MIB

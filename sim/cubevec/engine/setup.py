@@ -42,6 +42,7 @@ def start_clock(lasting: dict[str, Any], program: fmt.Program, recording: Record
         lasting["cells"]["ready"] = lasting["cells"]["read_until"] = shared["l2_free"] = shared[
             "hbm_free"
         ] = 0
+        lasting["cells"]["joinable_until"] = 0
     shared["hbm_load_ps"] = shared["hbm_load_at"] = 0
     if recording:
         shared["bins"], shared["bin_ps"] = recording.bins, ceil_div(recording.time_ps + 1, recording.bins)

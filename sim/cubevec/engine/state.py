@@ -31,7 +31,8 @@ STREAM = record(
     "since",  # from this tick on,
     "earlier_cause",  # and why before that
     "starved_ps",  # waited for input since its last signal,
-    "starved_by",
+    "starved_by",  # mostly by this,
+    "starved_lead_ps",  # which is this far ahead of the other causes,
     "worked_ps",  # and worked since then
     "worked_as",
     ("registers", fmt.REGISTERS),
@@ -48,6 +49,7 @@ CELL = record(
     "dirty_bytes",
     "unasked_bytes",  # came with their lines, and have not been read yet
     "ready",  # when what was last fetched into it arrives
+    "joinable_until",  # until when a request for the rest of its lines can join that fetch
     "reader",  # the group that last read it,
     "read_until",  # when that read ends,
     "neighbourhoods",  # and a bit for each that has read it since it was last idle
@@ -63,6 +65,7 @@ ACCESS = record(  # the transfer being priced
     "missed_bytes",
     "fetched_bytes",
     "repeated_bytes",
+    "late_bytes",  # first asked for too long after their lines were fetched
     "same_line_bytes",
     "written_back_bytes",
     "ready",

@@ -44,7 +44,7 @@ def signal(machine: Machine, stream: Row, op: Row) -> int:
         worked_ps = stream.worked_ps + max(0, stream.landed - stream.clock)
         token.cause = stream.starved_by if stream.starved_ps > worked_ps else stream.worked_as
     if op.cause != fmt.WAIT_BUFFER:
-        stream.starved_ps = stream.worked_ps = 0
+        stream.starved_ps = stream.starved_lead_ps = stream.worked_ps = 0
     if op.ring != fmt.NOTHING and machine.shared[0].bin_ps:
         timeline.record_slot(machine, op.ring, token.tick - op.latency_ps, -1)
     stream.executed += 1
@@ -98,7 +98,10 @@ def _settled(stream: Row, path: Row) -> int:
 
 def _delay(stream: Row, tick: int, cause: int) -> None:
     if cause != fmt.WAIT_BUFFER:
-        if tick - stream.clock > stream.starved_ps:
-            stream.starved_by = cause
-        stream.starved_ps += tick - stream.clock
+        # A running majority vote: it finds the cause of over half the wait without a total for each.
+        waited_ps = tick - stream.clock
+        stream.starved_lead_ps += waited_ps if cause == stream.starved_by else -waited_ps
+        if stream.starved_lead_ps < 0:
+            stream.starved_by, stream.starved_lead_ps = cause, -stream.starved_lead_ps
+        stream.starved_ps += waited_ps
     move_clock(stream, tick, cause)

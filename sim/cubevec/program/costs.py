@@ -108,6 +108,7 @@ def transfer_cost(chip: Chip, path: DataPath, region: Region) -> Cost:
         "l2_ps": round(l2_ps),
         "same_line_l2_ps": round(l2_ps / same_line_speed),
         "outside_l2_ps": round(l2_ps * (path.outside_cost - 1)),
+        "fetches_sectors": int(path.fetches_sectors),
         "issue_ps": max(1, round(path.issue_cycles * chip.cycle_ps)) if path.asynchronous else 0,
         "hbm_ps_per_mib": ceil(MIB * 1e3 / chip.hbm_read_gb_s * (1 + overhead_bytes / fetched_bytes)),
         "window_share": round(fmt.WHOLE * burst_bytes / window_bytes),

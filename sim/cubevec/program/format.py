@@ -97,6 +97,7 @@ INSTRUCTION = record(
     "same_line_l2_ps",
     "outside_l2_ps",  # more, if all of it lies outside its tensor
     "hbm_ps_per_mib",
+    "fetches_sectors",
     "issue_ps",  # if not 0, a transfer is asynchronous and holds its stream only this long
     "window_share",  # of the bytes that its path may have in flight
     "fill_share",  # of the lines that a store allocates, those that it writes only in part

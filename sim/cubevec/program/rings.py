@@ -109,7 +109,9 @@ class Ring:
             if same_core
             else chip.sync.cross_core_flag_ns * 1e3
         )
-        cause = fmt.WAIT_BUFFER if state == "free" else fmt.AS_SUPPLIED if same_core else fmt.WAIT_CORE
+        # What a peer loads into the waiter's own buffer is awaited from memory, not from that peer.
+        supplied = same_core or (signaller.core.kind == waiter.core.kind and bool(self.layout.tiles))
+        cause = fmt.WAIT_BUFFER if state == "free" else fmt.AS_SUPPLIED if supplied else fmt.WAIT_CORE
         name = f"a {state} slot of '{self.layout.name}' from {signaller.name}"
         credits = slots if state == "free" else 0
         self._launch.semaphores.append(

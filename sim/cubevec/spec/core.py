@@ -45,6 +45,8 @@ class DataPath(Spec):
     """A second bound, for a path that converts what it moves."""
     asynchronous: bool = False
     """A copy engine takes the transfer over: neither its stream nor its pipe waits for memory."""
+    fetches_sectors: bool = False
+    """A miss takes a whole line's turn at HBM but brings only its sectors; the rest, asked for later, pay again."""
     outside_cost: Positive = 1
     """L2's time for a byte past the tensor's edge, over that for a real one."""
     cannot_convert: tuple[Annotated[str, Word], ...] = ()

@@ -38,7 +38,9 @@ class SharedMemoryLoop(Spec):
     largest_tile_filling: Share | None = None
     """The default is the largest tile that occupies this share of the cores, whatever its last wave wastes."""
     fused_chains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """What converting inside the loop adds to a number format's chain; `other` is for the rest."""
+    """What converting inside the loop adds to a weight format's chain; `other` is for the rest."""
+    activation_chain: tuple[str, ...] = ()
+    """The same for activations."""
     waits_for_cube: WaitRule | None = None
 
 

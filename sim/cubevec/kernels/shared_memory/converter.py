@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from cubevec.kernels.product import Product
-from cubevec.kernels.shared_memory.tiling import Tiling, fused_chain, loop_style
+from cubevec.kernels.shared_memory.tiling import Tiling, activation_chain, fused_chain, loop_style
 from cubevec.program.operands import Region, Tile, View
 from cubevec.program.streams import Stream
 from cubevec.spec.schedule import Schedule
@@ -20,8 +20,9 @@ class Converter:
         launch, problem, self._style = cube.core.launch, product.problem, loop_style(schedule)
         operands = [(product.a, tiling.tile_m, problem.left), (product.w, tiling.tile_n, problem.right)]
         narrow = [(tensor, rows, wide) for tensor, rows, wide in operands if tensor.dtype != wide]
+        chain_of = {product.a: activation_chain, product.w: fused_chain}
         self._chains = {
-            tensor: fused_chain(launch.chip, schedule, tensor.dtype, wide) for tensor, _, wide in narrow
+            tensor: chain_of[tensor](launch.chip, schedule, tensor.dtype, wide) for tensor, _, wide in narrow
         }
         tiles = [Tile("vector", rows, tiling.tile_k, wide) for _, rows, wide in narrow]
         self.stream, self._ring = cube, None

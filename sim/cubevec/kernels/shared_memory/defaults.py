@@ -19,7 +19,8 @@ from cubevec.spec.chip import Chip
 from cubevec.spec.schedule import Pipeline, Schedule
 
 _SPLITS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
-_LEAST_STEPS_A_SPLIT = 20  # cuBLAS leaves each part of K about this many
+_LEAST_STEPS_A_SPLIT = 20  # both read from its choices: benchmarks/gpu/cublas_choices.py
+_LEAST_OUTPUTS_A_CORE = 7000
 _LONGEST_SIDE = 512
 _LONGEST_INSTRUCTION = 256
 _SHORTEST_WARP_TILE = 64
@@ -95,7 +96,7 @@ def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, dict
 def _best_at_depth(
     problem: Problem, chip: Chip, schedule: Schedule, tile_k: int
 ) -> tuple[float, dict[str, Any]]:
-    keys = _candidates(chip, schedule, ceil_div(problem.k, tile_k))
+    keys = _candidates(chip, schedule, _splits(problem, chip, schedule, tile_k))
     layout = (keys["swap_operands"], keys["cluster_m"], keys["cluster_n"])
     tiling = Tiling(
         chip, problem, schedule.pipeline == "fused", keys["tile_m"], keys["tile_n"], tile_k, *layout
@@ -117,13 +118,23 @@ def _best_at_depth(
 def _largest_tiles(estimate: Estimate, allowed: Sizes, share: float) -> Sizes:
     """Of the tilings that occupy that share of the cores with K whole, those with the largest tile."""
     tiling = estimate.tiling
-    half_used = tiling.tile_m < 2 * max(*tiling.problem.counts, _SHORTEST_WARP_TILE)
-    filling = allowed & half_used & (estimate.split_k == 1) & (estimate.tiles >= share * estimate.cores)
+    offered = tiling.tile_m < 2 * max(*tiling.problem.counts, _SHORTEST_WARP_TILE)
+    offered &= np.maximum(tiling.tile_m, tiling.tile_n) <= 2 * np.minimum(tiling.tile_m, tiling.tile_n)
+    filling = allowed & offered & (estimate.split_k == 1) & (estimate.tiles >= share * estimate.cores)
     area = tiling.tile_m * tiling.tile_n * filling
     return area == area.max() if filling.any() else allowed
 
 
-def _candidates(chip: Chip, schedule: Schedule, steps: int) -> dict[str, Any]:
+def _splits(problem: Problem, chip: Chip, schedule: Schedule, tile_k: int) -> list[int]:
+    """cuBLAS splits K only for a small output, and never into short parts."""
+    if schedule.split_k:
+        return [schedule.split_k]
+    small = sum(problem.counts) * problem.n < _LEAST_OUTPUTS_A_CORE * (schedule.cores or chip.cube_core.count)
+    most = ceil_div(problem.k, tile_k) // _LEAST_STEPS_A_SPLIT if small else 1
+    return [split for split in _SPLITS if split <= max(1, most)]
+
+
+def _candidates(chip: Chip, schedule: Schedule, splits: list[int]) -> dict[str, Any]:
     s, cube = schedule, chip.cube_unit
     if loop_style(s).power_of_two_tiles or not cube.asynchronous:
         along_m, along_n = [64, 128, 256], [16, 32, 64, 128, 256]
@@ -144,11 +155,6 @@ def _candidates(chip: Chip, schedule: Schedule, steps: int) -> dict[str, Any]:
     alone = s.stream_k or min(chip.cube_core.max_cluster, s.cores or chip.cube_core.count) < 2
     pairs = [(1, 1)] if alone or s.cluster_m or s.cluster_n else [(1, 1), (2, 1), (1, 2)]
     clusters = [(s.cluster_m or down, s.cluster_n or across) for down, across in pairs]
-    splits = (
-        [s.split_k]
-        if s.split_k
-        else [split for split in _SPLITS if split == 1 or steps >= split * _LEAST_STEPS_A_SPLIT]
-    )
     tile, cluster, split = np.indices((len(tiles), len(clusters), len(splits))).reshape(3, -1)
     (tile_m, tile_n, swapped), (cluster_m, cluster_n) = (
         np.array(sorted(tiles))[tile].T,

@@ -25,10 +25,15 @@ def loop_style(schedule: Schedule) -> SharedMemoryLoop:
 
 
 def fused_chain(chip: Chip, schedule: Schedule, source: NumberFormat, target: NumberFormat) -> Chain:
-    """The instructions that convert an operand inside the loop."""
+    """The instructions that convert weights inside the loop."""
     added = loop_style(schedule).fused_chains
     extra = () if schedule.dequant_chain else added.get(source.name, added.get("other", ()))
     return chain_for(chip, schedule, source, target) + extra
+
+
+def activation_chain(chip: Chip, schedule: Schedule, source: NumberFormat, target: NumberFormat) -> Chain:
+    """The same for activations, which go back into shared memory."""
+    return chain_for(chip, schedule.only("style"), source, target) + loop_style(schedule).activation_chain
 
 
 def whole(size: Sizes, unit: Sizes) -> Sizes:

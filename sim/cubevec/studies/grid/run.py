@@ -170,7 +170,11 @@ def _shown_columns(plan: Plan, headline: list[str]) -> list[str]:
 
 
 def _default_tables(plan: Plan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
-    front = (TableSpec(title="Pareto front", columns=tuple(columns[:-1]), where=("pareto",)),) if plan.objectives else ()
+    front = (
+        (TableSpec(title="Pareto front", columns=tuple(columns[:-1]), where=("pareto",)),)
+        if plan.objectives
+        else ()
+    )
     return (*(TableSpec(),) * with_every_point, *front)
 
 
