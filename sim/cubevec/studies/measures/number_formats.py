@@ -1,0 +1,73 @@
+"""What a point's weight format does to real or made-up weights: `quantization.KEY` and `fp8_route.KEY`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from cubevec.errors import InputError
+from cubevec.numerics.accuracy import measure_accuracy, without_non_finite
+from cubevec.numerics.pieces import Tensor, quantized_pieces
+from cubevec.numerics.synthetic import synthetic_tensor
+from cubevec.numerics.upcast import upcast_loss
+from cubevec.numerics.weights import case_weights, loss_figures
+from cubevec.spec.formats import NumberFormat
+from cubevec.spec.ops.matmul import ProductCase
+from cubevec.spec.schema import Count, Positive, Spec, parse
+from cubevec.spec.settings import Job
+from cubevec.studies.measures import MEASURES
+
+_SHAPE = (256, 4096)
+
+
+class _MadeUp(Spec):
+    """The weights of a case that names no `weights_file`."""
+
+    synthetic: str = "gaussian"
+    std: Annotated[Positive, Field(le=1e6)] = 0.02
+    """What the distribution's values are multiplied by."""
+    seed: Count = 0
+
+    def tensor(self) -> Tensor:
+        drawn = synthetic_tensor(self.synthetic, _SHAPE, self.seed)
+        return replace(drawn, read=lambda rows, cols: drawn.read(rows, cols) * np.float32(self.std))
+
+
+@MEASURES.register("quantization")
+def quantization(job: Job, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The bits and the error of `w_dtype`, as `formats` reports them."""
+    case, made_up = _product(job), parse(_MadeUp, options, "measures.quantization")
+    if case.weights_file:
+        return _accuracy(without_non_finite(case_weights(case))[0], case.w_dtype)
+    return dict(_made_up_accuracy(made_up, case.w_dtype))
+
+
+@MEASURES.register("fp8_route")
+def fp8_route(job: Job, options: Mapping[str, Any]) -> dict[str, Any]:
+    """What widening MX weights to FP8 changes, as a result's `fp8_upcast` has it."""
+    case, made_up = _product(job), parse(_MadeUp, options, "measures.fp8_route")
+    weights = case_weights(case) if case.weights_file else made_up.tensor()
+    return loss_figures(upcast_loss(quantized_pieces(weights, case.w_dtype)))
+
+
+def _product(job: Job) -> ProductCase:
+    if not isinstance(job.case, ProductCase):
+        raise InputError(
+            f"measures: op {job.case.op} has no weights to measure; use matmul or grouped_matmul"
+        )
+    return job.case
+
+
+@lru_cache(maxsize=64)
+def _made_up_accuracy(made_up: _MadeUp, dtype: NumberFormat) -> dict[str, Any]:
+    return _accuracy(made_up.tensor(), dtype)
+
+
+def _accuracy(weights: Tensor, dtype: NumberFormat) -> dict[str, Any]:
+    accuracy = measure_accuracy(weights, dtype)
+    sqnr_db = None if math.isinf(accuracy.sqnr_db) else accuracy.sqnr_db
+    return asdict(accuracy) | {"sqnr_db": sqnr_db, "bits_per_weight": dtype.bits_per_weight}
