@@ -19,6 +19,10 @@ def simulated(chip, **settings):
     return run(chip=chip, engine="compiled", **SHAPE | settings)
 
 
+def read_bytes(result):
+    return result.hbm_read_bytes - result.hbm_fill_bytes
+
+
 def stages(result):
     return [stage.name for stage in result.stages]
 
@@ -32,7 +36,7 @@ def test_block_scales_are_read_natively_or_not(chip, native, experts):
     grouped = {"op": "grouped_matmul", "group_counts": [64, 0, 32, 32]} if experts > 1 else {}
     result = simulated(chip, a_dtype="mxfp4", w_dtype="mxfp4", **grouped)
     assert (result.schedule["pipeline"] == "native") == native
-    assert result.hbm_read_bytes == pytest.approx((experts * N + 128) * K * 4.25 / 8, rel=0.02)
+    assert read_bytes(result) == pytest.approx((experts * N + 128) * K * 4.25 / 8, rel=0.02)
 
 
 def test_mixed_inputs_run_at_the_slower_rate():
@@ -62,7 +66,7 @@ def test_activations_quantised_on_the_fly_use_the_narrow_cube(a, w, speed):
 def test_sparse_weights_halve_the_work_and_add_metadata(chip, dtype, bits):
     dense, sparse = (simulated(chip, a_dtype=dtype, w_dtype=dtype, w_sparsity=each) for each in (None, "2:4"))
     assert sum(size for name, size in sparse.tensor_bytes.items() if name[0] == "w") == N * K * bits / 8
-    assert sparse.hbm_read_bytes == pytest.approx(
+    assert read_bytes(sparse) == pytest.approx(
         N * K * bits / 8 + 128 * K * {9: 2, 5: 1}.get(bits, 0.5625), rel=0.02
     )
     useful_us = [result.cube_useful_share * result.time_us for result in (dense, sparse)]
@@ -84,7 +88,7 @@ def test_a_fused_epilogue_saves_kernels_and_traffic(chip):
     assert stages(fused) == ["matmul"]
     assert stages(separate) == ["matmul", "bias", "swiglu", "residual"]
     assert fused.tensor_bytes["out"] == fused.tensor_bytes["residual"] == 128 * N
-    assert fused.hbm_read_bytes - plain.hbm_read_bytes == pytest.approx(128 * N + 4 * N, rel=0.05)
+    assert read_bytes(fused) - read_bytes(plain) == pytest.approx(128 * N + 4 * N, rel=0.05)
     assert fused.time_us < separate.time_us
 
 
