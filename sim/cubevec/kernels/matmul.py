@@ -1,5 +1,6 @@
 """`matmul` and `grouped_matmul` as pipelines of launches: quantise, dequantise, the product, its epilogue."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +101,8 @@ def plan_matmul(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[Prob
     problem = Problem(
         case.counts, case.n, case.k, a.multiplied, w.multiplied, w.stored, layout, case.out_dtype
     )
+    if a.stored != a.multiplied:
+        problem = replace(problem, a_dtype=a.stored)
     if schedule.upcast == "auto":  # without weights to look at, nothing proves FP8 exact
         widened = w.multiplied.element if w.multiplied != w.stored else None
         schedule = schedule.model_copy(update={"upcast": widened if widened in ("bf16", "fp16") else None})

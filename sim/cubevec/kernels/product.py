@@ -32,6 +32,8 @@ class Problem:
     """As stored."""
     w_layout: Layout
     out_dtype: NumberFormat
+    a_dtype: NumberFormat | None = None
+    """As stored, where the cube cannot take that."""
 
     @property
     def accumulator(self) -> NumberFormat:
