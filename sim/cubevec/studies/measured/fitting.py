@@ -76,7 +76,8 @@ class Fit:
             scouts[members[:: max(1, min(_SCOUTS, len(members) // _SCOUTS))]] = True
         change = self._change(moved, scouts)
         alive = np.isin(self._groups, self._groups[change != 0])
-        return (change + self._change(moved, reach & alive & ~scouts)) / step
+        change += self._change(moved, reach & alive & ~scouts)
+        return np.asarray(change / step)
 
     def _change(self, positions: Floats, wanted: Mask) -> Floats:
         return np.where(wanted, np.nan_to_num(self._evaluate(positions, wanted) - self._residuals), 0)
