@@ -32,6 +32,7 @@ _OTHER_KEYS = ("l0_m", "l0_n", "l0_k", "l0_stages", "shuffle_k", "unit_flag", "w
 
 def default_pipeline(problem: Problem, chip: Chip, schedule: Schedule) -> Pipeline:
     """Convert inside the loop, unless so many tiles repeat it that converting once is faster."""
+    _check(chip, schedule)
     choices: tuple[Pipeline, ...] = ("fused", "serial")
     return min(choices, key=lambda choice: _best(problem, chip, schedule.with_defaults(pipeline=choice))[0])
 
@@ -60,6 +61,11 @@ def complete_schedule(problem: Problem, chip: Chip, schedule: Schedule) -> Sched
 
 def _check(chip: Chip, schedule: Schedule) -> None:
     s, core = schedule, chip.cube_core
+    if any("left" in buffer.holds for buffer in core.buffers.values()) or not core.vector_unit:
+        raise InputError(
+            f"style: {s.style} is for cores with a vector unit, whose cube reads the staging buffer directly; "
+            f"on {chip.name}, choose another style, such as catlass"
+        )
     for key in _OTHER_KEYS:
         if getattr(s, key):
             raise InputError(f"{key}: style {s.style} has no such setting; remove it")

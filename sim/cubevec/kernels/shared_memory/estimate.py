@@ -69,7 +69,7 @@ class Estimate:
 
     def _stores_ns(self) -> Sizes:
         t, core = self.tiling, self.chip.cube_core
-        path = self.chip.cube_core.path_between(core.buffer_for("accumulator"), GLOBAL_MEMORY)
+        path = core.path_between(core.buffer_for("accumulator"), GLOBAL_MEMORY)
         elements = np.minimum(t.tile_m, max(t.problem.counts)) * t.tile_n
         exposed = np.where(2 * t.accumulator_bytes <= accumulator_room(self.chip), 1, self.waves)
         return exposed * elements * self._out_bytes() / path.bytes_per_cycle * self.cycle_ns
@@ -79,14 +79,15 @@ class Estimate:
         launch_ns = chip.sync.launch_ns + chip.hbm.latency_ns + chip.l2.latency_ns
         partial_bytes = sum(problem.counts) * problem.n * self._out_bytes() * self.split_k
         summing_ns = (self.split_k > 1) * (launch_ns + partial_bytes / chip.hbm_read_gb_s)
+        if self.schedule.stream_k:  # each core, and each tile of the last wave, adds a part to write and read
+            left_over = self.tiles % self.cores
+            partial_bytes = (self.cores + left_over) * self.tiling.accumulator_bytes
+            summing_ns += (left_over > 0) * (launch_ns + 2 * partial_bytes / chip.hbm_read_gb_s)
         if self.schedule.pipeline != "serial":
             return summing_ns
         weights = np.count_nonzero(problem.counts) * float(problem.n * problem.k)
-        return (
-            summing_ns
-            + launch_ns
-            + weights * (problem.w_dtype.bits + problem.right.bits) / 8 / chip.hbm_read_gb_s
-        )
+        dequant_bytes = weights * (problem.w_dtype.bits + problem.right.bits) / 8
+        return summing_ns + launch_ns + dequant_bytes / chip.hbm_read_gb_s
 
     def _out_bytes(self) -> Sizes:
         problem = self.tiling.problem

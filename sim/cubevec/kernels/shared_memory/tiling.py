@@ -79,8 +79,8 @@ class Tiling:
     def operand_bytes(self) -> tuple[Sizes, Sizes]:
         """One stage of A and of W, with their scales."""
         return (
-            self.tile_m * _row_bytes(self.problem.left, self.tile_k),
-            self.tile_n * _row_bytes(self.w_dtype, self.tile_k),
+            self.tile_m * self.tile_k * self.problem.left.bits_per_weight / 8,
+            self.tile_n * self.tile_k * self.w_dtype.bits_per_weight / 8,
         )
 
     @property
@@ -112,11 +112,6 @@ class Tiling:
         return (
             self.tile_m * self.tile_n * depth / block / self.chip.vector_unit.elements_per_cycle["mul_fp32"]
         )
-
-
-def _row_bytes(dtype: NumberFormat, depth: int) -> float:
-    scale_bits = dtype.block_bits / (dtype.block_rows * dtype.block_cols or np.inf)
-    return depth * (dtype.bits + scale_bits) / 8
 
 
 def tiling_of(chip: Chip, problem: Problem, schedule: Schedule) -> Tiling:
