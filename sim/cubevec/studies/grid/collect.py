@@ -13,7 +13,7 @@ from cubevec.studies.grid.plan import Plan
 from cubevec.studies.grid.rows import Row, Rows
 from cubevec.studies.workers import WORKER_DIED, Progress, Workers
 
-_MISSPELT = re.compile(r"unknown key '[^']*':")
+_MISSPELT = re.compile(r"unknown key '[^']*'( for a model)?:")
 _NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))
 _SUMMED = re.compile(r"time_us|cycles|flops|instructions|(hbm|l2)_\w+_bytes|\w*energy\w*_[mun]?j")
 _IN_SUITE_TABLE = re.compile(rf"{_SUMMED.pattern}|tflops|area_mm2|suite\.[^.]*\.time_us")

@@ -46,7 +46,7 @@ class Task:
 
 def resolve_point(settings: Settings) -> "Job | ModelJob":
     """The checked case, or model."""
-    if settings.get("model") is None:
+    if settings.get("model") is None:  # spares cases the import
         return resolve(settings)
     from cubevec.spec.models.job import resolve_model
 
