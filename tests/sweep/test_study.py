@@ -154,7 +154,10 @@ def test_the_report_keeps_names_as_text_and_repeats_to_the_byte(tmp_path):
         ({"figures": {"../up": {"x": "k", "y": "m"}}}, "names a file"),
         ({"figures": {"f": {"kind": "heatmap", "x": "k"}}}, "needs y and value"),
         ({"figures": {"f": {"x": "k", "y": "bound"}}}, "figures.f: bound must be a number"),
-        ({"figures": {"f": {"kind": "map", "stage": "nope", "where": "k == 256"}}}, "figures.f: stage"),
+        (
+            {"figures": {"f": {"kind": "map", "stage": "nope", "where": "k == 256"}}},
+            "figures.f: no point has 'stages.nope",
+        ),
         ({"published": {"source": "s", "values": [{"varient": "fp8"}]}}, "neither a metric"),
         ({"tables": [{"across": "n"}]}, "'n' is not an axis"),
         ({"suite": {"a": {"weight": -1}}}, "weight must be a number above 0"),

@@ -93,3 +93,11 @@ def test_a_damaged_store_starts_again(tmp_path):
     assert (store.get("key"), store.get("other")) == ("1", None)
     with pytest.raises(InputError, match="cannot keep results there"):
         Store("v", path)
+
+
+def test_a_worker_that_holds_someone_elses_plugin_is_refused(monkeypatch):
+    setup = Setup.current()
+    monkeypatch.setattr("cubevec.plugin_loader._SOURCES", {"theirs.py": ""})
+    assert Setup.current().digest() != setup.digest()
+    with pytest.raises(InputError, match=r"still holds the plugin theirs\.py"):
+        prepare_worker(setup)

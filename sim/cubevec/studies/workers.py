@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import pickle
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
@@ -100,8 +101,11 @@ class Workers:
                     yield position, json.loads(text)
                     continue
                 waiting[position] = (item, stored_as)
-                setup = None if isinstance(pool, InlinePool) else self._setup
-                pool.submit(position, partial(_work, setup, function, item))
+                task = partial(_work, function, item)
+                is_here = isinstance(pool, InlinePool)
+                pool.submit(
+                    position, task if is_here else partial(_work_elsewhere, self._setup, pickle.dumps(task))
+                )
                 while len(waiting) >= pool.capacity():
                     yield take()
             while waiting:
@@ -155,14 +159,18 @@ def usable_cores() -> int:
     return cores
 
 
-def _work(setup: Setup | None, function: Callable[[Item], Result], item: Item) -> Result | Lost:
+def _work(function: Callable[[Item], Result], item: Item) -> Result | Lost:
     try:
-        with _ONE_AT_A_TIME:
-            if setup:
-                prepare_worker(setup)
-            return function(item)
+        return function(item)
     except MemoryError:
         return Lost()
+
+
+def _work_elsewhere(setup: Setup, task: bytes) -> Any:
+    """The task stays pickled until the worker is prepared, since it may hold a plugin's classes."""
+    with _ONE_AT_A_TIME:
+        prepare_worker(setup)
+        return pickle.loads(task)()
 
 
 def _name(function: Callable[..., Any]) -> str:

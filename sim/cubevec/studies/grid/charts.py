@@ -9,7 +9,7 @@ from cubevec.spec.expression import is_number
 from cubevec.spec.settings import Job
 from cubevec.spec.study import FigureSpec, column_name
 from cubevec.studies.grid.evaluate import resolve_point
-from cubevec.studies.grid.plan import Plan
+from cubevec.studies.grid.plan import Plan, stage_time
 from cubevec.studies.grid.rows import Row, grouped
 from cubevec.studies.grid.wording import Wording
 
@@ -59,7 +59,8 @@ def chart(
     at = plan.grid.at(f"figures.{name}")
     picked = [row for row in rows if row.ran and row.meets(spec.where)]
     if spec.kind == "map":
-        panels = _maps(plan, picked, wording, at)
+        needed = stage_time(spec) or "time_us"
+        panels = _maps(plan, [row for row in picked if row[needed] is not None], wording, at)
     else:
         panels = _panels(plan, [row for row in picked if row[str(spec.x)] is not None], spec, wording, at)
     if len(panels) > _MOST_PANELS:

@@ -48,7 +48,7 @@ class Collector:
         self._with_chip_keys = any(name.startswith("chip.") for name in names)
         self._done = 0
         self._running: dict[int, tuple[_Point, Member, Values]] = {}
-        self._unused_overrides = {key for plan in plans for key in plan.grid.fixed}
+        self._unused_overrides = {key for plan in plans for key in plan.overridden}
 
     def run(self, workers: Workers) -> None:
         """Run every point. A key that nothing takes is an error; any other fault fails only its point."""
@@ -57,7 +57,7 @@ class Collector:
             point, member, stated = self._running.pop(ticket)
             self._record(point, member, results, stated)
         if self._unused_overrides:
-            raise InputError(f"--set {min(self._unused_overrides)}: no case here takes that key; remove it")
+            raise InputError(f"{min(self._unused_overrides)}: no case here takes that key; remove it")
 
     def _tasks(self) -> Iterator[Task]:
         ticket = 0

@@ -10,7 +10,7 @@ from cubevec.spec.case import CASE_TYPES
 from cubevec.spec.expression import is_number, parse_expression, same
 from cubevec.spec.schema import canonical, number
 from cubevec.spec.settings import Settings, known_keys
-from cubevec.spec.study import QUOTE, Section, StudyFile, spelled
+from cubevec.spec.study import QUOTE, FigureSpec, Section, StudyFile, spelled
 from cubevec.studies.grid.axes import Grid, Member, Position
 from cubevec.studies.measures import MEASURES
 
@@ -54,6 +54,7 @@ class Plan:
         """Whether it runs with other settings than it was written for."""
         at = f"sections.{name}" if file.study.sections else ""
         self.grid = Grid(file, section, at, overrides.fixed, overrides.varied)
+        self.overridden = {*overrides.fixed, *overrides.varied}
         self.objectives = [Objective.parse(text) for text in section.pareto]
         self.baseline = self._baseline()
         self.published = [] if self.adapted else self._published()
@@ -67,9 +68,9 @@ class Plan:
     def settings(self, position: Position, member: Member) -> Settings:
         """What a point runs. Where cases of several ops share overrides, each takes those that its op has."""
         settings = self.grid.settings(position, member)
-        if not self.grid.fixed or not (self.adapted or self.section.suite) or "model" in settings:
+        if not self.overridden or not (self.adapted or self.section.suite) or "model" in settings:
             return settings
-        foreign = _keys_of_other_ops(canonical(settings.get("op", "matmul"))) & self.grid.fixed.keys()
+        foreign = _keys_of_other_ops(canonical(settings.get("op", "matmul"))) & self.overridden
         return {key: value for key, value in settings.items() if key not in foreign}
 
     def published_metrics(self) -> list[str]:
@@ -152,7 +153,15 @@ class Plan:
         for table in section.tables or ():
             yield from (("tables", text) for text in (*table.columns, *table.where))
         for name, figure in (section.figures or {}).items():
-            texts = (figure.x, *figure.y, figure.value, *figure.where, *figure.series, *figure.panels)
+            texts = (
+                figure.x,
+                *figure.y,
+                figure.value,
+                *figure.where,
+                *figure.series,
+                *figure.panels,
+                stage_time(figure),
+            )
             yield from ((f"figures.{name}", text) for text in (*texts, *quoted(figure.caption)) if text)
 
     def _measures(self, file: StudyFile) -> dict[str, dict[str, Any]]:
@@ -181,6 +190,12 @@ class Plan:
 def _keys_of_other_ops(op: str) -> set[str]:
     ops = CASE_TYPES.names()
     return {key for other in ops for key in known_keys(other)} - set(known_keys(op)) if op in ops else set()
+
+
+def stage_time(figure: FigureSpec) -> str | None:
+    """The result that a point must have for a map to show the figure's stage."""
+    stage = canonical(figure.stage or "")
+    return f"stages.{stage}.time_us" if stage.isidentifier() else None
 
 
 def quoted(prose: str) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cubevec.errors import InputError
+from cubevec.plugin_loader import installed_digest, loaded_sources, run_source
 
 _PACKAGE_DIR = Path(__file__).resolve().parents[2]
 _WITHOUT_EFFECT_ON_RESULTS = ("cli", "report", "bundled")  # chips and cases are part of each result's key
@@ -18,26 +19,32 @@ class Setup:
     """All that results depend on besides their own inputs. It is part of every stored result's key."""
 
     code: str
-    """A hash of cubevec's source."""
+    """A hash of cubevec's source and of the installed plugins."""
+    plugins: tuple[tuple[str, str], ...] = ()
+    """The name and text of each plugin file."""
 
     @classmethod
     def current(cls) -> "Setup":
         """That of this process."""
-        return cls(code=_source_hash())
+        return cls(_source_hash() + installed_digest(), loaded_sources())
 
     def digest(self) -> str:
         """Changes whenever a field does. NumPy's version counts, since its random streams may change."""
         return hashlib.sha256(f"{self!r} {np.__version__}".encode()).hexdigest()
 
 
-@cache
 def prepare_worker(setup: Setup) -> None:
-    """Runs once in each worker, before its first task."""
-    if setup.code != _source_hash():
+    """Runs before each task, since a cluster's worker may serve several processes in turn."""
+    own = Setup.current()
+    if setup.code != own.code:
         raise InputError(
-            "a worker runs another version of cubevec than this process; "
+            "a worker runs another version of cubevec or its plugins than this process; "
             "install the same one everywhere, then restart the workers or this process"
         )
+    for file in dict(own.plugins).keys() - dict(setup.plugins).keys():
+        raise InputError(f"a worker still holds the plugin {file} from earlier work; restart the workers")
+    for file, source in setup.plugins:
+        run_source(file, source)
 
 
 @cache
