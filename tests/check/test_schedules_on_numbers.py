@@ -14,6 +14,7 @@ from random_cases import random_job
 
 SHAPE = {"m": 40, "n": 300, "k": 700}
 TILES = {"tile_m": 32, "tile_n": 128, "tile_k": 128}
+RELU = {"epilogue": ["relu"], "tile_m": 16}
 OVERLAPPED = {"w_dtype": "fp8_block", "pipeline": "overlapped", "panel_k": 128}
 
 
@@ -149,7 +150,8 @@ def races_without(wait, **settings):
         ("a full slot of 'workspace'", "tensor 'workspace'", OVERLAPPED),
         ("a free slot of 'workspace'", "tensor 'workspace'", OVERLAPPED),
         ("a full slot of 'input'", "ring 'input' in UB", OVERLAPPED),
-        ("a free slot of 'handoff'", "tensor 'handoff'", {"epilogue": ["relu"], "tile_m": 16}),
+        ("a free slot of 'handoff'", "ring 'handoff' in UB", RELU),
+        ("a free slot of 'handoff'", "tensor 'handoff'", RELU | {"chip": "ascend-910b1"}),
         ("a free slot of 'A and W'", "ring 'A and W' in SMEM", {"chip": "h100-sxm"}),
     ],
 )

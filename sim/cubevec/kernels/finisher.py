@@ -25,9 +25,19 @@ class Place(NamedTuple):
     cols: int
     expert: Index = 0
 
+    def part(self, rows: int, cols: int, row: Index, col: Index) -> "Place":
+        """A rectangle within it."""
+        return Place(self.row + row, self.col + col, rows, cols, self.expert)
+
     def narrowed(self, factor: int) -> "Place":
         """The same piece once `factor` columns have become one."""
         return self if factor == 1 else self._replace(col=self.col // factor, cols=self.cols // factor)
+
+
+def free_bytes(core: GroupCore) -> float:
+    """The room that each resident block has left in the vector buffer."""
+    taken = core.launch.buffer_bytes[core.index, core.spec.buffer_for("vector")]
+    return (core.spec.capacity_bytes("vector") - taken) / core.launch.resident
 
 
 def fitting_piece(core: GroupCore, epilogue: Epilogue, tile: Shape, input_bytes: float = 0) -> Shape:
@@ -35,9 +45,7 @@ def fitting_piece(core: GroupCore, epilogue: Epilogue, tile: Shape, input_bytes:
 
     `input_bytes` is what the caller still has to hold for each element.
     """
-    launch = core.launch
-    taken = launch.buffer_bytes[core.index, core.spec.buffer_for("vector")]
-    room_bytes = (core.spec.capacity_bytes("vector") - taken) / launch.resident
+    room_bytes = free_bytes(core)
     (rows, cols), unit = tile, epilogue.alignment
     while needed_bytes(epilogue, (rows, cols)) + rows * cols * input_bytes > room_bytes:
         if rows == 1 and cols <= unit:
@@ -76,8 +84,7 @@ class Finisher:
         launch = self.vector.core.launch
         for row, rows in launch.steps(block.rows, self.piece[0]):
             for col, cols in launch.steps(block.cols, self.piece[1]):
-                place = Place(block.row + row, block.col + col, rows, cols, block.expert)
-                self.finish(total.part(rows, cols, row, col), place)
+                self.finish(total.part(rows, cols, row, col), block.part(rows, cols, row, col))
 
     def finish(self, values: View, place: Place) -> None:
         """Run the steps on one piece, and store what they give."""

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 from cubevec.kernels.l0_tiled.defaults import complete_schedule, default_pipeline
 from cubevec.kernels.l0_tiled.feeds import FEEDS, cores_of_a_group
-from cubevec.kernels.l0_tiled.handoff import Handoff
+from cubevec.kernels.l0_tiled.handoff import handoff
 from cubevec.kernels.product import MAIN_LOOPS, Product
 from cubevec.kernels.stored import Stored
 from cubevec.program.builder import ProgramBuilder
@@ -36,7 +36,7 @@ class _Kernel:
             "result", self.cube, self.storer, s.accumulators, [total], bool(s.unit_flag)
         )
         self.turn = None if s.preload else launch.ring("block", self.loader, self.cube, slots=1)
-        self.handoff = product.epilogue and Handoff(builder, product, self.storer, (s.tile_m, s.tile_n))
+        self.handoff = handoff(builder, product, self.storer, (s.tile_m, s.tile_n))
 
     def write_block(self, block: SimpleNamespace) -> None:
         if self.turn:
