@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from math import lcm
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubevec.kernels.chains import Chain, conversion_chain
+from cubevec.kernels.chains import Chain, conversion_chain, largest_chain, quantize_chain
 from cubevec.kernels.vector_launch import (
     piece_capacity,
     piece_shape,
@@ -17,10 +18,11 @@ from cubevec.kernels.vector_launch import (
     vector_stages,
 )
 from cubevec.program import costs
+from cubevec.program import format as fmt
 from cubevec.program.affine import Index, ceil_div, round_up
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.launch import check_block_count
-from cubevec.program.operands import Meaning, Region, Tensor, Tile, View
+from cubevec.program.operands import Meaning, Operand, Region, Tensor, Tile, View
 from cubevec.program.streams import Stream
 from cubevec.spec.chip import Chip
 from cubevec.spec.core import VectorUnit
@@ -28,7 +30,6 @@ from cubevec.spec.formats import FORMATS, NumberFormat
 from cubevec.spec.schedule import Schedule
 
 FP32 = FORMATS["fp32"]
-_QUANTISING: Chain = ("max_fp32", "mul_fp32")  # a block's largest magnitude, then the scaling
 
 Work = tuple[Chain, int]
 """A chain of vector instructions, and the elements that each runs over."""
@@ -46,6 +47,11 @@ def run_vector(stream: Stream, meaning: Meaning, *work: Work) -> None:
     stream.work(stream.core.pipe("vector"), work_cost(stream.core.launch.chip, work), meaning)
 
 
+def alongside(stream: Stream, operation: str, output: View, *inputs: Operand, **attributes: Any) -> None:
+    """A further result of the instruction beside it, whose cost covers it."""
+    stream.emit(fmt.PAUSE, Meaning(operation, output, inputs, attributes))
+
+
 def multiply_add(vector: VectorUnit) -> Chain:
     """x * a + b, fused if the unit can."""
     return ("fma_fp32",) if "fma_fp32" in vector.elements_per_cycle else ("mul_fp32", "add_fp32")
@@ -53,7 +59,9 @@ def multiply_add(vector: VectorUnit) -> Chain:
 
 def narrowing(vector: VectorUnit, dtype: NumberFormat) -> Chain:
     """From FP32 to a stored format."""
-    return (_QUANTISING if dtype.scale else ()) + conversion_chain(vector, "fp32", dtype.element)
+    if dtype.scale:
+        return largest_chain(dtype) + quantize_chain(vector, dtype)
+    return conversion_chain(vector, "fp32", dtype.element)
 
 
 class Rows(NamedTuple):
@@ -65,6 +73,8 @@ class Rows(NamedTuple):
     """A few numbers for each row, moved whole whichever columns are being made."""
     shared: bool = False
     """Its one row serves every row."""
+    operation: str = ""
+    """What makes an output, if that is not the launch's name."""
 
     def shape(self, rows: int, cols: int) -> tuple[int, int]:
         """Its part of one matrix, for a piece of that size."""
@@ -93,7 +103,8 @@ class RowWork:
     chain: Chain = ()
     survey: Chain = ()
     """What must first run over a whole row, such as a sum of squares."""
-    attributes: dict[str, Any] = field(default_factory=dict)
+    col_multiple: int = 1
+    """Columns that only make sense together."""
 
 
 def write_rows(builder: ProgramBuilder, work: RowWork, schedule: Schedule, cores: int | None = None) -> None:
@@ -115,14 +126,17 @@ def write_rows(builder: ProgramBuilder, work: RowWork, schedule: Schedule, cores
 
 class _Kernel:
     def __init__(self, builder: ProgramBuilder, work: RowWork, schedule: Schedule, cores: int | None) -> None:
-        self.builder, self.work, self.unit = builder, work, builder.chip.vector_unit
-        scaled_by_row = any(
-            out.tensor.dtype.scale and not out.tensor.dtype.block_cols for out in work.outputs
-        )
-        self.survey = work.survey or (("max_fp32",) if scaled_by_row else ())
+        self.work, self.unit = work, builder.chip.vector_unit
+        result = work.outputs[0].tensor.dtype
+        scaled_by_row = result.scale is not None and not result.block_cols
+        self.survey = work.survey or (largest_chain(result) if scaled_by_row else ())
         stages = vector_stages(schedule)
-        self.piece = self._piece(schedule, stages, cores or builder.chip.vector_core.count)
+        self.piece = self._piece(builder.chip, schedule, stages, cores or builder.chip.vector_core.count)
         inputs, outputs = ([each.tile(*self.piece) for each in side] for side in (work.inputs, work.outputs))
+        self.scales = builder.scales(work.outputs[0].tensor)
+        if self.scales:
+            dtype = self.scales.dtype
+            outputs.append(Tile("vector", *dtype.scale_shape(*self.piece), dtype, scales=True))
         working = Tile("vector", *self.piece, FP32)
         block_bytes = stages * sum(tile.size_bytes for tile in inputs + outputs) + working.size_bytes
         self.launch = launch = start_vector_launch(builder, work.name, schedule, cores, block_bytes)
@@ -130,7 +144,7 @@ class _Kernel:
         self.loader, self.vector, self.storer = (core.stream(name) for name in ("loader", "vector", "storer"))
         self.inputs = launch.ring("input", self.loader, self.vector, stages, inputs)
         self.outputs = launch.ring("output", self.vector, self.storer, stages, outputs)
-        launch.scratch("working copy", core, [working])
+        (self.working,) = launch.scratch("working copy", core, [working])
 
     def write_block(self, block: SimpleNamespace) -> None:
         self.loader.set_up_block()
@@ -138,15 +152,14 @@ class _Kernel:
         if survey and block.cols > piece_cols:
             for col, cols in self.launch.steps(block.cols, piece_cols):
                 with self._loaded(block, col, cols) as inputs:
-                    meaning = Meaning(f"survey_{self.work.name}", None, tuple(inputs))
+                    meaning = Meaning(f"survey_{self.work.name}", self.working, tuple(inputs))
                     run_vector(self.vector, meaning, *self._widening(inputs), (survey, block.rows * cols))
             survey = ()
         for col, cols in self.launch.steps(block.cols, piece_cols):
             with self._loaded(block, block.col + col, cols) as inputs, self.outputs.fill() as slot:
                 self._compute(inputs, slot, block.rows, cols, survey)
             with self.outputs.drain() as slot:
-                for output, view in zip(self.work.outputs, slot, strict=True):
-                    self._store(output, view, block, block.col + col, cols)
+                self._store(slot, block, block.col + col, cols)
 
     @contextmanager
     def _loaded(self, block: SimpleNamespace, col: Index, cols: int) -> Iterator[list[View]]:
@@ -163,13 +176,21 @@ class _Kernel:
 
     def _compute(self, inputs: list[View], slot: Sequence[View], rows: int, cols: int, survey: Chain) -> None:
         work = self.work
-        outputs = [view.part(*out.shape(rows, cols)) for out, view in zip(work.outputs, slot, strict=True)]
+        outputs = [slot[at].part(*out.shape(rows, cols)) for at, out in enumerate(work.outputs)]
         steps = [(survey + work.chain, rows * cols)]
         if work.chain or survey or inputs[0].tile.dtype != outputs[0].tile.dtype:
             steps += self._widening(inputs)
             steps += [(narrowing(self.unit, view.tile.dtype), view.rows * view.cols) for view in outputs]
-        attributes = work.attributes | {"other_outputs": tuple(outputs[1:])}
-        run_vector(self.vector, Meaning(work.name, outputs[0], tuple(inputs), attributes), *steps)
+        result = self.working.part(rows, cols) if self.scales else outputs[0]
+        run_vector(
+            self.vector, Meaning(work.outputs[0].operation or work.name, result, tuple(inputs)), *steps
+        )
+        if self.scales:
+            scales = slot[-1].part(*self.scales.dtype.scale_shape(rows, cols))
+            alongside(self.vector, "choose_scales", scales, result)
+            alongside(self.vector, "quantize", outputs[0], result, scales)
+        for output, view in zip(work.outputs[1:], outputs[1:], strict=True):
+            alongside(self.vector, output.operation or work.name, view, *inputs)
 
     def _widening(self, inputs: Sequence[View]) -> list[Work]:
         return [
@@ -177,20 +198,21 @@ class _Kernel:
             for view in inputs
         ]
 
-    def _store(self, output: Rows, view: View, block: SimpleNamespace, col: Index, cols: int) -> None:
-        with self.launch.loop(output.tensor.batch) as matrix:
-            region = output.region(block.row, col, block.rows, cols, matrix)
-            self.storer.store(region, view)
-            if scales := self.builder.scales(output.tensor):
-                self.storer.store(scales.covering(region), view)
+    def _store(self, slot: Sequence[View], block: SimpleNamespace, col: Index, cols: int) -> None:
+        for at, output in enumerate(self.work.outputs):
+            with self.launch.loop(output.tensor.batch) as matrix:
+                region = output.region(block.row, col, block.rows, cols, matrix)
+                self.storer.store(region, slot[at])
+                if self.scales and at == 0:
+                    self.storer.store(self.scales.covering(region), slot[-1])
 
-    def _piece(self, schedule: Schedule, stages: int, cores: int) -> tuple[int, int]:
+    def _piece(self, chip: Chip, schedule: Schedule, stages: int, cores: int) -> tuple[int, int]:
         """Rows and columns of one pass. Narrow tensors count as much as in a piece of the whole width."""
-        chip, work = self.builder.chip, self.work
+        work = self.work
         row_bytes = sum(each.tile(1, work.cols).size_bytes for each in (*work.inputs, *work.outputs))
         element_bytes = stages * row_bytes / work.cols + FP32.bits / 8
         rows, cols = piece_shape(chip, schedule, (work.rows, work.cols), element_bytes, cores)
         if self.survey and cols < work.cols:
             cols = ceil_div(work.cols, ceil_div(work.cols, piece_capacity(chip, element_bytes)))
-        scale_cols = max(1, *(output.tensor.dtype.block_cols for output in work.outputs))
-        return rows, min(work.cols, round_up(cols, scale_cols))
+        multiple = lcm(work.col_multiple, work.outputs[0].tensor.dtype.block_cols or 1)
+        return rows, min(work.cols, round_up(cols, multiple))

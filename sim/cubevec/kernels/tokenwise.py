@@ -15,7 +15,7 @@ INT32 = FORMATS["int32"]
 def add(builder: ProgramBuilder, case: TokenwiseCase, schedule: Schedule) -> Schedule:
     """out = a + residual."""
     inputs = [_tokens(builder, case, "a"), _tokens(builder, case, "residual")]
-    return _write(builder, case, schedule, inputs, ("add_fp32",))
+    return _write(builder, case, schedule, inputs, ("add_fp32",), "apply_residual")
 
 
 @KERNELS.register("rmsnorm")
@@ -25,7 +25,7 @@ def rmsnorm(builder: ProgramBuilder, case: RmsNormCase, schedule: Schedule) -> S
     outputs, squares = [_result(builder, case)], multiply_add(builder.chip.vector_unit)
     if case.residual:
         inputs.append(_tokens(builder, case, "residual"))
-        outputs.append(_tokens(builder, case, "sum"))
+        outputs.append(_tokens(builder, case, "sum")._replace(operation="first_plus_last"))
         squares = ("add_fp32", *squares)
     work = RowWork(case.op, case.m, case.n, inputs, outputs, ("mul_fp32", "mul_fp32"), survey=squares)
     return _launch(builder, schedule, work)
@@ -36,7 +36,9 @@ def rope(builder: ProgramBuilder, case: RopeCase, schedule: Schedule) -> Schedul
     """out = a * cos + rotated(a) * sin, with each token's cosines and sines from a table."""
     angles = Rows(builder.tensor("cos_sin", case.m, case.head_dim, case.a_dtype), narrow=True)
     chain = ("mul_fp32", *multiply_add(builder.chip.vector_unit))
-    return _write(builder, case, schedule, [_tokens(builder, case, "a"), angles], chain)
+    inputs, outputs = [_tokens(builder, case, "a"), angles], [_result(builder, case)]
+    work = RowWork(case.op, case.m, case.n, inputs, outputs, chain, col_multiple=case.head_dim)
+    return _launch(builder, schedule, work)
 
 
 @KERNELS.register("swiglu")
@@ -51,7 +53,7 @@ def swiglu(builder: ProgramBuilder, case: TokenwiseCase, schedule: Schedule) -> 
 @KERNELS.register("kv_write")
 def convert(builder: ProgramBuilder, case: TokenwiseCase, schedule: Schedule) -> Schedule:
     """out = a, in another place and perhaps another format."""
-    return _write(builder, case, schedule, [_tokens(builder, case, "a")], ())
+    return _write(builder, case, schedule, [_tokens(builder, case, "a")], (), "convert")
 
 
 @KERNELS.register("moe_route")
@@ -76,7 +78,9 @@ def moe_route(builder: ProgramBuilder, case: MoeRouteCase, schedule: Schedule) -
 @KERNELS.register("moe_dispatch")
 def moe_dispatch(builder: ProgramBuilder, case: ExpertRowsCase, schedule: Schedule) -> Schedule:
     """Copy each token to its `top_k` rows among the experts'."""
-    out = Rows(builder.tensor("out", case.m, case.n, case.result_dtype, batch=case.top_k))
+    out = Rows(
+        builder.tensor("out", case.m, case.n, case.result_dtype, batch=case.top_k), operation="convert"
+    )
     return _launch(builder, schedule, RowWork(case.op, case.m, case.n, [_tokens(builder, case, "a")], [out]))
 
 
@@ -99,10 +103,19 @@ def _result(builder: ProgramBuilder, case: TokenwiseCase) -> Rows:
 
 
 def _write(
-    builder: ProgramBuilder, case: TokenwiseCase, schedule: Schedule, inputs: list[Rows], chain: Chain
+    builder: ProgramBuilder,
+    case: TokenwiseCase,
+    schedule: Schedule,
+    inputs: list[Rows],
+    chain: Chain,
+    operation: str = "",
 ) -> Schedule:
     return _launch(
-        builder, schedule, RowWork(case.op, case.m, case.n, inputs, [_result(builder, case)], chain)
+        builder,
+        schedule,
+        RowWork(
+            case.op, case.m, case.n, inputs, [_result(builder, case)._replace(operation=operation)], chain
+        ),
     )
 
 

@@ -9,7 +9,7 @@ from cubevec.kernels.catalog import KERNELS
 from cubevec.kernels.flash.defaults import Wishes, dealing, fitting_tiling, own_schedule, start_units
 from cubevec.kernels.flash.spans import Range, Spans, visible_scores
 from cubevec.kernels.flash.units import Piece, Product, Tiling
-from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, narrowing, write_rows
+from cubevec.kernels.row_launch import FP32, Rows, RowWork, alongside, multiply_add, narrowing, write_rows
 from cubevec.program.affine import Index, ceil_div
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.format import Integers
@@ -39,7 +39,10 @@ def attention_backward(builder: ProgramBuilder, case: AttentionCase, styled: Sch
     t, vector_schedule = _Tensors(builder, case), schedule.only("style")
 
     row_dots = multiply_add(builder.chip.vector_unit)
-    outputs = [Rows(t.dq_sum), Rows(t.row_dots, narrow=True)]
+    outputs = [
+        Rows(t.row_dots, narrow=True, operation="row_dots"),
+        Rows(t.dq_sum, narrow=True, operation="clear"),
+    ]
     prepare = RowWork(
         "prepare", t.q.rows, case.value_width, [Rows(t.out), Rows(t.d_out)], outputs, survey=row_dots
     )
@@ -49,7 +52,12 @@ def attention_backward(builder: ProgramBuilder, case: AttentionCase, styled: Sch
         if source is not target:
             chain = ("add_fp32",) * source.batch
             work = RowWork(
-                f"finish_{target.name}", target.rows, target.cols, [Rows(source)], [Rows(target)], chain
+                f"finish_{target.name}",
+                target.rows,
+                target.cols,
+                [Rows(source)],
+                [Rows(target, operation="sum_of_parts")],
+                chain,
             )
             write_rows(builder, work, vector_schedule)
     sizes = {"tile_m": tiling.cols, "tile_n": tiling.rows, "stages": tiling.stages}
@@ -70,6 +78,7 @@ class _Tensors:
         self.k, self.dk = builder.tensor("k", keys, depth, given), builder.tensor("dk", keys, depth, result)
         self.v, self.dv = builder.tensor("v", keys, width, given), builder.tensor("dv", keys, width, result)
         self.out, self.d_out = (builder.tensor(name, queries, width, given) for name in ("out", "d_out"))
+        self.log_sums = builder.tensor("log_sums", queries, 1, FP32)
         self.row_dots = builder.tensor("row_dots", queries, 1, FP32, temporary=True)
         self.dq_sum = builder.tensor("dq_sum", queries, depth, FP32, temporary=True)
         self.head_dk, self.head_dv = (
@@ -132,22 +141,27 @@ class _Kernel:
                     self.d_outs.holding(_rows(t.d_out, query, step)) as d_out,
                 ):
                     for piece in self.scores.pieces(Product(k, q, share), Product(v, d_out, share)):
-                        self._gradients(piece, masked)
+                        self._gradients(piece, block, offset, masked)
                     with self.scores.returned() as (weights, d_scores):
                         self.dv.add(0, Product(weights, d_out.T, share))
                         self.dq.add(_rows(t.dq_sum, query, step), Product(d_scores.T, k.T, share))
                         self.dk.add(0, Product(d_scores, q.T, share))
-        self.dv.store(_rows(t.head_dv, block.key, block.rows, block.member), ())
-        self.dk.store(_rows(t.head_dk, block.key, block.rows, block.member), ("mul_fp32",))
+        self.dv.store(_rows(t.head_dv, block.key, block.rows, block.member))
+        self.dk.store(_rows(t.head_dk, block.key, block.rows, block.member))
 
-    def _gradients(self, piece: Piece, masked: bool) -> None:
-        """weights = exp(scale * scores - log sum); d_scores = weights * (d_weights - row dots)."""
-        unit, scores = self.units.launch.chip.vector_unit, piece.inputs[0]
-        chain = (*["add_fp32"] * masked, *multiply_add(unit), "exp_fp32", "add_fp32", "mul_fp32")
-        meaning = Meaning("softmax_backward", piece.outputs[0], tuple(piece.inputs))
-        self.units.compute(
-            piece, meaning, (chain + narrowing(unit, self.case.a_dtype) * 2, scores.rows * scores.cols)
+    def _gradients(self, piece: Piece, block: SimpleNamespace, offset: Index, masked: bool) -> None:
+        """weights = exp(scale * scores - log sums); d_scores = scale * weights * (d_weights - row dots)."""
+        t, unit = self.tensors, self.units.launch.chip.vector_unit
+        (scores, d_weights), (weights, d_scores) = piece.inputs, piece.outputs
+        # Two numbers for each query: reading them is not timed.
+        log_sums, row_dots = (
+            _rows(each, block.query + offset, scores.cols) for each in (t.log_sums, t.row_dots)
         )
+        place = {"case": self.case, "query": offset, "key": block.key + piece.row, "masked": masked}
+        chain = (*["add_fp32"] * masked, *multiply_add(unit), "exp_fp32", "add_fp32", "mul_fp32")
+        work = chain + narrowing(unit, self.case.a_dtype) * 2, scores.rows * scores.cols
+        self.units.compute(piece, Meaning("softmax_again", weights, (scores, log_sums), place), work)
+        alongside(piece.stream, "softmax_gradient", d_scores, weights, d_weights, row_dots, **place)
 
     def _seen_by(self, key: Integers) -> Range:
         case = self.case

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
-from cubevec.kernels.flash.units import Matrix, Piece, drained
+from cubevec.kernels.flash.units import Matrix, drained
 from cubevec.kernels.l0_tiled.feeds import has_direct_path
 from cubevec.kernels.row_launch import FP32
 from cubevec.program.affine import Affine, Index, ceil_div
@@ -25,8 +25,16 @@ class Place(NamedTuple):
     rows: int
     cols: int
 
+    @property
+    def tile_row(self) -> Affine:
+        """Its first row, counted within the whole tile."""
+        return self.row + self.first
 
-Access = Callable[[Place], AbstractContextManager[Sequence[View]]]
+    def of_share(self, share: View) -> View:
+        """Its rows of something that the lane keeps for its whole share."""
+        return share.part(self.rows, share.cols, self.row)
+
+
 Hold = Callable[[int], AbstractContextManager[object]]
 
 
@@ -44,16 +52,14 @@ class Lanes:
         share = ceil_div(rows, len(self.streams))
         return [(at * share, max(0, min(share, rows - at * share))) for at in range(len(self.streams))]
 
-    def pieces(self, rows: int, cols: int, source: Access, target: Access, *holds: Hold) -> Iterator[Piece]:
-        """Every piece of a tile. `holds` last for a lane's whole share."""
+    def places(self, rows: int, cols: int, *holds: Hold) -> Iterator[tuple[Stream, Place]]:
+        """Every piece of a tile, and who works on it. `holds` last for a lane's whole share."""
         for lane, (first, count) in enumerate(self.shares(rows)):
             with ExitStack() as held:
                 for hold in holds:
                     held.enter_context(hold(lane))
                 for row, height in self.launch.steps(count, self.piece_rows):
-                    place = Place(lane, first, row, height, cols)
-                    with source(place) as inputs, target(place) as outputs:
-                        yield Piece(self.streams[lane], row + first, inputs, outputs)
+                    yield self.streams[lane], Place(lane, first, row, height, cols)
 
 
 class Inbox:
@@ -84,14 +90,18 @@ class Outbox:
             lanes.launch.ring(f"{name} out", vector, storer, slots, tiles) for vector, storer in pairs
         ]
 
+    def filled(self, at: Place) -> AbstractContextManager[Sequence[View]]:
+        """Inside, the lane writes a piece."""
+        return self._holding(self._rings[at.lane].fill(), at)
+
+    def leaving(self, at: Place) -> AbstractContextManager[Sequence[View]]:
+        """Inside, the lane's storer holds it."""
+        return self._holding(self._rings[at.lane].drain(), at)
+
     @contextmanager
-    def filled(self, place: Place, send: Callable[[Stream, list[View]], None]) -> Iterator[list[View]]:
-        """Inside, the lane writes a piece; afterwards its storer calls `send` on it."""
-        with self._rings[place.lane].fill() as slot:
-            views = [view.part(place.rows, place.cols) for view in slot]
-            yield views
-        with self._rings[place.lane].drain():
-            send(self.storers[place.lane], views)
+    def _holding(self, slot: AbstractContextManager[Sequence[View]], at: Place) -> Iterator[list[View]]:
+        with slot as views:
+            yield [view.part(at.rows, at.cols) for view in views]
 
 
 class _Workspace:
@@ -161,9 +171,7 @@ class ToVector:
         if self._workspace is None:
             yield [tile.part(at.rows, at.cols, at.row) for tile in self._rings[at.lane].tiles]
             return
-        regions = [
-            self._workspace.tile(index, at.rows, at.cols, at.row + at.first) for index in range(self._count)
-        ]
+        regions = [self._workspace.tile(index, at.rows, at.cols, at.tile_row) for index in range(self._count)]
         with self._inbox.loaded(at.lane, regions) as views:
             yield views
 
@@ -196,17 +204,18 @@ class ToCube:
         """Inside, the lane can give its share."""
         return (self._workspace.ring if self._workspace else self._staged).fill(self._outbox.storers[lane])
 
-    def piece(self, at: Place) -> AbstractContextManager[Sequence[View]]:
+    @contextmanager
+    def piece(self, at: Place) -> Iterator[Sequence[View]]:
         """Inside, the lane writes a piece of each tile."""
-
-        def send(storer: Stream, views: list[View]) -> None:
+        with self._outbox.filled(at) as views:
+            yield views
+        storer = self._outbox.storers[at.lane]
+        with self._outbox.leaving(at) as views:
             for index, view in enumerate(views):
                 if self._workspace:
-                    storer.store(self._workspace.tile(index, at.rows, at.cols, at.row + at.first), view)
+                    storer.store(self._workspace.tile(index, at.rows, at.cols, at.tile_row), view)
                 else:
-                    storer.move(self._staged.tiles[index].part(at.rows, at.cols, at.row + at.first), view)
-
-        return self._outbox.filled(at, send)
+                    storer.move(self._staged.tiles[index].part(at.rows, at.cols, at.tile_row), view)
 
     @contextmanager
     def arrived(self, rows: int, cols: int) -> Iterator[list[Matrix]]:

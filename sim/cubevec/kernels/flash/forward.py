@@ -15,7 +15,7 @@ from cubevec.kernels.flash.defaults import (
 )
 from cubevec.kernels.flash.queries import Queries, QueryBlocks
 from cubevec.kernels.flash.units import Matrix, Piece, Product, Tiling
-from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, narrowing, write_rows
+from cubevec.kernels.row_launch import FP32, Rows, RowWork, alongside, multiply_add, narrowing, write_rows
 from cubevec.program.affine import Affine
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Meaning, Region, Tensor
@@ -47,6 +47,7 @@ class _Kernel:
     ) -> None:
         self.case, self.tiling, self.vector_unit = queries.case, tiling, builder.chip.vector_unit
         case, rows = queries.case, queries.matrices * queries.rows
+        self.softmax_name = "softmax_of_chosen" if queries.top_k else "softmax"
         self.q = builder.tensor("q", rows, case.head_dim, case.a_dtype)
         self.k = self.v = builder.tensor(
             "k", case.keys, case.head_dim, case.cache_dtype, batch=queries.matrices
@@ -59,7 +60,7 @@ class _Kernel:
         self.statistics: Tensor | None = None
         if parts > 1:
             self.sums = builder.tensor("partials", rows, case.value_width, FP32, batch=parts, temporary=True)
-            self.statistics = builder.tensor("statistics", rows, 1, FP32, batch=parts, temporary=True)
+            self.statistics = builder.tensor("statistics", rows, 2, FP32, batch=parts, temporary=True)
 
         self.units = units = start_units(builder, case.op, schedule, tiling, case.a_dtype)
         # One tile serves as keys and values if it need not wait long, or would have to be dequantised twice.
@@ -67,7 +68,7 @@ class _Kernel:
         self.queries = units.operand(self.q, tiling.rows, 1, units.first)
         self.keys = units.operand(self.k, tiling.cols, tiling.stages, units.first, *[units.second] * one_tile)
         self.values = None if one_tile else units.operand(self.v, tiling.cols, tiling.stages, units.second)
-        self.scores, self.total = units.scores(), units.total(self.sums)
+        self.scores, self.total = units.online_softmax(self.sums)
 
     def write_block(self, block: SimpleNamespace, blocks: QueryBlocks) -> None:
         launch, case = self.units.launch, self.case
@@ -80,11 +81,11 @@ class _Kernel:
                 with self._keys_and_values(block, key) as (k, v):
                     for row, rows in launch.steps(block.rows, self.tiling.band):
                         for piece in self.scores.pieces(Product(q.part(rows, case.head_dim, row), k, share)):
-                            self._softmax(piece, masked)
+                            self._softmax(piece, block.row + row, key, masked)
                         with self.scores.returned() as (weights,):
-                            self.total.add(row, Product(weights, v.T, share), rescale=True)
+                            self.total.add(row, Product(weights, v.T, share))
         statistics = _rows_of(self.statistics, block) if self.statistics else None
-        self.total.store(_rows_of(self.sums, block), ("mul_fp32",), statistics)
+        self.total.store(_rows_of(self.sums, block), statistics)
 
     @contextmanager
     def _keys_and_values(self, block: SimpleNamespace, key: Affine) -> Iterator[tuple[Matrix, Matrix]]:
@@ -96,13 +97,16 @@ class _Kernel:
             with self.values.holding(self.v.tile(key, 0, count, self.v.cols, block.matrix)) as v:
                 yield k, v.part(count, width)
 
-    def _softmax(self, piece: Piece, masked: bool) -> None:
-        """weights = exp(scale * scores - the running maximum); the running sum gains their sum."""
+    def _softmax(self, piece: Piece, row: Affine, key: Affine, masked: bool) -> None:
+        """weights = exp(scale * scores - each row's maximum), and each row's sum of them."""
+        assert piece.statistics
         (scores,), (weights,), unit = piece.inputs, piece.outputs, self.vector_unit
         chain = (*["add_fp32"] * masked, "max_fp32", *multiply_add(unit), "exp_fp32", "add_fp32")
+        place = {"case": self.case, "row": row + piece.row, "key": key, "masked": masked}
+        alongside(piece.stream, "softmax_statistics", piece.statistics, scores, **place)
         self.units.compute(
             piece,
-            Meaning("softmax", weights, (scores,)),
+            Meaning(self.softmax_name, weights, (scores, piece.statistics), place),
             (chain + narrowing(unit, self.case.a_dtype), scores.rows * scores.cols),
             (_ROW_UPDATE, scores.rows),
             *self.total.rescaling(scores.rows),

@@ -1,7 +1,7 @@
 """A core that has both units, as a GPU's SM: scores stay where the cube leaves them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 
 from cubevec.kernels.chains import Chain, dequant_chain
 from cubevec.kernels.flash.units import (
@@ -14,10 +14,13 @@ from cubevec.kernels.flash.units import (
     Staged,
     Tiling,
     Total,
+    cleared,
     drained,
+    finish,
     multiply,
+    statistics_tile,
 )
-from cubevec.kernels.row_launch import FP32, Work, narrowing, run_vector, work_cost
+from cubevec.kernels.row_launch import FP32, Work, alongside, work_cost
 from cubevec.kernels.shared_memory.tiling import loop_style
 from cubevec.kernels.stored import Stored
 from cubevec.program import costs
@@ -64,6 +67,11 @@ class OneCore:
         """For the rows of `target` that a block makes."""
         return _Total(self, target)
 
+    def online_softmax(self, target: Tensor) -> tuple[Scores, Total]:
+        """Scores whose rows' statistics go with them, and a total that is rescaled by those."""
+        scores = _Scores(self, 1, returned=True, statistics=True)
+        return scores, _Total(self, target, scores.statistics)
+
     def adder(self, target: Tensor) -> Adder:
         """For products with a row for each column of scores."""
         return _Adder(self, target)
@@ -89,10 +97,10 @@ class OneCore:
         also = [Hop(self.core.pipe_named(special[0]), exponentials["hold_ps"])]
         piece.stream.work(self.core.pipe("vector"), plain, meaning, also)
 
-    def multiply(self, cube: Stream, total: View, product: Product) -> None:
-        """total += product."""
+    def multiply(self, cube: Stream, product: Product, meaning: Meaning) -> None:
+        """One instruction, with the right operand on the cube's m side if the schedule swaps them."""
         as_issued = Product(product.right, product.left) if self._swapped else product
-        multiply(cube, total, product, self.dtype, self._cost(as_issued))
+        multiply(cube, meaning, product, self._cost(as_issued))
 
     def _cost(self, product: Product) -> costs.Cost:
         """The cube's time, or that of reading its operands from the staging buffer."""
@@ -139,58 +147,83 @@ class _Widened:
 
 
 class _Scores:
-    """The weights overwrite their scores, so a slot is free only once the second product has read it."""
+    """A band's next scores wait until its weights have been multiplied, as in one group of warps."""
 
-    def __init__(self, units: OneCore, count: int, returned: bool) -> None:
+    def __init__(self, units: OneCore, count: int, returned: bool, statistics: bool = False) -> None:
         launch, t = units.launch, units.tiling
         self._units, self._vector = units, units.core.stream("softmax")
-        tiles = [Tile("accumulator", t.band, t.cols, FP32)] * count
-        users = [self._vector, *[units.second] * returned]
-        self._scores = launch.ring("scores", units.first, users, t.in_flight, tiles)
-        self._weights = launch.ring("weights", self._vector, units.second, t.in_flight) if returned else None
-        self._views: list[View] = []
+        scores = [Tile("accumulator", t.band, t.cols, FP32)] * count
+        users = [self._vector, units.second] if returned else [self._vector]
+        self._scores = launch.ring("scores", units.first, users, t.in_flight, scores)
+        weights = [Tile("vector", t.band, t.cols, units.dtype)] * count + [
+            statistics_tile(t.band)
+        ] * statistics
+        self._weights = (
+            launch.ring("weights", self._vector, units.second, t.in_flight, weights) if returned else None
+        )
+        self.statistics = self._weights.tiles[-1] if self._weights and statistics else None
+        self._written: list[View] = []
 
     def pieces(self, *products: Product) -> Iterator[Piece]:
+        rows, cols, _ = products[0].shape
         with self._scores.fill() as slot:
-            self._views = [view.part(*each.shape[:2]) for view, each in zip(slot, products, strict=True)]
-            for view, product in zip(self._views, products, strict=True):
-                self._units.multiply(self._units.first, view, product)
-        with self._scores.drain(self._vector), self._weights.fill() if self._weights else nullcontext():
+            scores = [view.part(rows, cols) for view in slot]
+            for view, product in zip(scores, products, strict=True):
+                self._units.multiply(self._units.first, product, product.into(view, adds=0))
+        with (
+            self._scores.drain(self._vector),
+            self._weights.fill() if self._weights else nullcontext(()) as slot,
+        ):
+            self._written = [view.part(rows, cols) for view in slot[: len(scores)]]
             self._vector.pause(self._units.turn_cycles)
-            yield Piece(self._vector, 0, self._views, self._views)
+            yield Piece(
+                self._vector, 0, scores, self._written, self.statistics and self.statistics.part(rows, 2)
+            )
 
     @contextmanager
     def returned(self) -> Iterator[list[Matrix]]:
         assert self._weights
         with self._scores.drain(self._units.second), self._weights.drain():
             self._units.second.pause(self._units.turn_cycles)
-            yield [Matrix(view) for view in self._views]
+            yield [Matrix(view) for view in self._written]
 
 
 class _Total:
-    def __init__(self, units: OneCore, target: Tensor) -> None:
-        self._units, self._storer = units, units.core.stream(f"{target.name} storer")
-        tile = Tile("accumulator", units.tiling.rows, target.cols, FP32)
-        self._ring = units.launch.ring(target.name, units.second, self._storer, 1, [tile])
-        (self._sum,) = self._ring.tiles
+    """It stays in the accumulator, where the vector unit can rescale it."""
 
-    def summing(self) -> AbstractContextManager[object]:
-        return self._ring.fill()
+    def __init__(self, units: OneCore, target: Tensor, step_statistics: View | None = None) -> None:
+        self._units, self._storer, rows = units, units.core.stream(f"{target.name} storer"), units.tiling.rows
+        self._step_statistics = step_statistics
+        tiles = [Tile("accumulator", rows, target.cols, FP32)] + [statistics_tile(rows)] * bool(
+            step_statistics
+        )
+        self._ring = units.launch.ring(target.name, units.second, self._storer, 1, tiles)
+
+    @contextmanager
+    def summing(self) -> Iterator[None]:
+        with self._ring.fill() as sums:
+            cleared(self._units.second, sums)
+            yield
 
     def rescaling(self, rows: int) -> list[Work]:
-        return [(("mul_fp32",), rows * self._sum.cols)]
+        return [(("mul_fp32",), rows * self._ring.tiles[0].cols)]
 
-    def add(self, row: Index, product: Product, rescale: bool = False) -> None:
-        self._units.multiply(self._units.second, self._sum.part(*product.shape[:2], row), product)
+    def add(self, row: Index, product: Product) -> None:
+        cube, rows = self._units.second, product.shape[0]
+        total, *statistics = (view.part(rows, view.cols, row) for view in self._ring.tiles)
+        if self._step_statistics:
+            statistics.append(self._step_statistics.part(rows, 2))
+        self._units.multiply(cube, product, product.into(total, adds=1, statistics=statistics))
+        if statistics:
+            alongside(cube, "merge_statistics", statistics[0], *statistics)
 
-    def store(self, target: Region, chain: Chain, statistics: Region | None = None) -> None:
-        chain += narrowing(self._units.launch.chip.vector_unit, target.tensor.dtype)
-        with self._ring.drain():
-            result = self._sum.part(target.rows, target.cols)
-            run_vector(self._storer, Meaning("finish", result, (result,)), (chain, target.rows * target.cols))
-            self._storer.store(target, result)
+    def store(self, target: Region, statistics: Region | None = None) -> None:
+        with self._ring.drain() as slot:
+            sums = [view.part(target.rows, view.cols) for view in slot]
+            finish(self._storer, sums[0], sums, target.tensor.dtype)
+            self._storer.store(target, sums[0])
             if statistics:
-                self._storer.store(statistics, result)
+                self._storer.store(statistics, sums[1])
 
 
 class _Adder:
@@ -201,6 +234,6 @@ class _Adder:
 
     def add(self, target: Region, product: Product) -> None:
         with self._ring.fill() as (slot,):
-            self._units.multiply(self._units.second, slot, product)
+            self._units.multiply(self._units.second, product, product.into(slot, adds=0))
         with self._ring.drain():
             self._storer.store(target, slot, add=True)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from math import isqrt
 
-from cubevec.kernels.chains import Chain, dequant_chain
-from cubevec.kernels.flash.exchange import Inbox, Lanes, Outbox, Place, ToCube, ToVector
+from cubevec.kernels.chains import dequant_chain
+from cubevec.kernels.flash.exchange import Hold, Inbox, Lanes, Outbox, ToCube, ToVector
 from cubevec.kernels.flash.units import (
     Adder,
     Matrix,
@@ -16,17 +16,23 @@ from cubevec.kernels.flash.units import (
     Staged,
     Tiling,
     Total,
+    cleared,
+    finish,
     multiply,
+    statistics_tile,
 )
-from cubevec.kernels.row_launch import FP32, Work, multiply_add, narrowing, run_vector
+from cubevec.kernels.row_launch import FP32, Work, alongside, multiply_add, run_vector
 from cubevec.kernels.stored import Stored
 from cubevec.program import costs
-from cubevec.program.affine import Affine, Index
+from cubevec.program.affine import Affine, Index, round_up
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.launch import LaunchBuilder
 from cubevec.program.operands import Meaning, Region, Tensor, Tile, View
+from cubevec.program.rings import Ring
 from cubevec.program.streams import GroupCore, Stream
 from cubevec.spec.formats import NumberFormat
+
+_STEPS_PAST_THE_WEIGHTS = 4  # in L0, on their way to the vector cores, and being summed there
 
 
 class SplitCores:
@@ -58,6 +64,19 @@ class SplitCores:
     def total(self, target: Tensor) -> Total:
         """For the rows of `target` that a block makes."""
         return _Total(self, target)
+
+    def online_softmax(self, target: Tensor) -> tuple[Scores, Total]:
+        """Scores whose rows' statistics go with them, and a total that is rescaled by those."""
+        scores, total = _Scores(self, 1, returned=True), _Total(self, target, rescaled=True)
+        tiles, pairs = (
+            [statistics_tile(scores.lanes.share)],
+            zip(scores.lanes.streams, total.lanes.streams, strict=True),
+        )
+        slots = 2 * self.tiling.stages + _STEPS_PAST_THE_WEIGHTS
+        scores.statistics = total.step_statistics = [
+            self.launch.ring("statistics", *pair, slots, tiles) for pair in pairs
+        ]
+        return scores, total
 
     def adder(self, target: Tensor) -> Adder:
         """For products with a row for each column of scores."""
@@ -97,7 +116,7 @@ class _Multiplier:
                             product.left.part(rows, depth, row, at),
                             product.right.part(cols, depth, col, at),
                         )
-                        self._multiply(total, Product(left, right, product.useful_share))
+                        self._multiply(total, Product(left, right, product.useful_share), adds=at)
                 with self._results.drain():
                     yield total.part(rows, cols), row, col
 
@@ -113,16 +132,26 @@ class _Multiplier:
         for result, row, col in self.results(product):
             self.storer.store(target.part(result.rows, result.cols, row, col), result, add=True)
 
-    def _multiply(self, total: View, product: Product) -> None:
+    def _multiply(self, total: View, product: Product, adds: Index) -> None:
         moved = []
         for ring, operand in ((self._left, product.left), (self._right, product.right)):
-            with ring.fill() as (slot,):  # a transposed tile is turned as it moves, and keeps its size
-                room = slot.part(operand.view.rows, operand.view.cols)
-                moved.append(Matrix(self.mover.move(room, operand.view), operand.transposed))
-        chip = self._launch.chip
+            with ring.fill() as (slot,):
+                moved.append(Matrix(self._move(slot, operand)))
+        chip, in_l0 = self._launch.chip, Product(moved[0], moved[1], product.useful_share)
         cost = costs.multiply_cost(chip, chip.cube_unit, product.shape, self._dtype, self._dtype)
         with self._left.drain(), self._right.drain():
-            multiply(self._cube, total, Product(moved[0], moved[1], product.useful_share), self._dtype, cost)
+            multiply(self._cube, in_l0.into(total, adds), in_l0, cost)
+
+    def _move(self, slot: View, operand: Matrix) -> View:
+        """A transposed tile is turned as it moves, at no further cost."""
+        core, (rows, cols), cube = self.mover.core, operand.shape, self._launch.chip.cube_unit
+        path, row_bytes = core.path(operand.view.buffer, slot.buffer), cols * self._dtype.bits // 8
+        fractal_rows = cube.fractal_n if slot.tile.use == "right" else cube.fractal_m
+        moved_bytes = round_up(rows, fractal_rows) * round_up(row_bytes, cube.fractal_k_bytes)
+        cost = costs.move_cost(self._launch.chip, path, rows * row_bytes, moved_bytes)
+        meaning = Meaning("turn" if operand.transposed else "copy", slot.part(rows, cols), (operand.view,))
+        self.mover.work(core.pipe_named(path.pipe), cost, meaning)
+        return slot.part(rows, cols)
 
 
 def _power_of_two_within(limit: int) -> int:
@@ -145,16 +174,11 @@ class _Widened:
 
     @contextmanager
     def holding(self, region: Region) -> Iterator[Matrix]:
-        def stored(at: Place) -> AbstractContextManager[Sequence[View]]:
-            part, scales = region.part(at.rows, at.cols, at.row + at.first), self._source.scales
-            return self._inbox.loaded(at.lane, [part, scales.covering(part)] if scales else [part])
-
-        for piece in self._lanes.pieces(
-            region.rows, region.cols, stored, self._to_cube.piece, self._to_cube.hold
-        ):
-            (wide,) = piece.outputs
-            source = region.part(wide.rows, wide.cols, piece.row)
-            piece.stream.vector("convert", wide, piece.inputs, self._chain, source=source)
+        for vector, at in self._lanes.places(region.rows, region.cols, self._to_cube.hold):
+            part, scales = region.part(at.rows, at.cols, at.tile_row), self._source.scales
+            regions = [part, scales.covering(part)] if scales else [part]
+            with self._inbox.loaded(at.lane, regions) as stored, self._to_cube.piece(at) as (wide,):
+                vector.vector("convert", wide, stored, self._chain)
         with self._to_cube.arrived(region.rows, region.cols) as (matrix,):
             yield matrix
 
@@ -162,19 +186,29 @@ class _Widened:
 class _Scores:
     def __init__(self, units: SplitCores, count: int, returned: bool) -> None:
         builder, t, self._before = units.builder, units.tiling, units.before
-        self._lanes = lanes = Lanes(units.launch, "softmax", t.rows, t.cols, t.piece_elements)
+        self.lanes = lanes = Lanes(units.launch, "softmax", t.rows, t.cols, t.piece_elements)
         self._to_vector = ToVector(builder, lanes, "scores", units.before.storer, count, t.in_flight)
         self._to_cube = None
         if returned:
             self._to_cube = ToCube(builder, lanes, "weights", [units.second], units.dtype, count, t.stages)
+        self.statistics: list[Ring] = []
         self._shape = (0, 0)
 
     def pieces(self, *products: Product) -> Iterator[Piece]:
-        there, back, self._shape = self._to_vector, self._to_cube, products[0].shape[:2]
+        there, back, rings, self._shape = (
+            self._to_vector,
+            self._to_cube,
+            self.statistics,
+            products[0].shape[:2],
+        )
         self._before.send(there, *products)
-        if back is None:
-            return self._lanes.pieces(*self._shape, there.piece, lambda _: nullcontext(()), there.hold)
-        return self._lanes.pieces(*self._shape, there.piece, back.piece, there.hold, back.hold)
+        holds: list[Hold] = [there.hold, back.hold] if back else [there.hold]
+        if rings:
+            holds.append(lambda lane: rings[lane].fill())
+        for vector, at in self.lanes.places(*self._shape, *holds):
+            with there.piece(at) as scores, back.piece(at) if back else nullcontext(()) as weights:
+                statistics = at.of_share(rings[at.lane].tiles[0]) if rings else None
+                yield Piece(vector, at.tile_row, scores, weights, statistics)
 
     def returned(self) -> AbstractContextManager[list[Matrix]]:
         assert self._to_cube
@@ -184,47 +218,45 @@ class _Scores:
 class _Total:
     """The cube cannot rescale what it holds, so each step's product is summed on the vector cores."""
 
-    def __init__(self, units: SplitCores, target: Tensor) -> None:
+    def __init__(self, units: SplitCores, target: Tensor, rescaled: bool = False) -> None:
         launch, t, name = units.launch, units.tiling, target.name
-        self._after, self._unit = units.after, launch.chip.vector_unit
-        self._lanes = lanes = Lanes(launch, f"{name} sum", t.rows, target.cols, t.piece_elements // 2)
-        self._to_vector = ToVector(
-            units.builder, lanes, f"{name}_step", units.after.storer, 1, min(2, t.in_flight)
-        )
-        tile = Tile("vector", lanes.share, target.cols, FP32)
-        self._sums = [launch.scratch(name, stream.core, [tile])[0] for stream in lanes.streams]
+        self._after = units.after
+        self._chain = multiply_add(launch.chip.vector_unit) if rescaled else ("add_fp32",)
+        self.lanes = lanes = Lanes(launch, f"{name} sum", t.rows, target.cols, t.piece_elements // 2)
+        slots = min(2, t.in_flight)
+        self._to_vector = ToVector(units.builder, lanes, f"{name}_step", units.after.storer, 1, slots)
+        tiles = [Tile("vector", lanes.share, target.cols, FP32)] + [statistics_tile(lanes.share)] * rescaled
+        self._sums = [launch.scratch(name, stream.core, tiles) for stream in lanes.streams]
         self._outbox = Outbox(lanes, name, target.dtype, slots=1)
+        self.step_statistics: list[Ring] = []
 
     def summing(self) -> AbstractContextManager[object]:
+        for vector, sums in zip(self.lanes.streams, self._sums, strict=True):
+            cleared(vector, sums)
         return nullcontext()
 
     def rescaling(self, rows: int) -> list[Work]:
         return []
 
-    def add(self, row: Index, product: Product, rescale: bool = False) -> None:
-        channel, chain = self._to_vector, multiply_add(self._unit) if rescale else ("add_fp32",)
+    def add(self, row: Index, product: Product) -> None:
+        channel, rings = self._to_vector, self.step_statistics
         self._after.send(channel, product)
-        for piece in self._lanes.pieces(*product.shape[:2], channel.piece, self._sum, channel.hold):
-            piece.stream.vector(
-                "rescale_and_add" if rescale else "add", piece.outputs[0], piece.inputs, chain
-            )
+        holds: list[Hold] = [channel.hold, lambda lane: rings[lane].drain()] if rings else [channel.hold]
+        for vector, at in self.lanes.places(*product.shape[:2], *holds):
+            total, *statistics = map(at.of_share, self._sums[at.lane])
+            if rings:
+                statistics.append(at.of_share(rings[at.lane].tiles[0]))
+            with channel.piece(at) as (step,):
+                vector.vector("rescale_and_add" if rings else "add", total, [step, *statistics], self._chain)
+            if rings:
+                alongside(vector, "merge_statistics", statistics[0], *statistics)
 
-    def store(self, target: Region, chain: Chain, statistics: Region | None = None) -> None:
-        def written(at: Place) -> AbstractContextManager[Sequence[View]]:
-            def send(storer: Stream, views: list[View]) -> None:
-                for region in filter(None, (target, statistics)):
-                    storer.store(region.part(at.rows, region.cols, at.row + at.first), views[0])
-
-            return self._outbox.filled(at, send)
-
-        chain += narrowing(self._unit, target.tensor.dtype)
-        for piece in self._lanes.pieces(target.rows, target.cols, self._sum, written):
-            (result,) = piece.outputs
-            run_vector(
-                piece.stream,
-                Meaning("finish", result, tuple(piece.inputs)),
-                (chain, result.rows * result.cols),
-            )
-
-    def _sum(self, at: Place) -> AbstractContextManager[Sequence[View]]:
-        return nullcontext([self._sums[at.lane].part(at.rows, at.cols, at.row)])
+    def store(self, target: Region, statistics: Region | None = None) -> None:
+        for vector, at in self.lanes.places(target.rows, target.cols):
+            sums = [at.of_share(view) for view in self._sums[at.lane]]
+            with self._outbox.filled(at) as (result,):
+                finish(vector, result, sums, target.tensor.dtype)
+            with self._outbox.leaving(at) as (result,):
+                self._outbox.storers[at.lane].store(target.part(at.rows, at.cols, at.tile_row), result)
+            if statistics:
+                vector.store(statistics.part(at.rows, statistics.cols, at.tile_row), sums[1])

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple, Protocol
 
-from cubevec.kernels.chains import Chain
-from cubevec.kernels.row_launch import Work
+from cubevec.kernels.row_launch import FP32, Work, alongside, narrowing, run_vector
 from cubevec.program import costs
 from cubevec.program.affine import Index
 from cubevec.program.launch import LaunchBuilder
@@ -68,6 +67,12 @@ class Product(NamedTuple):
         """m, n and k."""
         return self.left.shape[0], *self.right.shape
 
+    def into(self, total: View, adds: Index, statistics: Sequence[View] = ()) -> Meaning:
+        """It replaces `total`, or `adds` to it. With the total's statistics and its own, both are rescaled."""
+        attributes = {"transposed": (self.left.transposed, self.right.transposed), "adds": adds}
+        inputs = (self.left.view, self.right.view, *statistics)
+        return Meaning("product", total.part(*self.shape[:2]), inputs, attributes)
+
 
 class Piece(NamedTuple):
     """Rows of a tile, from `row` on, that a vector stream holds."""
@@ -76,6 +81,8 @@ class Piece(NamedTuple):
     row: Index
     inputs: Sequence[View]
     outputs: Sequence[View]
+    statistics: View | None = None
+    """Room for each row's maximum and sum, which go with its weights."""
 
 
 class Operand(Protocol):
@@ -104,11 +111,11 @@ class Total(Protocol):
     def rescaling(self, rows: int) -> list[Work]:
         """What the softmax must itself do to the sum when its rows' maxima move."""
 
-    def add(self, row: Index, product: Product, rescale: bool = False) -> None:
+    def add(self, row: Index, product: Product) -> None:
         """Add a product to the rows from `row` on."""
 
-    def store(self, target: Region, chain: Chain, statistics: Region | None = None) -> None:
-        """Run `chain` over the sum and write it out, with the softmax's statistics if they are wanted."""
+    def store(self, target: Region, statistics: Region | None = None) -> None:
+        """Write it out. A rescaled sum is first divided by the sum of its weights, which `statistics` can keep."""
 
 
 class Units(Protocol):
@@ -131,6 +138,9 @@ class Units(Protocol):
 
     def total(self, target: Tensor) -> Total:
         """For the rows of `target` that a block makes."""
+
+    def online_softmax(self, target: Tensor) -> tuple[Scores, Total]:
+        """Scores whose rows' statistics go with them, and a total that is rescaled by those."""
 
     def adder(self, target: Tensor) -> "Adder":
         """For products with a row for each column of scores."""
@@ -170,11 +180,28 @@ def drained(ring: Ring, readers: Sequence[Stream]) -> Iterator[None]:
         yield
 
 
-def multiply(cube: Stream, total: View, product: Product, dtype: NumberFormat, cost: costs.Cost) -> None:
-    """total += product. What a mask hides counts as padding."""
-    (m, n, k), (left, right, share) = product.shape, product
+def multiply(cube: Stream, meaning: Meaning, product: Product, cost: costs.Cost) -> None:
+    """What a mask hides counts as padding."""
+    (m, n, k), share = product.shape, product.useful_share
     masked_ps = round(cost["useful_ps"] * (1 - share))
     cost = cost | {"useful_ps": cost["useful_ps"] - masked_ps, "padding_ps": cost["padding_ps"] + masked_ps}
-    attributes = {"transposed": (left.transposed, right.transposed), "dtype": dtype}
-    meaning = Meaning("product", total.part(m, n), (left.view, right.view), attributes)
     cube.cube_work(cost, meaning, (), flops=round(2 * m * n * k * share))
+
+
+def finish(stream: Stream, result: View, sums: Sequence[View], dtype: NumberFormat) -> None:
+    """From a sum, and its statistics if it has any, to what is stored."""
+    rescaled = len(sums) > 1
+    chain = ("mul_fp32",) * rescaled + narrowing(stream.core.launch.chip.vector_unit, dtype)
+    meaning = Meaning("normalize" if rescaled else "convert", result, tuple(sums))
+    run_vector(stream, meaning, (chain, result.rows * result.cols))
+
+
+def statistics_tile(rows: int) -> Tile:
+    """Room for each row's maximum and its sum of exponentials."""
+    return Tile("vector", rows, 2, FP32)
+
+
+def cleared(stream: Stream, sums: Sequence[View]) -> None:
+    """Start a sum, and its statistics if it has any, from nothing."""
+    for view in sums:
+        alongside(stream, "clear", view)
