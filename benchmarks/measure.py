@@ -8,6 +8,12 @@ import tempfile
 import time
 from typing import NamedTuple
 
+from platformdirs import user_cache_path
+
+if sys.dont_write_bytecode:  # or start-up would be mostly Python's compiler, as it is not after `pip install`
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(user_cache_path("cubevec") / "benchmark-bytecode")
+
 
 class Cost(NamedTuple):
     """CPU time is user plus system time, of the process and its workers."""
@@ -37,7 +43,9 @@ def process_cost(command, cpu_cap_s=None, memory_cap_gb=None, folder=None):
         out.seek(0)
         err.seek(0)
         peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        return Cost(wall_s, usage.ru_utime + usage.ru_stime, peak_mb, process.returncode, out.read(), err.read())
+        return Cost(
+            wall_s, usage.ru_utime + usage.ru_stime, peak_mb, process.returncode, out.read(), err.read()
+        )
 
 
 def cubevec_cost(*arguments, **settings):

@@ -33,7 +33,9 @@ def python_of(peer, folder):
 def measure(python, tool, shape, options):
     """Its cost, and its CPU times after start-up and at the end, as far as it got."""
     with tempfile.TemporaryDirectory() as folder:
-        cost = process_cost([python, ONE_CASE, tool, *map(str, shape)], options.cpu_s, options.memory_gb, folder)
+        cost = process_cost(
+            [python, ONE_CASE, tool, *map(str, shape)], options.cpu_s, options.memory_gb, folder
+        )
     return cost, [float(text) for text in re.findall(r"^CPU_S (\S+)$", cost.out, re.MULTILINE)]
 
 
@@ -55,7 +57,13 @@ if __name__ == "__main__":
     parser.add_argument("--memory-gb", type=float, default=2)
     options = parser.parse_args()
     compile_engine()
-    pythons = {"cubevec": sys.executable} | {peer: python_of(peer, options.environments) for peer in options.only}
+    pythons = {"cubevec": sys.executable} | {
+        peer: python_of(peer, options.environments) for peer in options.only
+    }
+    if "msopmodeling" in pythons:
+        pythons["msopmodeling-theoretical"] = pythons["msopmodeling"]
+    for tool, python in pythons.items():  # the first run compiles bytecode
+        measure(python, tool, (32, 32, 32), options)
     print_heading("m x n x k", "tool", "start-up, CPU s", "case, CPU s", "whole run, CPU s", "wall s", "MB")
     for shape in SHAPES:
         for tool, python in pythons.items():
@@ -63,5 +71,9 @@ if __name__ == "__main__":
             case = case_text(cost, marks_s, options)
             if tool == "cubevec":
                 cost = measure(python, "cubevec-command", shape, options)[0]
-            whole = (f"{cost.cpu_s:.2f}", f"{cost.wall_s:.2f}", f"{cost.peak_mb:.0f}") if len(marks_s) == 2 else ("",) * 3
+            whole = (
+                (f"{cost.cpu_s:.2f}", f"{cost.wall_s:.2f}", f"{cost.peak_mb:.0f}")
+                if len(marks_s) == 2
+                else ("",) * 3
+            )
             print_row("x".join(map(str, shape)), tool, f"{marks_s[0]:.2f}", case, *whole)

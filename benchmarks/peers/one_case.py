@@ -21,7 +21,9 @@ def cubevec_command(m, n, k):
     """As a user runs it, which for a small case never loads the compiled engine."""
     from cubevec.cli.app import app
 
-    return lambda: app(["run", "--chip=ascend-910b1", f"--set=m={m}", f"--set=n={n}", f"--set=k={k}"], standalone_mode=False)
+    return lambda: app(
+        ["run", "--chip=ascend-910b1", f"--set=m={m}", f"--set=n={n}", f"--set=k={k}"], standalone_mode=False
+    )
 
 
 def _tilesim(m, n, k, backend, extra):
@@ -35,7 +37,7 @@ def _tilesim(m, n, k, backend, extra):
         "output_shapes": [[m, n]],
         "input_precision": ["FLOAT16", "FLOAT16"],
         "output_precision": ["FLOAT16"],
-        "aic_core_num": 24,
+        "core_num": 24,
         "backend_type": backend,
         "accelerator": str(root / "core/config/arc_config/910B1/910B1.yaml"),
         "extra_param": extra,
@@ -50,7 +52,14 @@ def _tilesim(m, n, k, backend, extra):
 
 def msopmodeling(m, n, k):
     """Its engineering model, on one stated tiling, so that it does not search."""
-    return _tilesim(m, n, k, "eng", {"tuning_candidates": [{"tm": min(m, 128), "tn": 256, "tk1": 256, "tk0": 64}]})
+    return _tilesim(
+        m, n, k, "eng", {"tuning_candidates": [{"tm": min(m, 128), "tn": 256, "tk1": 256, "tk0": 64}]}
+    )
+
+
+def msopmodeling_theoretical(m, n, k):
+    """Its other model, a roofline over the tilings that the buffers allow."""
+    return _tilesim(m, n, k, "theo", {})
 
 
 def zigzag_dse(m, n, k):
@@ -82,7 +91,13 @@ def scalesim(m, n, k):
     from scalesim.scale_sim import scalesim as simulator
 
     operands = ("Ifmap", "Filter", "Ofmap")
-    array = {"ArrayHeight": 128, "ArrayWidth": 128, "Dataflow": "ws", "ReadRequestBuffer": 32, "WriteRequestBuffer": 32}
+    array = {
+        "ArrayHeight": 128,
+        "ArrayWidth": 128,
+        "Dataflow": "ws",
+        "ReadRequestBuffer": 32,
+        "WriteRequestBuffer": 32,
+    }
     array |= {f"{name}SramSzkB": 512 for name in operands}
     array |= {f"{name}Offset": at * 10**9 for at, name in enumerate(operands)}
     banks = {"CustomLayout": False, "SRAMBankBandwidth": 10, "SRAMBankNum": 10, "SRAMBankPort": 2}
@@ -101,7 +116,9 @@ def scalesim(m, n, k):
     Path("gemm.csv").write_text(f"Layer,M,N,K,\ncase,{m},{n},{k},\n")
     Path("layout.csv").write_text("Layer,\n")
     files = {"config": "scale.cfg", "topology": "gemm.csv", "layout": "layout.csv"}
-    return lambda: simulator(save_disk_space=True, verbose=False, input_type_gemm=True, **files).run_scale("out")
+    return lambda: simulator(save_disk_space=True, verbose=False, input_type_gemm=True, **files).run_scale(
+        "out"
+    )
 
 
 if __name__ == "__main__":
