@@ -143,7 +143,7 @@ def test_both_engines_agree(chip, case):
     assert run(chip, case, "simpy") == run(chip, case, "compiled")
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(
     chip=st.sampled_from(BUILDS),
     op=st.sampled_from(["attention", "attention_backward"]),

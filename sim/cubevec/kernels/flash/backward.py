@@ -6,7 +6,14 @@ import numpy as np
 
 from cubevec.errors import InputError
 from cubevec.kernels.catalog import KERNELS
-from cubevec.kernels.flash.defaults import Wishes, dealing, fitting_tiling, own_schedule, start_units
+from cubevec.kernels.flash.defaults import (
+    Wishes,
+    dealt_blocks,
+    fitting_tiling,
+    own_schedule,
+    start_units,
+    with_tiling,
+)
 from cubevec.kernels.flash.spans import Range, Spans, visible_scores
 from cubevec.kernels.flash.units import Piece, Product, Tiling
 from cubevec.kernels.row_launch import FP32, Rows, RowWork, alongside, multiply_add, narrowing, write_rows
@@ -60,8 +67,7 @@ def attention_backward(builder: ProgramBuilder, case: AttentionCase, styled: Sch
                 chain,
             )
             write_rows(builder, work, vector_schedule)
-    sizes = {"tile_m": tiling.cols, "tile_n": tiling.rows, "stages": tiling.stages}
-    return schedule.with_defaults(**sizes, accumulators=tiling.in_flight)
+    return with_tiling(schedule, tiling.cols, tiling.rows, tiling)
 
 
 class _Tensors:
@@ -122,8 +128,7 @@ class _Kernel:
             "member": head % group,
             "query": head * case.q_len,
         }
-        fields |= {name: values[tile] for name, values in spans._asdict().items()}
-        for block in self.units.launch.blocks({"rows": rows[tile]}, fields, dealing(schedule)):
+        for block in dealt_blocks(self.units.launch, schedule, rows[tile], fields, spans.at(tile)):
             self._write_block(block, spans, share)
 
     def _write_block(self, block: SimpleNamespace, spans: Spans, masked_share: float) -> None:

@@ -1,41 +1,33 @@
 """The tiles that a good library would choose, and the units that run them."""
 
-from collections.abc import Callable, Iterator
+import heapq
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from cubevec.errors import BufferOverflowError, InputError
 from cubevec.kernels.flash.one_core import OneCore
+from cubevec.kernels.flash.spans import Spans
 from cubevec.kernels.flash.split_cores import SplitCores
 from cubevec.kernels.flash.units import Tiling, Units
 from cubevec.kernels.vector_launch import vector_dealing
 from cubevec.program.affine import round_up
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.format import Integers
-from cubevec.program.launch import Dealing
+from cubevec.program.launch import LaunchBuilder
 from cubevec.spec.chip import Chip
 from cubevec.spec.formats import NumberFormat
 from cubevec.spec.schedule import Schedule
 
-_USED_KEYS = (
-    "tile_m",
-    "tile_n",
-    "stages",
-    "accumulators",
-    "split_k",
-    "cores",
-    "blocks_per_core",
-    "persistent",
-    "swap_operands",
-)
+_TILE_KEYS = ("tile_m", "tile_n", "stages", "accumulators", "swap_operands")
+_SPREAD_KEYS = ("split_k", "cores", "blocks_per_core", "persistent")
 _LEAST_BAND = 64  # with fewer rows, reading the keys takes longer than multiplying them
 _PIECES: tuple[int, ...] = (8192, 4096, 2048, 1024)
-_STEPS_TO_START, _STEPS_TO_MERGE = (
-    1,
-    2,
-)  # about what a block's own start, and a launch that merges parts, take
+_STEPS_TO_START = 1  # about what a block takes to fill and drain its pipeline
+_STEPS_TO_MERGE = 2  # and what a launch that merges parts takes
 _GAIN_WORTH_A_SPLIT = 1.15
 
 
@@ -51,8 +43,9 @@ class Wishes(NamedTuple):
 
 
 def own_schedule(stated: Schedule, styled: Schedule, chip: Chip) -> Schedule:
-    """The keys that apply. A style's tiles are a matmul's, so only the case's count."""
-    schedule = stated.only(*_USED_KEYS).with_defaults(style=styled.style, l2_bypass=styled.l2_bypass)
+    """The keys that apply. A style's tiles are a matmul's, so only those that the case states count."""
+    keys = [key for key in _TILE_KEYS + _SPREAD_KEYS if getattr(stated, key) is not None]
+    schedule = styled.only("style", "l2_bypass", *keys)
     schedule = schedule.with_defaults(
         cores=chip.cube_core.count, blocks_per_core=1, persistent=vector_dealing(styled) == "static"
     )
@@ -63,17 +56,30 @@ def own_schedule(stated: Schedule, styled: Schedule, chip: Chip) -> Schedule:
     return schedule
 
 
-def dealing(schedule: Schedule) -> Dealing:
-    """How blocks reach the cores."""
-    return "static" if schedule.persistent else "dynamic"
+def with_tiling(schedule: Schedule, tile_m: int, tile_n: int, tiling: Tiling) -> Schedule:
+    """The schedule as it ran. `tile_m` counts queries, and `tile_n` keys."""
+    return schedule.with_defaults(
+        tile_m=tile_m, tile_n=tile_n, stages=tiling.stages, accumulators=tiling.in_flight
+    )
+
+
+def dealt_blocks(
+    launch: LaunchBuilder, schedule: Schedule, rows: Integers, fields: Mapping[str, Integers], spans: Spans
+) -> Iterator[SimpleNamespace]:
+    """The launch's bodies. Persistent cores get their blocks beforehand, each going to whoever has least."""
+    fields = {**fields, **spans._asdict()}
+    if not schedule.persistent:
+        return launch.blocks({"rows": rows}, fields, "dynamic")
+    loads, workers = [(0, worker) for worker in range(launch.groups * launch.resident)], []
+    for steps in spans.steps.tolist():
+        load, worker = loads[0]
+        heapq.heapreplace(loads, (load + steps + _STEPS_TO_START, worker))
+        workers.append(worker)
+    return launch.blocks({"rows": rows}, fields, workers=workers)
 
 
 def start_units(
-    builder: ProgramBuilder,
-    name: str,
-    schedule: Schedule,
-    tiling: Tiling,
-    dtype: NumberFormat,
+    builder: ProgramBuilder, name: str, schedule: Schedule, tiling: Tiling, dtype: NumberFormat
 ) -> Units:
     """Open the launch, on one core or on a cube core and its vector cores, as the chip is built."""
     chip = builder.chip
@@ -122,11 +128,8 @@ def _candidates(chip: Chip, schedule: Schedule, wishes: Wishes) -> Iterator[Tili
     if one_core:
         widths, buffers, pieces = [128, 64], [(2, 2 if band else 1)], _PIECES[:1]
     else:  # the backward pass holds its operands longest
-        widths, buffers, pieces = (
-            [256, 128],
-            [(3, 3)] * (not wishes.banded) + [(2, 3), (2, 2), (1, 2)],
-            _PIECES,
-        )
+        deepest = [] if wishes.banded else [(3, 3)]
+        widths, buffers, pieces = [256, 128], [*deepest, (2, 3), (2, 2), (1, 2)], _PIECES
     ladders = (
         (heights, buffers, widths),
         ([*heights, 32, 16], [*buffers, (1, 1)], [64, 32]),
@@ -137,7 +140,7 @@ def _candidates(chip: Chip, schedule: Schedule, wishes: Wishes) -> Iterator[Tili
             rows = wishes.tile_rows or min(height, wishes.rows)
             cols = wishes.tile_cols or min(width, round_up(wishes.cols, cube.fractal_n))
             slots = schedule.stages or stages, schedule.accumulators or in_flight
-            paired = (
-                cube.paired and 2 * rows <= min(cube.fractal_m, wishes.rows) and not schedule.swap_operands
+            paired = cube.paired and 2 * rows <= min(cube.fractal_m, wishes.rows)
+            yield Tiling(
+                rows, cols, *slots, piece, min(band or rows, rows), paired and not schedule.swap_operands
             )
-            yield Tiling(rows, cols, *slots, piece, min(band or rows, rows), paired)

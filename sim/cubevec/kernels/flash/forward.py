@@ -8,10 +8,10 @@ from cubevec.kernels.catalog import KERNELS
 from cubevec.kernels.flash.defaults import (
     Wishes,
     choose_split,
-    dealing,
     fitting_tiling,
     own_schedule,
     start_units,
+    with_tiling,
 )
 from cubevec.kernels.flash.queries import Queries, QueryBlocks
 from cubevec.kernels.flash.units import Matrix, Piece, Product, Tiling
@@ -33,12 +33,11 @@ def attention(builder: ProgramBuilder, case: AttentionCase, styled: Schedule) ->
     queries = Queries(case, case.top_k if isinstance(case, MlaDecodeCase) else None)
     tiling, parts = _plan(builder, queries, schedule)
     kernel, blocks = _Kernel(builder, queries, schedule, tiling, parts), queries.blocks(tiling, parts)
-    for block in kernel.units.launch.blocks({"rows": blocks.rows}, blocks.fields, dealing(schedule)):
+    for block in blocks.dealt(kernel.units.launch, schedule):
         kernel.write_block(block, blocks)
     if kernel.statistics:
         _merge(builder, kernel.sums, kernel.statistics, kernel.out, schedule)
-    sizes = {"tile_m": tiling.rows, "tile_n": tiling.cols, "stages": tiling.stages}
-    return schedule.with_defaults(**sizes, accumulators=tiling.in_flight, split_k=parts)
+    return with_tiling(schedule, tiling.rows, tiling.cols, tiling).with_defaults(split_k=parts)
 
 
 class _Kernel:

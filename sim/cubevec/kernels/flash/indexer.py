@@ -6,15 +6,15 @@ from cubevec.kernels.catalog import KERNELS
 from cubevec.kernels.flash.defaults import (
     Wishes,
     choose_split,
-    dealing,
     fitting_tiling,
     own_schedule,
     start_units,
+    with_tiling,
 )
 from cubevec.kernels.flash.queries import Queries, QueryBlocks
-from cubevec.kernels.flash.units import Product, Tiling
+from cubevec.kernels.flash.units import Piece, Product, Tiling
 from cubevec.kernels.row_launch import FP32, Rows, RowWork, multiply_add, write_rows
-from cubevec.program.affine import ceil_div
+from cubevec.program.affine import Affine, ceil_div
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Meaning
 from cubevec.spec.formats import FORMATS
@@ -37,7 +37,7 @@ def sparse_index(builder: ProgramBuilder, case: SparseIndexCase, styled: Schedul
     steps, workers = queries.blocks(tiling).spans.steps, schedule.cores * schedule.blocks_per_core
     parts = schedule.split_k or choose_split(steps, workers)
     kernel, blocks = _Kernel(builder, case, schedule, tiling), queries.blocks(tiling, parts)
-    for block in kernel.units.launch.blocks({"rows": blocks.rows}, blocks.fields, dealing(schedule)):
+    for block in blocks.dealt(kernel.units.launch, schedule):
         kernel.write_block(block, blocks)
 
     index = kernel.index
@@ -46,15 +46,14 @@ def sparse_index(builder: ProgramBuilder, case: SparseIndexCase, styled: Schedul
         "top_k", index.rows, index.cols, [Rows(index)], [Rows(out, narrow=True)], _KEEPING, _HISTOGRAM
     )
     write_rows(builder, choose, schedule.only("style"))
-    sizes = {"tile_m": tiling.rows, "tile_n": tiling.cols, "stages": tiling.stages}
-    return schedule.with_defaults(**sizes, accumulators=tiling.in_flight, split_k=parts)
+    return with_tiling(schedule, tiling.rows, tiling.cols, tiling).with_defaults(split_k=parts)
 
 
 class _Kernel:
     def __init__(
         self, builder: ProgramBuilder, case: SparseIndexCase, schedule: Schedule, tiling: Tiling
     ) -> None:
-        self.case, self.tiling, self.step, tokens = case, tiling, tiling.cols, case.batch * case.q_len
+        self.case, self.tiling, tokens = case, tiling, case.batch * case.q_len
         self.q = builder.tensor("q", tokens * case.heads, case.head_dim, case.a_dtype)
         self.k = builder.tensor(
             "k", case.kv_len, case.head_dim, case.as_attention().cache_dtype, batch=case.batch
@@ -66,24 +65,20 @@ class _Kernel:
         self.scores = units.scores(returned=False)
 
     def write_block(self, block: SimpleNamespace, blocks: QueryBlocks) -> None:
-        launch, heads, depth = self.units.launch, self.case.heads, self.case.head_dim
-        chain = ("max_fp32", *multiply_add(launch.chip.vector_unit))
+        launch, depth = self.units.launch, self.case.head_dim
         with self.queries.holding(self.q.tile(block.row, 0, block.rows, depth)) as q:
-            for key, masked in blocks.spans.walk(launch, block, self.step):
+            for key, masked in blocks.spans.walk(launch, block, self.tiling.cols):
                 share = blocks.masked_useful_share if masked else 1
-                with self.keys.holding(self.k.tile(key, 0, self.step, depth, block.matrix)) as k:
+                with self.keys.holding(self.k.tile(key, 0, self.tiling.cols, depth, block.matrix)) as k:
                     for row, rows in launch.steps(block.rows, self.tiling.band):
                         for piece in self.scores.pieces(Product(q.part(rows, depth, row), k, share)):
-                            (scores,) = piece.inputs
-                            self.units.compute(
-                                piece,
-                                Meaning("sum_over_heads", scores, (scores,)),
-                                (chain, scores.rows * scores.cols),
-                            )
-                            token, tokens = (
-                                (block.row + row + piece.row) // heads,
-                                ceil_div(scores.rows, heads),
-                            )
-                            piece.stream.store(
-                                self.index.tile(token, key, tokens, self.step), scores, add=True
-                            )
+                            self._sum_over_heads(piece, block.row + row, key)
+
+    def _sum_over_heads(self, piece: Piece, row: Affine, key: Affine) -> None:
+        """A piece may hold only some of a token's heads, so its sums are added to the index."""
+        (scores,), heads = piece.inputs, self.case.heads
+        chain = ("max_fp32", *multiply_add(self.units.launch.chip.vector_unit))
+        meaning = Meaning("sum_over_heads", scores, (scores,))
+        self.units.compute(piece, meaning, (chain, scores.rows * scores.cols))
+        target = self.index.tile((row + piece.row) // heads, key, ceil_div(scores.rows, heads), scores.cols)
+        piece.stream.store(target, scores, add=True)

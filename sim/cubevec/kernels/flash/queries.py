@@ -1,15 +1,19 @@
 """Blocks of queries. The heads that share a key head are rows of one matrix, token by token."""
 
+from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
+from cubevec.kernels.flash.defaults import dealt_blocks
 from cubevec.kernels.flash.spans import Range, Spans, visible_scores
 from cubevec.kernels.flash.units import Tiling
 from cubevec.program.affine import ceil_div
 from cubevec.program.format import Integers
-from cubevec.program.launch import check_block_count
+from cubevec.program.launch import LaunchBuilder, check_block_count
 from cubevec.spec.ops.attention import AttentionCase
+from cubevec.spec.schedule import Schedule
 
 _SPREAD = (5**0.5 - 1) / 2  # its multiples fall evenly over the unit interval
 
@@ -24,10 +28,10 @@ class QueryBlocks(NamedTuple):
     spans: Spans
     masked_useful_share: float
 
-    @property
-    def fields(self) -> dict[str, Integers]:
-        """As a launch takes them."""
-        return {"row": self.row, "matrix": self.matrix, "part": self.part, **self.spans._asdict()}
+    def dealt(self, launch: LaunchBuilder, schedule: Schedule) -> Iterator[SimpleNamespace]:
+        """The launch's bodies."""
+        fields = {"row": self.row, "matrix": self.matrix, "part": self.part}
+        return dealt_blocks(launch, schedule, self.rows, fields, self.spans)
 
 
 class Queries:

@@ -36,9 +36,13 @@ class Spans(NamedTuple):
         """All that each block takes."""
         return self.entering + self.clear + self.leaving
 
+    def at(self, blocks: Integers) -> "Spans":
+        """Those of some blocks, which may repeat."""
+        return Spans(*(values[blocks] for values in self))
+
     def part(self, block: Integers, part: Integers, parts: int) -> "Spans":
         """For each pair of `block` and `part`: that one of the block's `parts` even shares."""
-        first, entering, clear, _ = (values[block] for values in self)
+        first, entering, clear, _ = self.at(block)
         start, end = self.steps[block] * part // parts, self.steps[block] * (part + 1) // parts
         first_clear, end_clear = np.clip(entering, start, end), np.clip(entering + clear, start, end)
         return Spans(first + start, first_clear - start, end_clear - first_clear, end - end_clear)
