@@ -67,6 +67,7 @@ class RunResult(Figures):
     case: dict[str, Any]
     """Settings that, with `schedule`, repeat the run."""
     validation: str = ""
+    fp8_upcast: dict[str, Any] | None = None
     clock_mhz: float | None = None
     energy_uj: float | None = None
     energy_by_component_uj: dict[str, float] | None = None
@@ -74,5 +75,5 @@ class RunResult(Figures):
     power_limit_w: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """As its JSON document, which has no energy keys if the chip has no figures for them."""
+        """As its JSON document, without the keys that do not apply."""
         return {key: value for key, value in asdict(self).items() if value is not None}

@@ -2,7 +2,7 @@
 
 INK, MUTED, GRID = "#1f2328", "#6a737d", "#e3e6ea"
 
-PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#000000", "#8c8c8c")
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#56b4e9", "#cc79a7", "#000000", "#b4b4b4")
 """For series; after Okabe and Ito."""
 
 STAGE_COLOURS = ("#344e68", "#9fb3c8", "#102a43", "#627d98", "#d9e2ec")

@@ -91,7 +91,7 @@ class RunFiles:
             *energy_sections(result),
             Section("Roofline", [Plot(plots["roofline"])]),
             Section("Blocks", [Plot(plots["blocks"])]),
-            Section("Inputs", [repeat, Code(case_file(result))]),
+            Section("Inputs", [repeat, Code(case_file(result)), *run_tables.upcast_text(result)]),
         ]
         return html_page(title, verdict, sections, subtitle)
 

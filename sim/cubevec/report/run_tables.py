@@ -55,7 +55,7 @@ def run_sections(run: RunResult) -> list[Section]:
         Section("Where each pipe's time goes", [pipes_table(run)]),
         Section("Critical path", [critical_path_text(run)]),
         *energy_sections(run),
-        Section("Schedule", [schedule_text(run), buffers_text(run)]),
+        Section("Schedule", [schedule_text(run), buffers_text(run), *upcast_text(run)]),
         validation_section([run]),
     ]
 
@@ -108,7 +108,8 @@ def pipes_table(run: RunResult) -> Table:
         rows.append([label, *map(words.percent, work), _listed(waits | rest)])
     note = (
         "Shares of the run's time, as means over cores; from useful on, a row adds up to 100%. "
-        "Busy also counts a transfer that holds its pipe while memory serves it."
+        "Busy is any time that an instruction holds the pipe, even while memory serves it; "
+        "useful is what the wanted work alone would take."
     )
     return Table(["pipe", "busy", *_WORK, "waiting for, or idle"], rows, (0, 5), note)
 
@@ -142,6 +143,15 @@ def buffers_text(run: RunResult) -> str:
     """What the tiles take of each buffer."""
     used = ", ".join(f"{name} {_of_capacity(run, name)}" for name in run.peak_buffer_bytes)
     return f"Its tiles take {used or 'no buffer'}."
+
+
+def upcast_text(run: RunResult) -> list[str]:
+    """What FP8 does to the case's own weights, if it names any."""
+    if run.fp8_upcast is None:
+        return []
+    from cubevec.report.check_text import upcast_sentence
+
+    return [upcast_sentence(run.fp8_upcast)]
 
 
 def side_by_side_table(runs: Sequence[RunResult]) -> Table:

@@ -96,5 +96,13 @@ def check_plot_format(fmt: str) -> str:
 def figure_bytes(figure: Figure, fmt: str = "png") -> bytes:
     """The figure as a PNG or SVG file, with no date in it."""
     fmt, content = check_plot_format(fmt), io.BytesIO()
-    figure.savefig(content, format=fmt, metadata={"Date": None} if fmt == "svg" else {"Software": None})
+    if layout := figure.get_layout_engine():  # left to savefig, this would draw the figure twice
+        layout.execute(figure)
+    with matplotlib.rc_context({"figure.constrained_layout.use": False, "figure.autolayout": False}):
+        figure.set_layout_engine(None)
+    try:
+        figure.savefig(content, format=fmt, metadata={"Date": None} if fmt == "svg" else {"Software": None})
+    finally:
+        if layout:
+            figure.set_layout_engine(layout)
     return content.getvalue()

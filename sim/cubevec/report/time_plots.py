@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from cubevec.analysis import words
@@ -17,7 +17,7 @@ from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 from cubevec.report.block_map import draw_stage_map, draw_stage_schedule, tiles_a_tensor
 from cubevec.report.colours import CAUSE_COLOURS, INK, MUTED, PALETTE, ROLE_COLOURS
-from cubevec.report.spans import pipe_spans
+from cubevec.report.spans import Span, pipe_spans
 from cubevec.report.style import literal, new_figure, styled
 
 _WIDTH_IN = 10.5
@@ -141,11 +141,11 @@ def _draw_close_up(axes: Axes, run: Run, number: int, lanes: dict[int, fmt.Recor
     end_ps = min(cut_ps, default=max(events["end"][-1] for events in lanes.values()))
     causes = set()
     for row, events in enumerate(lanes.values()):
-        for span in pipe_spans(run, events[events["start"] - events["idle_ps"] < end_ps]):
-            causes |= {span.cause} if span.end_ps > start_ps else set()
-            half = 0.38 if span.holds else 0.16
-            box = (span.start_ps / 1e6, row - half), (span.end_ps - span.start_ps) / 1e6, 2 * half
-            _add_box(axes, box, CAUSE_COLOURS[fmt.CAUSES[span.cause]])
+        begun = events[events["start"] - events["idle_ps"] < end_ps]
+        spans = [span for span in pipe_spans(run, begun) if span.end_ps > start_ps]
+        causes |= {span.cause for span in spans}
+        _draw_spans(axes, row, [span for span in spans if span.holds], 0.76)
+        _draw_spans(axes, row, [span for span in spans if not span.holds], 0.32)
     pipes = [run.program.pipes[at] for at in lanes]
     axes.set_yticks(range(len(pipes)), [literal(f"{core_name(pipe)} {pipe.name}", 30) for pipe in pipes])
     axes.set(xlim=(start_ps / 1e6, end_ps / 1e6), ylim=(len(pipes) - 0.5, -0.5), xlabel="time (µs)")
@@ -154,8 +154,12 @@ def _draw_close_up(axes: Axes, run: Run, number: int, lanes: dict[int, fmt.Recor
     return causes
 
 
-def _add_box(axes: Axes, box: tuple[tuple[float, float], float, float], colour: str) -> None:
-    axes.add_artist(Rectangle(*box, facecolor=colour, edgecolor="white", linewidth=0.2, in_layout=False))
+def _draw_spans(axes: Axes, row: int, spans: list[Span], height: float) -> None:
+    stretches = [(span.start_ps / 1e6, (span.end_ps - span.start_ps) / 1e6) for span in spans]
+    colours = [CAUSE_COLOURS[fmt.CAUSES[span.cause]] for span in spans]
+    axes.broken_barh(
+        stretches, (row - height / 2, height), facecolors=colours, edgecolor="white", linewidth=0.2
+    )
 
 
 def _draw_traffic(axes: Axes, activity: Activity) -> None:

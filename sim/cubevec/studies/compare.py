@@ -1,7 +1,7 @@
 """A few runs side by side."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from math import prod
@@ -47,7 +47,7 @@ def variant_job(
     case: CaseSource, settings: Mapping[str, Any], variant: Mapping[str, Any], alone: bool
 ) -> Job:
     """One variant of a case, named after what sets it apart. `alone`: there is no other case."""
-    label = ", ".join(f"{key}={setting_text(value)}" for key, value in variant.items())
+    label = ", ".join(f"{_short_key(key, variant)}={setting_text(value)}" for key, value in variant.items())
     try:
         job = load_job(case, flatten(settings, "") | dict(variant))
     except InputError as error:
@@ -56,6 +56,12 @@ def variant_job(
     named = job.case.model_copy(update={"name": " ".join(filter(None, (own, label)))})
     source = f"{job.source} with {label}".strip() if label else job.source
     return replace(job, case=named, source=source)
+
+
+def _short_key(key: str, keys: Iterable[str]) -> str:
+    """The last two parts of a dotted key, unless another ends alike."""
+    short = ".".join(key.split(".")[-2:])
+    return key if any(other != key and other.endswith(f".{short}") for other in keys) else short
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

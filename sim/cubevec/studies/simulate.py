@@ -1,6 +1,7 @@
 """One job from its case to its result: the step that every study repeats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from cubevec.analysis.result import RunResult
 from cubevec.analysis.summary import summarise
@@ -36,6 +37,7 @@ class Simulation:
 def simulate(job: Job, engine: str = "auto", suggest_fit: bool = True) -> Simulation:
     """Lower, run and summarise a job. Of a collective's close contenders, the fastest is kept."""
     try:
+        job, fp8_upcast = _with_upcast_settled(job)
         lowered = [lower(case, job.chip, suggest_fit) for case in contenders(job.case, job.chip)]
         warm = job.case.l2 == "warm"
         runs = [(run_program(program, job.chip, engine, warm), schedule) for program, schedule in lowered]
@@ -43,4 +45,14 @@ def simulate(job: Job, engine: str = "auto", suggest_fit: bool = True) -> Simula
         job, run = sustained(job, schedule, run, engine)
     except InputError as error:
         raise (InputError(f"{job.source}: {error}") if job.source else error) from None
-    return Simulation(job, engine, run, summarise(job, run, schedule))
+    return Simulation(job, engine, run, replace(summarise(job, run, schedule), fp8_upcast=fp8_upcast))
+
+
+def _with_upcast_settled(job: Job) -> tuple[Job, dict[str, Any] | None]:
+    """Real weights decide `upcast: auto`. Without them, the numerics are never imported."""
+    if getattr(job.case, "weights_file", None) is None:
+        return job, None
+    from cubevec.numerics.weights import settle_upcast
+
+    case, fp8_upcast = settle_upcast(job.case, job.chip)
+    return replace(job, case=case), fp8_upcast

@@ -144,14 +144,14 @@
     // Zoom to about a hundred instructions of the busiest lane, as near the middle of the view as any were kept.
     showInstructions() {
       const middle = this.from + this.span / 2, { start, end } = this.events;
-      const nearby = this.lanes.filter((lane) => lane.events).map((lane) => {
+      const busiest = new Map();
+      for (const lane of this.lanes) if (lane.events > (busiest.get(lane.kind)?.events ?? 0)) busiest.set(lane.kind, lane);
+      const views = [...busiest.values()].map((lane) => {
         const first = Math.max(lane.first, Math.min(this.firstAfter(lane, middle), lane.last - 100));
-        const from = start[first], to = end[Math.min(first + 100, lane.last) - 1];
-        return { from, to, cost: Math.abs(from - middle) + (to - from) + (lane.events < 100 ? this.data.timePs : 0) };
+        return [start[first], end[Math.min(first + 100, lane.last) - 1]];
       });
-      const best = nearby.sort((one, other) => one.cost - other.cost)[0];
-      if (best && best.cost < this.data.timePs) this.show(best.from, best.to);
-      else if (best) this.show(...this.data.windowPs);
+      const distance = ([from, to]) => Math.abs(from - middle) + Math.abs(to - middle);
+      if (views.length) this.show(...views.sort((one, other) => distance(one) - distance(other))[0]);
     }
 
     // The lane's first instruction that ends after `ps`.
