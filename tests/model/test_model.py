@@ -83,6 +83,7 @@ def test_written_cases_repeat_their_ops(described, tmp_path):
     for op in result.ops:
         assert cubevec.run(files[op.name], engine="compiled").time_us == op.time_us
     assert json.loads((tmp_path / "out" / "result.json").read_text())["total_params"] == result.total_params
+    assert all("experts.gate_up" in shown for shown in (str(result), result._repr_html_()))
     assert "host overheads" in (tmp_path / "out" / "report.html").read_text()
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from cubevec.report.document import Bullets, Links, Part, Plot, Section, Table
+from cubevec.report.document import Bullets, Links, Plot, Section, Table
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.studies.model.memory import GIB
@@ -19,12 +19,12 @@ from cubevec.studies.model.result import ModelLayer, ModelOp, ModelResult
 _OP_COLUMNS = ("name", "op", "title", "count", "time_us", "total_us", "share", "bound", "tflops")
 
 
-def model_summary(result: ModelResult, detailed: bool = False) -> tuple[str, str, list[Section], str]:
-    """The title, verdict, sections and subtitle that a terminal or a page lays out."""
+def model_summary(result: ModelResult, plot: Plot | None = None) -> tuple[str, str, list[Section], str]:
+    """The title, verdict, sections and subtitle for a terminal or, with a `plot`, for a page."""
     chips = result.tp * result.dp
     sections = [
-        Section("", [_headline(result)]),
-        Section("Ops", [_ops_table(result, detailed)]),
+        Section("", [_headline(result), *([plot] if plot else [])]),
+        Section("Ops", [_ops_table(result, detailed=plot is not None)]),
         Section("Layers", [_layers_table(result.layers)]),
         Section(
             "Notes",
@@ -44,9 +44,7 @@ def write_model_report(result: ModelResult, folder: Path, plot_format: str = "pn
 
     plot = figure_bytes(breakdown_plot(result), plot_format)
     cases = {f"cases/{re.sub(r'[^a-z0-9_.]+', '-', op.name)}.yaml": op for op in result.ops}
-    title, verdict, sections, subtitle = model_summary(result, detailed=True)
-    shown: list[Part] = [Plot(plot, "Each op's time over the step, by what its critical path waits for.")]
-    sections.insert(1, Section("Where the time goes", shown))
+    title, verdict, sections, subtitle = model_summary(result, Plot(plot))
     links = Links([(op.name, path) for path, op in cases.items()])
     sections.append(Section("Cases", ["Each op as a case for cubevec run or cubevec tune.", links]))
     rows = [[asdict(op)[column] for column in _OP_COLUMNS] for op in result.ops]

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from cubevec.cli.options import ChipOption, EngineOption, JsonOption, OutOption, overrides
+from cubevec.cli.reporting import PlotFormatOption, needs_out, say_where
 from cubevec.cli.work_options import WorkersOption
 
 
@@ -45,6 +46,7 @@ def command(
     workers: WorkersOption = None,
     json: JsonOption = False,
     out: OutOption = None,
+    plot_format: PlotFormatOption = None,
 ) -> None:
     """Simulate a prefill or decode step of a whole language model."""
     from rich.console import Console
@@ -56,6 +58,7 @@ def command(
     from cubevec.report.terminal import render_report
     from cubevec.spec.models.job import check_model_keys
 
+    needs_out(out, {"--plot-format": plot_format})
     flags = {"batch": batch, "q_len": q_len, "kv_len": kv_len, "tp": tp, "dp": dp, "ep": ep, "chunks": chunks}
     settings = overrides(chip, set_)
     settings |= {key: size for key, size in flags.items() if size is not None}
@@ -63,12 +66,13 @@ def command(
     if fuse:
         settings["fuse"] = True
     with progress_bar("ops") as progress:
-        result = model(config, engine=engine, out=out, workers=workers, progress=progress, **settings)
+        result = model(config, engine=engine, workers=workers, progress=progress, **settings)
+    paths = [] if out is None else result.save(out, plot_format=plot_format or "png")
     if json:
         typer.echo(json_text(result.to_dict()), nl=False)
         for warning in result.warnings:
             typer.echo(f"warning: {warning}", err=True)
     else:
         Console().print(render_report(*model_summary(result)))
-    if out:
-        typer.echo(f"wrote {out / 'report.html'}, with each op as a case in {out / 'cases'}", err=True)
+    if paths:
+        say_where(paths, json)

@@ -32,7 +32,9 @@ class Plan:
     def node_ns(self, step: Step) -> float:
         """How long a step holds each link that it uses."""
         links = self.links
-        efficiency = (step.in_switch and links.switch_reduction_efficiency) or self.protocol.efficiency
+        efficiency = min(
+            self.protocol.efficiency, (step.in_switch and links.switch_reduction_efficiency) or 1
+        )
         return step.node_bytes * links.ports / (self.ports_used(step) * links.bandwidth_gb_s * efficiency)
 
     def network_ns(self, step: Step) -> float:

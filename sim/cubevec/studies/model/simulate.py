@@ -1,7 +1,7 @@
 """A model's step from its ops: equal ones are simulated once, and their times add up."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -190,13 +190,11 @@ def _validation(job: ModelJob) -> str:
     return validation_note(job.chip, model_kind(formats, job.step.chips))
 
 
-def _notes(job: ModelJob) -> list[str]:
+def _notes(job: ModelJob) -> Iterator[str]:
     step, longest = job.step, job.model.max_positions
-    notes = {
-        f"the {step.kv_len:,} tokens exceed the model's {longest or 0:,} positions": step.kv_len
-        > (longest or step.kv_len),
-        f"the batch counts the sequences of all chips; the busiest of the {step.dp} groups has {step.sequences}": step.dp
-        > 1,
-        "with tp 1 there is no all-reduce to overlap, so chunks changes nothing": step.chunks > step.tp == 1,
-    }
-    return [note for note, applies in notes.items() if applies]
+    if longest and step.kv_len > longest:
+        yield f"the {step.kv_len:,} tokens exceed the model's {longest:,} positions"
+    if step.dp > 1:
+        yield f"the batch is split over {step.dp} groups of chips; the busiest has {step.sequences} of it"
+    if step.chunks > 1 and step.tp == 1:
+        yield "with tp 1 there is no all-reduce to overlap, so chunks changes nothing"
