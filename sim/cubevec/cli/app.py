@@ -1,6 +1,8 @@
 """The `cubevec` program: finds the commands, and turns errors into messages and exit statuses."""
 
+import atexit
 import functools
+import gc
 import importlib
 import inspect
 import logging
@@ -72,6 +74,9 @@ _add_commands()
 
 def main() -> None:
     """Run the command line. Bad input exits with status 2."""
+    # Imports make many lasting objects and no garbage; looking for it, then and at exit, is a quarter of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("cubevec")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

@@ -28,9 +28,15 @@ def load_chip(source: ChipSource, overrides: Mapping[str, Any] | None = None) ->
         label, data = "chip", _with_parents({"name": "custom", **source}, "chip", Path(), depth=0)
     elif isinstance(source, str | Path):
         path = find_chip(source)
+        if path.parent == CONFIGS_DIR and not overrides:
+            return _bundled_chip(path)
         label, data = str(source), _read(path, depth=0)
     else:
         raise InputError(f"chip: must be a bundled name or a file, not {source!r:.60}")
+    return _checked(data, label, overrides or {})
+
+
+def _checked(data: dict[str, Any], label: str, overrides: Mapping[str, Any]) -> Chip:
     if overrides:
         label += " (as overridden)"
         data = _merged(data, _nested(overrides, label))
@@ -38,9 +44,15 @@ def load_chip(source: ChipSource, overrides: Mapping[str, Any] | None = None) ->
     values = _values(data, "", figures)
     stated = values.get("figures", {})
     if isinstance(stated, dict):
-        changed = {canonical(key) for key in overrides or ()}
+        changed = {canonical(key) for key in overrides}
         values["figures"] = {key: figure for key, figure in stated.items() if key not in changed} | figures
     return parse(Chip, values, label)
+
+
+@cache
+def _bundled_chip(path: Path) -> Chip:
+    """Checked once, which would otherwise be a quarter of a small case's time."""
+    return _checked(_read_bundled(path), path.stem, {})
 
 
 def values_by_key(chip: Chip) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -16,7 +17,12 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,_' \xa0\u202f]\d{3})+(\.\d*)?")
 
 def canonical(word: object) -> str:
     """One spelling for `Tile M`, `tile-m` and `tile_m`."""
-    return re.sub(r"[\s-]+", "_", str(word).strip().lower())
+    return _one_spelling(str(word))
+
+
+@lru_cache(maxsize=4096)
+def _one_spelling(word: str) -> str:
+    return re.sub(r"[\s-]+", "_", word.strip().lower())
 
 
 def number(value: Any) -> Any:

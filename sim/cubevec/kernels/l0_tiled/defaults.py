@@ -172,9 +172,8 @@ def _l0_tile(problem: Problem, chip: Chip, schedule: Schedule, tile: tuple[int, 
     slots, core, fractal = schedule.l0_stages or 2, chip.cube_core, chip.cube_unit.fractal_m
     left = core.capacity_bytes("left") * 8 // (slots * problem.left.bits)
     right = core.capacity_bytes("right") * 8 // (slots * problem.right.bits)
-    least_k = schedule.l0_k or chip.cube_unit.fractal_k_bytes * 8 // max(
-        problem.left.bits, problem.right.bits
-    )
+    widest_bits = max(problem.left.bits, problem.right.bits)
+    least_k = schedule.l0_k or max(1, chip.cube_unit.fractal_k_bytes * 8 // widest_bits)
     l0_m = schedule.l0_m or min(tile[0], max(fractal, left // least_k // fractal * fractal))
     l0_n = schedule.l0_n or min(tile[1], max(fractal, right // least_k // fractal * fractal))
     l0_k = min(tile[2], max(least_k, _power_of_two(min(left // l0_m, right // l0_n))))
