@@ -25,7 +25,7 @@ assumptions:
   - The baseline dequantises every expert but multiplies only the active ones.
   - Both kernels use the talk's wide blocks. The "before" block (128x128, unpublished) and the partial-line fill (undocumented) only matter together; the last section shows what they change.
 formats: {gain: +.0%, active_experts: .0f, speedup: .2f}
-labels: {time_us: time (µs), tokens: tokens a step, speedup: speed-up over dequantising all, active_experts: experts converted}
+labels: {time_us: time (µs), tokens: tokens a step, speedup: speed-up, active_experts: experts converted}
 metrics: [time_us, active_experts: stages.dequant.l2_write_bytes / (2 * n * k), speedup, gain: speedup - 1]
 sections:
   batch:
@@ -58,11 +58,11 @@ sections:
     baseline: all
   cores:
     title: Experts on cores
-    set: {n: 1792, k: 2048, group_list: [1, 1, 3, 3, 3, 4]}
+    set: {n: 3328, k: 2048, group_list: [1, 1, 3, 3, 3, 4]}
     variants: *variants
     baseline: all
     text: |
-      The talk's example list, `[1, 1, 3, 3, 3, 4]`, on small experts of 14 blocks each. Experts 0, 2 and 5 are
+      The talk's example list, `[1, 1, 3, 3, 3, 4]`, on small experts of 26 blocks each. Experts 0, 2 and 5 are
       active. The core counter carries on into the next active expert, so the 40 cores stay evenly loaded.
     figures:
       experts: {kind: map, stage: dequant, view: time}
