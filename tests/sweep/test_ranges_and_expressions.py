@@ -64,6 +64,7 @@ def value_of(text):
         ("1 < time_us <= 4 and bound == 'HBM'", True),
         ("bound not in ('hbm', 'l2')", False),
         ("cores == '40'", True),
+        ("'bm' in bound", True),
         ("absent + 1", None),
         ("absent < 1", False),
         ("(absent or 0) + 1", 1),

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from command_line import cubevec
 
+from command_line import cubevec
 from cubevec.api.run import run
 from cubevec.api.study import study
 from cubevec.errors import InputError
@@ -111,6 +111,7 @@ def test_figures_show_the_rows():
     time_axes, speedup_axes = result.figure("lines").axes
     assert list(time_axes.lines[1].get_ydata()) == times[1::2]
     assert speedup_axes.get_ylim()[1] >= 2
+    assert time_axes.get_ylim()[0] == 0 < max(times) < time_axes.get_ylim()[1]
     assert [bar.get_height() for axes in result.figure("bars").axes for bar in axes.patches] == times
     assert [bar.get_y() for bar in result.figure("stack").axes[0].patches] == [0] * 4 + [16] * 4
     assert "dequant" in result.figure("map").axes[0].get_title("left")

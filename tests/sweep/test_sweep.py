@@ -2,8 +2,8 @@ import csv
 import json
 
 import pytest
-from command_line import cubevec
 
+from command_line import cubevec
 from cubevec.api.model import model
 from cubevec.api.run import run
 from cubevec.api.sweep import sweep
@@ -83,14 +83,16 @@ def test_area_adds_up_every_part():
 
 
 def test_a_suite_is_a_weighted_sum_and_each_case_takes_its_own_keys(tmp_path):
-    (tmp_path / "small.yaml").write_text("{n: 256, k: 256}")
-    (tmp_path / "convert.yaml").write_text("{op: dequant, n: 256, k: 256, w_dtype: fp8_block}")
+    (tmp_path / "small.yaml").write_text("{m: 4, n: 256}")
+    (tmp_path / "convert.yaml").write_text("{op: cast, m: 4, n: 256}")
     suite = ["--suite", f"{tmp_path}/small.yaml=3", "--suite", tmp_path / "convert.yaml"]
-    rows = cubevec("sweep", *suite, "--vary", "m=4,0", "-j", 1, "--json", chip="ascend-910b1").json()["rows"]
+    rows = cubevec("sweep", *suite, "--vary", "k=256,0", "-j", 1, "--json", chip="ascend-910b1").json()[
+        "rows"
+    ]
     parts = time_us(m=4, n=256, k=256), run(tmp_path / "convert.yaml", chip="ascend-910b1").time_us
     assert rows[0]["time_us"] == pytest.approx(3 * parts[0] + parts[1])
     assert rows[0]["suite.small.time_us"] == parts[0]
-    assert rows[1]["failure"].startswith("small: m: ")
+    assert rows[1]["failure"].startswith("small: k: ")
 
 
 def test_tuning_keeps_what_is_varied_and_gives_a_schedule_that_run_repeats():

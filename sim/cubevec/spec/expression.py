@@ -192,6 +192,8 @@ def _compare(op: ast.cmpop, left: Any, right: Any) -> bool:
     if type(op) in _ORDERINGS:
         return left is not None and right is not None and bool(_ORDERINGS[type(op)](left, right))
     if isinstance(op, ast.In | ast.NotIn):
+        if isinstance(left, str) and isinstance(right, str):
+            return (left in right) == isinstance(op, ast.In)
         items = right if isinstance(right, list) else [right]
         return any(same(left, item) for item in items) == isinstance(op, ast.In)
     return same(left, right) == isinstance(op, ast.Eq | ast.Is)
