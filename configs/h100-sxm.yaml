@@ -81,6 +81,7 @@ cores:
         int8_to_bf16: {value: 43, origin: inferred, source: marlin, note: by bit tricks}
         int4_to_fp16: {value: 51, origin: inferred, source: marlin, note: by bit tricks}
         int4_to_bf16: {value: 51, origin: inferred, source: marlin, note: by bit tricks}
+        int4_to_int8: {value: 170, origin: inferred, note: three logic instructions unpack eight weights}
         fp4_e2m1_to_fp16: {value: 45, origin: inferred, source: marlin, note: by bit tricks}
         fp4_e2m1_to_bf16: {value: 45, origin: inferred, source: marlin, note: by bit tricks}
         fp16_to_fp32: {value: 128, origin: inferred, source: triton_loop, note: an addition}

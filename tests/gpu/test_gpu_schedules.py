@@ -110,6 +110,8 @@ def test_a_chosen_schedule_can_be_stated_again():
         ({"cluster_m": 2, "stream_k": True}, "stream_k"),
         ({"blocks_per_core": 9, "warps": 8}, "64 warps"),
         ({"w_dtype": "fp8_block", "pipeline": "overlapped"}, "use fused or serial"),
+        ({"tile_m": 256, "tile_n": 128, "warps": 4}, "at least 8"),
+        ({"cores": 200}, "has 132"),
         ({"l0_m": 64}, "l0_m"),
         ({"tile_m": 256, "tile_n": 256, "tile_k": 64, "stages": 4}, "SMEM"),
         ({"tile_m": 512, "tile_n": 256, "tile_k": 32, "stages": 2}, "REG"),

@@ -1,6 +1,7 @@
 """Writing a Program: its tensors, links and launches."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 from cubevec.errors import InputError
@@ -13,6 +14,11 @@ from cubevec.program.operands import Tensor
 from cubevec.spec.chip import Chip
 from cubevec.spec.formats import NumberFormat
 from cubevec.spec.limits import MAX_INSTRUCTIONS
+
+
+@lru_cache(maxsize=64)
+def _pipes_of(kind: str, cores: int, roles: tuple[tuple[str, str], ...]) -> tuple[Pipe, ...]:
+    return tuple(Pipe(kind, number, name.upper(), role) for number in range(cores) for name, role in roles)
 
 
 class ProgramBuilder:
@@ -28,8 +34,7 @@ class ProgramBuilder:
         self._first_pipes: dict[str, int] = {}
         for kind, core in chip.cores.items():
             self._first_pipes[kind] = len(self._pipes)
-            for number in range(core.count):
-                self._pipes += [Pipe(kind, number, name.upper(), role) for name, role in core.pipes.items()]
+            self._pipes += _pipes_of(kind, core.count, tuple(core.pipes.items()))
 
     def tensor(self, name: str, rows: int, cols: int, dtype: NumberFormat, **options: Any) -> Tensor:
         """A tensor in global memory; `options` are Tensor's other fields."""

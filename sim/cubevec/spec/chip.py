@@ -18,9 +18,9 @@ class L2(Spec):
     size_mib: Positive
     usable_share: Share = 1
     """The share that behaves as one LRU cache."""
-    line_bytes: Size
+    line_bytes: Annotated[Size, Field(ge=16, le=2**16)]
     """What a miss fetches."""
-    sector_bytes: Size = 32
+    sector_bytes: Annotated[Size, Field(ge=16, le=2**16)] = 32
     """Rows that do not start on a multiple of this are unaligned."""
     bandwidth_gb_s: Positive
     same_line_speed: Positive = 1

@@ -17,7 +17,7 @@ BufferUse = Literal["staging", "left", "right", "accumulator", "vector"]
 class Buffer(Spec):
     """Memory inside a core."""
 
-    size_kib: Positive
+    size_kib: Annotated[Positive, Field(ge=1)]
     holds: tuple[Annotated[BufferUse, Word], ...]
     """What kernels keep in it: `staging` tiles, the cube's `left` and `right` operands, ..."""
 
@@ -47,7 +47,7 @@ class DataPath(Spec):
     """A copy engine takes the transfer over: neither its stream nor its pipe waits for memory."""
     fetches_sectors: bool = False
     """A miss takes a whole line's turn at HBM but brings only its sectors; the rest, asked for later, pay again."""
-    outside_cost: Positive = 1
+    outside_cost: Annotated[Positive, Field(ge=1)] = 1
     """L2's time for a byte past the tensor's edge, over that for a real one."""
     cannot_convert: tuple[Annotated[str, Word], ...] = ()
     """Conversions, such as `int32_to_bf16`, that this path leaves to the vector unit."""
@@ -60,9 +60,9 @@ class CubeUnit(Spec):
 
     macs_per_cycle: dict[str, Positive]
     """For each element type that it multiplies."""
-    fractal_m: Size = 16
-    fractal_n: Size = 16
-    fractal_k_bytes: Size = 32
+    fractal_m: Annotated[Size, Field(le=256)] = 16
+    fractal_n: Annotated[Size, Field(le=256)] = 16
+    fractal_k_bytes: Annotated[Size, Field(ge=4, le=1024)] = 32
     startup_cycles: NonNegative = 0
     """Each instruction holds the unit this much longer."""
     latency_cycles: NonNegative = 0

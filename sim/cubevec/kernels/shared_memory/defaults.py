@@ -10,6 +10,7 @@ from cubevec.kernels.shared_memory.estimate import Estimate
 from cubevec.kernels.shared_memory.occupancy import (
     LEAST_STAGES,
     accumulator_room,
+    least_warps,
     resident_blocks,
     stages_that_fit,
 )
@@ -24,7 +25,10 @@ _LEAST_OUTPUTS_A_CORE = 7000
 _LONGEST_SIDE = 512
 _LONGEST_INSTRUCTION = 256
 _SHORTEST_WARP_TILE = 64
-_ROOM_FOR_WHOLE_LINES = 3 * (256 + 128) * 128  # with less shared memory, large tiles take half a line a step
+_ROW_BYTES = 128  # of a tile in shared memory: one line, and one turn of its banks
+_ROOM_FOR_WHOLE_LINES = (
+    3 * (256 + 128) * _ROW_BYTES
+)  # with less shared memory, large tiles take half a line a step
 _FUSED_TILE_K = 128  # the depth of most formats' scale blocks
 _ACCUMULATORS_A_WARP = 32 * 128  # half of each thread's registers
 _OTHER_KEYS = ("l0_m", "l0_n", "l0_k", "l0_stages", "shuffle_k", "unit_flag", "workspace_slots", "panel_k")
@@ -44,9 +48,16 @@ def complete_schedule(problem: Problem, chip: Chip, schedule: Schedule) -> Sched
     schedule = schedule.with_defaults(cores=core.count, **_best(problem, chip, schedule)[1])
     tiling = tiling_of(chip, problem, schedule)
     two_groups = tiling.tile_m * tiling.tile_n > WARPS_A_GROUP * _ACCUMULATORS_A_WARP
+    needed_warps = least_warps(tiling)
+    if (schedule.warps or needed_warps) < needed_warps:
+        raise InputError(
+            f"warps: a {tiling.tile_m}x{tiling.tile_n} tile needs at least {needed_warps}, "
+            f"not {schedule.warps}; raise it, or use a smaller tile"
+        )
+    producers = WARPS_A_GROUP * (style.producer_warp and chip.cube_unit.asynchronous)
     schedule = schedule.with_defaults(
         persistent=chip.cube_unit.asynchronous or bool(schedule.stream_k),
-        warps=WARPS_A_GROUP * (1 + two_groups + style.producer_warp * chip.cube_unit.asynchronous),
+        warps=max(needed_warps, WARPS_A_GROUP * (1 + two_groups)) + producers,
         stages=int(max(2, stages_that_fit(tiling, schedule))),
     )
     if schedule.persistent:
@@ -74,6 +85,10 @@ def _check(chip: Chip, schedule: Schedule) -> None:
             f"pipeline: overlapped needs vector cores of their own, and style {s.style} has none; "
             "use fused or serial"
         )
+    if (s.cores or 1) > core.count:
+        raise InputError(
+            f"cores: {chip.name} has {core.count}, not {s.cores}; lower it, or raise the chip's count"
+        )
     cluster = (s.cluster_m or 1) * (s.cluster_n or 1)
     if cluster > (largest := min(core.max_cluster, s.cores or core.count)):
         raise InputError(f"cluster_m x cluster_n: {cluster} exceeds the {largest} possible here; lower them")
@@ -91,7 +106,7 @@ def _check(chip: Chip, schedule: Schedule) -> None:
 
 def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, dict[str, Any]]:
     """The least estimated time among the tilings that agree with the schedule, and that tiling's keys."""
-    line_depth = whole(chip.l2.line_bytes * 8 // max(problem.left.bits, problem.right.bits), 32)
+    line_depth = whole(_ROW_BYTES * 8 // max(problem.left.bits, problem.right.bits), 32)
     depths = [schedule.tile_k or (_FUSED_TILE_K if schedule.pipeline == "fused" else line_depth)]
     if not schedule.tile_k and chip.cube_core.capacity_bytes("staging") < _ROOM_FOR_WHOLE_LINES:
         depths.append(depths[0] // 2)
@@ -109,6 +124,8 @@ def _best_at_depth(
     )
     stages = stages_that_fit(tiling, schedule)
     room = accumulator_room(chip) // ((schedule.blocks_per_core or 1) * (schedule.accumulators or 1))
+    if schedule.warps and not (schedule.tile_m and schedule.tile_n):
+        room = min(room, schedule.warps * _ACCUMULATORS_A_WARP * 4)
     allowed = (stages >= (schedule.stages or LEAST_STAGES)) & (tiling.accumulator_bytes <= room)
     estimate = Estimate(tiling, schedule, keys["split_k"], np.maximum(1, stages))
     if share := loop_style(schedule).largest_tile_filling:

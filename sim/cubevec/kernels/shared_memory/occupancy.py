@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cubevec.kernels.shared_memory.tiling import Sizes, Tiling, loop_style
+from cubevec.kernels.shared_memory.tiling import WARPS_A_GROUP, Sizes, Tiling, loop_style
+from cubevec.program.affine import ceil_div
 from cubevec.spec.chip import Chip
 from cubevec.spec.schedule import Schedule
 
@@ -10,6 +11,7 @@ LEAST_STAGES = 3
 _STAGING_SHARE = 0.93  # the rest holds barriers, and the result on its way out
 _ACCUMULATOR_SHARE = 0.69  # of registers; the rest holds addresses and operands
 _OTHER_BYTES_A_WARP = 32 * 26 * 4  # a thread takes about 26 registers beside its accumulators
+_MOST_ACCUMULATOR_BYTES_A_WARP = 32 * 255 * 4 - _OTHER_BYTES_A_WARP
 _RESERVED_BYTES_A_BLOCK = 1024  # of shared memory
 
 
@@ -17,6 +19,12 @@ def accumulator_room(chip: Chip) -> int:
     """The bytes that a default schedule gives to accumulators."""
     share = _ACCUMULATOR_SHARE if _in_registers(chip) else 1
     return int(chip.cube_core.capacity_bytes("accumulator") * share)
+
+
+def least_warps(tiling: Tiling) -> int:
+    """Whole warpgroups, and enough that no thread runs out of registers for its part of the result."""
+    held_bytes = tiling.accumulator_bytes if _in_registers(tiling.chip) else 1
+    return WARPS_A_GROUP * ceil_div(held_bytes, WARPS_A_GROUP * _MOST_ACCUMULATOR_BYTES_A_WARP)
 
 
 def stages_that_fit(tiling: Tiling, schedule: Schedule) -> Sizes:

@@ -78,8 +78,9 @@ class Tiling:
     @property
     def operand_bytes(self) -> tuple[Sizes, Sizes]:
         """One stage of A and of W, with their scales."""
+        a_dtype = (self.problem.a_dtype if self.fused else None) or self.problem.left
         return (
-            self.tile_m * self.tile_k * self.problem.left.bits_per_weight / 8,
+            self.tile_m * self.tile_k * a_dtype.bits_per_weight / 8,
             self.tile_n * self.tile_k * self.w_dtype.bits_per_weight / 8,
         )
 
