@@ -132,7 +132,8 @@ def _candidates(chip: Chip, schedule: Schedule, wishes: Wishes) -> Iterator[Tili
         widths, buffers, pieces = [256, 128], [*deepest, (2, 3), (2, 2), (1, 2)], _PIECES
     ladders = (
         (heights, buffers, widths),
-        ([*heights, 32, 16], [*buffers, (1, 1)], [64, 32]),
+        ([*heights, 32], buffers, [64, 32]),
+        ([*heights, 32, 16], [(1, 1)], [64, 32]),
         ([16], [(1, 1)], [16]),
     )
     for ladder in ladders:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from cubevec.kernels.chains import Chain, dequant_chain
+from cubevec.kernels.chains import dequant_chain
 from cubevec.kernels.flash.units import (
     Adder,
     Matrix,
@@ -81,21 +81,21 @@ class OneCore:
 
         A second vector pipe takes the exponentials. The band still waits for both, but another can start.
         """
-        chip, (_, *special) = (
-            self.launch.chip,
-            [name for name, role in self.core.spec.pipes.items() if role == "vector"],
-        )
+        chip = self.launch.chip
+        pipes = [
+            self.core.pipe_named(name) for name, role in self.core.spec.pipes.items() if role == "vector"
+        ]
         speed = costs.loaded_cube_speed(chip, self.launch.groups)
-        if not special:
-            piece.stream.work(self.core.pipe("vector"), costs.slowed(work_cost(chip, work), speed), meaning)
+        if len(pipes) == 1:
+            piece.stream.work(pipes[0], costs.slowed(work_cost(chip, work), speed), meaning)
             return
-        plain, exponentials = (
-            costs.slowed(work_cost(chip, [(_only(chain, wanted), size) for chain, size in work]), speed)
-            for wanted in (False, True)
-        )
-        plain["latency_ps"] = min(plain["hold_ps"], exponentials["hold_ps"])
-        also = [Hop(self.core.pipe_named(special[0]), exponentials["hold_ps"])]
-        piece.stream.work(self.core.pipe("vector"), plain, meaning, also)
+        shares = [
+            (pipe, costs.slowed(work_cost(chip, _only(work, exponentials)), speed))
+            for pipe, exponentials in zip(pipes[:2], (False, True), strict=True)
+        ]
+        (other_pipe, shorter), (pipe, longer) = sorted(shares, key=lambda share: share[1]["hold_ps"])
+        beside = Hop(other_pipe, shorter["hold_ps"], latency_ps=shorter["hold_ps"])
+        piece.stream.work(pipe, longer, meaning, [beside] if shorter["useful_ps"] else [])
 
     def multiply(self, cube: Stream, product: Product, meaning: Meaning) -> None:
         """One instruction, with the right operand on the cube's m side if the schedule swaps them."""
@@ -116,8 +116,11 @@ class OneCore:
         return cost | {"hold_ps": max(cost["hold_ps"], round(reading_ps))}
 
 
-def _only(chain: Chain, exponentials: bool) -> Chain:
-    return tuple(name for name in chain if name.startswith("exp_") == exponentials)
+def _only(work: Sequence[Work], exponentials: bool) -> list[Work]:
+    return [
+        (tuple(name for name in chain if name.startswith("exp_") == exponentials), size)
+        for chain, size in work
+    ]
 
 
 class _Widened:
