@@ -22,6 +22,7 @@ from cubevec.studies.grid.rows import crossings
         ("16..48:+16", [16, 32, 48]),
         ("1, 3, 8..32:x2,1e3", [1, 3, 8, 16, 32, 1000]),
         ("row,column,null,true", ["row", "column", None, True]),
+        ("[1, 2..3]", [1, 2, 3]),
         ("[1,2],[3,4]", [[1, 2], [3, 4]]),
         ("{element: int4, block_cols: 64},bf16", [{"element": "int4", "block_cols": 64}, "bf16"]),
         ("../a.yaml,1/../b.yaml", ["../a.yaml", "1/../b.yaml"]),

@@ -39,6 +39,12 @@ def test_each_row_is_its_run_and_an_invalid_point_has_its_reason():
     assert "overflow L1" in rows[2]["failure"]
 
 
+def test_points_on_a_changed_chip_are_marked_as_not_validated():
+    result = swept(vary={"chip.clock_mhz": [1000, 1100]})
+    assert result.sections[0].validation == {"not validated": 2}
+    assert "2 not validated" in " ".join(str(result).split())
+
+
 def test_axes_move_together_even_where_one_repeats():
     rows = swept(vary={"n": "256,256,512", "m": [1, 2], "k": "128,256,256"}, together=[["n", "k"]]).rows
     assert [(row["n"], row["k"]) for row in rows[::2]] == [(256, 128), (256, 256), (512, 256)]

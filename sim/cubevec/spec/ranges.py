@@ -19,8 +19,8 @@ def parse_values(values: Any, source: str) -> list[Any]:
     """The values of `a,b`, `1..8`, `0..2:0.5` or `1..4096:x2`, or of a list of such items."""
     if isinstance(values, str):
         values = parse_yaml(f"[{values}]", source)
-        if isinstance(values, list) and len(values) == 1 and _is_bracketed_range(values[0]):
-            values = values[0]
+        if isinstance(values, list) and len(values) == 1 and isinstance(values[0], list):
+            values = values[0]  # it came in brackets of its own
     if isinstance(values, Mapping) or not isinstance(values, Iterable):
         values = [values]
     found: list[Any] = []
@@ -30,10 +30,6 @@ def parse_values(values: Any, source: str) -> list[Any]:
     if not found:
         raise InputError(f"{source}: has no values; write a list (1,2,4) or a range (1..64:x2)")
     return found
-
-
-def _is_bracketed_range(item: Any) -> bool:
-    return isinstance(item, list) and any(isinstance(part, str) and _RANGE.fullmatch(part) for part in item)
 
 
 def _expanded(item: Any, source: str) -> list[Any]:

@@ -7,6 +7,7 @@ import sqlite3
 import time
 import zlib
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from cubevec.spec.settings import Job
 
 _LOG = logging.getLogger("cubevec")
 _FORMAT_VERSION = 1
+_LARGE_FILE_BYTES = 16 * 2**20
 _KEPT_S = 30 * 24 * 3600
 """How long the cache keeps the results of a version that is no longer run."""
 
@@ -36,12 +38,24 @@ def job_key(job: Job) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """A hash of what the file holds."""
+    """A hash of what the file holds. A large one is read again only once it has been touched."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        status = path.stat()
+        if status.st_size < _LARGE_FILE_BYTES:
+            return _read_digest(path)
+        return _kept_digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+        return f"unreadable: {error.strerror}"  # the point itself then fails, and says why
+
+
+def _read_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache
+def _kept_digest(path: Path, *_stamp: int) -> str:
+    return _read_digest(path)
 
 
 class Store:

@@ -91,6 +91,9 @@ def _parts(
         more = [f"And {len(summaries) - _MOST_CROSSOVERS:,} more, which --json gives."]
         yield Bullets(summaries[:_MOST_CROSSOVERS] + more * (len(summaries) > _MOST_CROSSOVERS))
     yield from _left_out(section)
+    if section.validation:
+        counts = ", ".join(f"{count:,} {extent}" for extent, count in section.validation.items())
+        yield f"Points by how far their kind of kernel has been checked on a real chip: {counts}."
     if table_format:
         name = f"{section.name}.{table_format}"
         yield Links([(f"Every point: {name}", name)])

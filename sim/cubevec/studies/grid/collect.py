@@ -16,7 +16,7 @@ from cubevec.studies.workers import WORKER_DIED, Progress, Workers
 _MISSPELT = re.compile(r"unknown key '[^']*'( for a model)?:")
 _NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))
 _SUMMED = re.compile(r"time_us|cycles|flops|instructions|(hbm|l2)_\w+_bytes|\w*energy\w*_[mun]?j")
-_IN_SUITE_TABLE = re.compile(rf"{_SUMMED.pattern}|tflops|area_mm2|suite\.[^.]*\.time_us")
+_IN_SUITE_TABLE = re.compile(rf"{_SUMMED.pattern}|tflops|area_mm2|validation|suite\.[^.]*\.time_us")
 _SIMPY_POINTS = 4  # with more, loading the compiled engine pays
 
 
@@ -152,6 +152,10 @@ def _suite_results(point: _Point) -> Values:
     if merged.get("time_us"):
         work = sum(weight * results.get("tflops", 0) * results["time_us"] for weight, results in weighted)
         merged["tflops"] = round(work / merged["time_us"], 6)
+        notes = [results.get("validation", "") for _, results in weighted]
+        merged["validation"] = max(
+            notes, key=lambda note: (note.startswith("Not"), note.startswith("Barely"))
+        )
     for member in point.members:
         results = point.results[member.name]
         merged |= {f"suite.{member.name}.{name}": value for name, value in results.items()}

@@ -8,6 +8,7 @@ from cubevec.studies.grid.findings import Crossover
 from cubevec.studies.grid.tables import TextTable
 
 SCHEMA_VERSION = 1
+_SECTION_KEYS = ("name", "title", "text", "axes", "columns", "excluded", "published_source", "validation")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,8 @@ class SectionResult:
     """How many points `where` dropped."""
     crossovers: list[Crossover]
     published_source: str | None
+    validation: dict[str, int]
+    """How many points are `validated`, `barely validated` and `not validated` against a real chip."""
     _tables: list[TextTable] = field(repr=False)
     _charts: list[Chart] = field(repr=False)
 
@@ -78,13 +81,7 @@ class StudyResult:
             "text": self.text,
             "assumptions": self.assumptions,
             "overrides": self.overrides,
-            "sections": [
-                {
-                    key: getattr(section, key)
-                    for key in ("name", "title", "text", "axes", "columns", "excluded", "published_source")
-                }
-                for section in self.sections
-            ],
+            "sections": [{key: getattr(section, key) for key in _SECTION_KEYS} for section in self.sections],
             "crossovers": [
                 {"section": section.name} | asdict(crossover)
                 for section in self.sections

@@ -1,6 +1,7 @@
 """A study from its file to its result."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from cubevec.errors import InputError, suggestion
@@ -117,7 +118,8 @@ def _section_result(plan: Plan, quoter: Quoter, collector: Collector, every_colu
     section, rows, wording = plan.section, quoter.own, quoter.wording
     layouts = dict.fromkeys(collector.standard[row] for row in rows)
     standard = sorted(
-        dict.fromkeys(name for names in layouts for name in names), key=lambda name: "." in name
+        dict.fromkeys(name for names in layouts for name in names),
+        key=lambda name: (name == "validation", "." in name),
     )
     complete = every_column or not section.metrics
     shown = _shown_columns(plan, [name for name in _HEADLINE if name in standard] if complete else [])
@@ -141,6 +143,9 @@ def _section_result(plan: Plan, quoter: Quoter, collector: Collector, every_colu
             each for spec in section.crossovers for each in find_crossovers(plan, rows, spec, wording)
         ],
         published_source=section.published.source if section.published and plan.published else None,
+        validation=dict(
+            Counter(note.partition(":")[0].lower() for row in rows if (note := row.value("validation")))
+        ),
         _tables=[text_table(spec, rows, shown, wording) for spec in tables],
         _charts=[
             chart(

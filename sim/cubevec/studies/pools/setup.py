@@ -9,6 +9,7 @@ import numpy as np
 
 from cubevec.errors import InputError
 from cubevec.plugin_loader import installed_digest, loaded_sources, run_source
+from cubevec.spec.bundled import WORKLOADS_DIR
 
 _PACKAGE_DIR = Path(__file__).resolve().parents[2]
 _WITHOUT_EFFECT_ON_RESULTS = ("cli", "report", "bundled")  # chips and cases are part of each result's key
@@ -54,4 +55,6 @@ def _source_hash() -> str:
     for name in sorted(path.relative_to(_PACKAGE_DIR).as_posix() for path in files):
         if name.partition("/")[0] not in _WITHOUT_EFFECT_ON_RESULTS:
             digest.update(name.encode() + (_PACKAGE_DIR / name).read_bytes().replace(b"\r\n", b"\n"))
+    for record in sorted(WORKLOADS_DIR.glob("measurements/*.json")):  # a result says how far it is validated
+        digest.update(record.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
