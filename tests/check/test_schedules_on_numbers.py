@@ -89,6 +89,13 @@ def test_whole_numbers_are_exact():
     )
 
 
+def test_a_sum_that_cancels_by_chance_is_no_fault():
+    case, program = lowered(m=1, n=1, k=256, w_dtype="int4_g128")
+    findings = [check_program(case, program, seed) for seed in range(40)]
+    assert max(each.relative_error for each in findings) > 4 * 2**-8
+    assert all(each.passed for each in findings)
+
+
 def test_a_dropped_block_is_missing():
     case, program = lowered(**TILES)
     (launch,) = program.launches

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cubevec.errors import ProgramError, suggestion
-from cubevec.numerics.comparison import OutputCheck, compare_output, errors
+from cubevec.numerics.comparison import OutputCheck, allowing_for_chance, compare_output, errors
 from cubevec.numerics.elements import Floats
 from cubevec.numerics.execution.inputs import store_matrix
 from cubevec.numerics.execution.memory import Memory, blank
@@ -79,11 +80,15 @@ def check_program(case: Case, program: Program, seed: int = 0, progress: Progres
     with np.errstate(all="ignore"):
         memory, originals, dequantized = _filled_memory(case, program, reference, seed)
         races = _execute(program, memory, progress)
-        expected = reference.outputs(case, reference.operands(case, dequantized))
-        unquantized = reference.outputs(case, originals)
+        compute, operands = partial(reference.outputs, case), reference.operands(case, dequantized)
+        expected, unquantized = compute(operands), compute(originals)
+        outputs = [_compare(name, values, memory) for name, values in expected.items()]
         return Findings(
             races=races,
-            outputs=tuple(_compare(name, values, memory) for name, values in expected.items()),
+            outputs=tuple(
+                each if each.passed else allowing_for_chance(each, compute, operands, memory.rounded_to)
+                for each in outputs
+            ),
             quantization_error=max(errors(expected[name], unquantized[name])[0] for name in expected),
         )
 

@@ -15,7 +15,9 @@ def check_text(result: CheckResult) -> str:
     if result.not_compared:
         rows.append(("numbers", f"not compared: {result.not_compared}"))
     else:
-        rows.append(("quantisation", f"{result.quantization_error:.3g} more, from the operands' own formats"))
+        rows.append(
+            ("quantisation", f"relative error {result.quantization_error:.3g}, from the operands' formats")
+        )
     if result.fp8_upcast:
         rows.append(("upcast", upcast_sentence(result.fp8_upcast)))
     rows += [("race", str(race)) for race in result.races[:_RACES_SHOWN]]
