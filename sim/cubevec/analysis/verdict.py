@@ -11,6 +11,10 @@ def verdict(stages: Sequence[Stage]) -> str:
     time_us = sum(stage.time_us for stage in stages)
     path_us = {name: sum(stage.critical_path_us[name] for stage in stages) for name in RESOURCES}
     bound = max(path_us, key=path_us.__getitem__)
-    stage = max(stages, key=lambda stage: stage.critical_path_us[bound])
-    where = f", most of it in the {stage.name} stage" if len(stages) > 1 else ""
+    by_stage_us = dict.fromkeys((stage.name for stage in stages), 0.0)
+    for stage in stages:
+        by_stage_us[stage.name] += stage.critical_path_us[bound]
+    name = max(by_stage_us, key=by_stage_us.__getitem__)
+    stands_out = len(by_stage_us) > 1 and by_stage_us[name] > path_us[bound] / 2
+    where = f", most of it in the {name} stage" if stands_out else ""
     return f"Bound by {RESOURCES[bound]}: {path_us[bound] / time_us:.0%} of the critical path{where}."

@@ -1,5 +1,6 @@
 """Which core runs which block: over the tensor that the blocks tile, and over time."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from cubevec.analysis.words import counted
 from cubevec.engine.results import Run
 from cubevec.errors import InputError, suggestion
 from cubevec.program.format import Integers, Launch, Records
@@ -73,7 +75,7 @@ def draw_stage_map(axes: Axes, run: Run, number: int) -> None:
         _label_ticks(axes.yaxis, row_starts)
     cropped = height < len(row_keys) or width < len(col_starts)
     notes = [
-        f"{len(down):,} blocks",
+        counted(len(down), "block"),
         *["K parts side by side"] * (parts > 1),
         *["one corner shown"] * cropped,
     ]
@@ -173,4 +175,5 @@ def _whole_ticks() -> MaxNLocator:
 
 
 def _core_label(launch: Launch) -> str:
-    return literal(f"{launch.kinds[0]} core" if len(launch.kinds) == 1 else "group of cores")
+    members = " + ".join(f"{count} {kind}" for kind, count in Counter(launch.kinds).items())
+    return literal(f"{launch.kinds[0]} core" if len(launch.kinds) == 1 else f"group of {members} cores")

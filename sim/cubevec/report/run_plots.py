@@ -96,7 +96,9 @@ def roofline_figure(runs: Sequence[RunResult]) -> Figure:
     if points:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     else:
-        axes.text(0.5, 0.5, "needs cube work and HBM traffic", ha="center", transform=axes.transAxes)
+        figure.set_figheight(0.9)
+        axes.set_axis_off()
+        axes.text(0, 0.5, "There is none without both cube work and HBM traffic.", transform=axes.transAxes)
     return figure
 
 

@@ -11,6 +11,7 @@ from cubevec.studies.compare import Comparison
 
 _Row = list[str]
 _LONGEST_SETTING = 60
+_MOST_STAGE_COLUMNS = 5
 
 _FIGURES: dict[str, Callable[[Figures], str]] = {
     "time (us)": lambda run: words.figure(run.time_us, 4),
@@ -88,13 +89,20 @@ def why_sections(comparison: Comparison) -> list[Section]:
 
 
 def figures_table(run: RunResult) -> Table:
-    """The whole run and each stage."""
-    stages = run.stages if len(run.stages) > 1 else ()
-    rows = _figure_rows([run, *stages])
+    """The whole run and each of its longest stages."""
+    stages = [run.stages[number] for number in longest_stages(run, _MOST_STAGE_COLUMNS)]
+    totals = [run] * (len(run.stages) > 1)
+    rows = _figure_rows([*totals, *stages])
     for name in ("cores", "blocks"):
-        counts = [f"{getattr(stage, name):,}" for stage in run.stages]
-        rows.append([name, *[""] * bool(stages), *counts])
-    return Table(["", "total" if stages else run.stages[0].name, *(stage.name for stage in stages)], rows)
+        rows.append([name, *[""] * len(totals), *(f"{getattr(stage, name):,}" for stage in stages)])
+    left_out = len(stages) < len(run.stages)
+    note = f"The {len(stages)} longest of {len(run.stages)} stages; the JSON has them all." * left_out
+    return Table(["", *["total"] * len(totals), *(stage.name for stage in stages)], rows, note=note)
+
+
+def longest_stages(run: RunResult, most: int) -> list[int]:
+    """Their numbers, in the order in which they run."""
+    return sorted(sorted(range(len(run.stages)), key=lambda number: -run.stages[number].time_us)[:most])
 
 
 def pipes_table(run: RunResult) -> Table:

@@ -17,6 +17,7 @@ from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 from cubevec.report.block_map import draw_stage_map, draw_stage_schedule, tiles_a_tensor
 from cubevec.report.colours import CAUSE_COLOURS, INK, MUTED, PALETTE, ROLE_COLOURS
+from cubevec.report.run_tables import longest_stages
 from cubevec.report.spans import Span, pipe_spans
 from cubevec.report.style import literal, new_figure, styled
 
@@ -93,7 +94,7 @@ def memory_figure(result: RunResult, activity: Activity) -> Figure:
 @styled()
 def blocks_figure(result: RunResult, run: Run) -> Figure:
     """For each of the longest stages: which core has which block, and when."""
-    numbers = _longest_stages(result)
+    numbers = longest_stages(result, _MOST_STAGES)
     figure = new_figure(_WIDTH_IN + 1.5, 3.1 * len(numbers) + 0.4)
     grid = figure.add_gridspec(len(numbers), 2)
     for row, number in enumerate(numbers):
@@ -108,7 +109,11 @@ def blocks_figure(result: RunResult, run: Run) -> Figure:
 @styled()
 def waits_figure(result: RunResult, run: Run) -> Figure:
     """For each of the longest stages: one core of each kind, its first instructions and what they wait for."""
-    stages = {number: lanes for number in _longest_stages(result) if (lanes := _close_up_lanes(run, number))}
+    stages = {
+        number: lanes
+        for number in longest_stages(result, _MOST_STAGES)
+        if (lanes := _close_up_lanes(run, number))
+    }
     heights = [0.3 * len(lanes) + 0.3 for lanes in stages.values()] or [1]
     figure = new_figure(_WIDTH_IN, sum(heights) + 0.7 * len(stages) + 1)
     panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
@@ -197,11 +202,6 @@ def _mark_stages(panels: Any, result: RunResult) -> None:
             panels[0].text(middle_us, 1.05, literal(stage.name), transform=above, ha="center", color=INK)
         start_us += stage.time_us
     panels[-1].set(xlabel="time (µs)", xlim=(0, result.time_us))
-
-
-def _longest_stages(result: RunResult) -> list[int]:
-    by_time = sorted(range(len(result.stages)), key=lambda number: -result.stages[number].time_us)
-    return sorted(by_time[:_MOST_STAGES])
 
 
 def _title(result: RunResult, what: str) -> str:

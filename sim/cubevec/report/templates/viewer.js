@@ -171,7 +171,7 @@
 
     draw() {
       const lanes = this.lanes, ratio = devicePixelRatio || 1, canvas = this.canvas;
-      this.laneHeight = Math.min(28, Math.max(1, Math.floor(760 / lanes.length)));
+      this.laneHeight = Math.min(28, Math.floor(760 / lanes.length) || Math.min(1, 4000 / lanes.length));
       const height = AXIS + lanes.length * this.laneHeight + 2;
       canvas.style.height = `${height}px`;
       this.width = Math.max(1, canvas.clientWidth - LABELS);
