@@ -1,3 +1,4 @@
+import base64
 import re
 from pathlib import Path
 
@@ -135,6 +136,7 @@ def test_the_report_keeps_names_as_text_and_repeats_to_the_byte(tmp_path):
     assert r"| k | bf16 | \<b>a\|b\</b> " in markdown
     assert f"| 256 | {result_of().time_us:.4g} | {result_of(**FP8).time_us:.4g} |" in markdown
     assert "![t.png](t.png)" in markdown
+    assert f'<img src="data:image/png;base64,{base64.b64encode(files[0]["t.png"]).decode()}"' in page
     assert "Some bold &lt;script&gt;" in page and "&lt;b&gt;a|b" in page
 
 

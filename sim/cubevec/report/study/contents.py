@@ -123,7 +123,7 @@ def _left_out(section: SectionResult) -> Iterator[Part]:
 
 def _plain(part: Part) -> Iterator[Part]:
     if not isinstance(part, Prose):
-        yield part
+        yield Plot(part.figure, part.caption) if isinstance(part, Drawn) else part
         return
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode

@@ -1,6 +1,7 @@
 """Drawing a study's charts."""
 
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -260,7 +261,10 @@ def _scale_x(axes: Axes, xs: list[float], chart: Chart) -> None:
 def _name_xs(axes: Axes, xs: list[Any], chart: Chart) -> None:
     name, step = str(chart.spec.x), max(1, math.ceil(len(xs) / _MOST_LABELS))
     labels = [literal(chart.wording.cell(name, x), 40) for x in xs[::step]]
-    crowded = len(labels) * max(map(len, labels), default=0) > (85 if len(chart.panels) == 1 else 42)
+    room = max(1, (85 if len(chart.panels) == 1 else 42) // max(1, len(labels)))
+    wrapped = [textwrap.wrap(label, room, break_long_words=False) for label in labels]
+    crowded = any(len(lines) > 3 or any(len(line) > room for line in lines) for lines in wrapped)
+    labels = labels if crowded else ["\n".join(lines) for lines in wrapped]
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(0, len(xs), step), labels, **slant)
     if name not in ("case", "variant") or name in chart.wording.labels:
@@ -291,7 +295,8 @@ def _finish_y(axes: Axes, panel: Panel, chart: Chart) -> None:
             scalex=False,
         )
         where: dict[str, Any] = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
-        axes.annotate(literal(label), (1, level), (-2, 2), ha="right", color=MUTED, fontsize=8, **where)
+        backing = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85}
+        axes.annotate(literal(label), (1, level), (-2, 3), ha="right", fontsize=8, bbox=backing, **where)
     axes.yaxis.set_major_formatter(_formatter(chart, panel.metric))
     axes.set_ylabel(literal(spec.y_label or ("" if spec.stacked else chart.wording.label(panel.metric))))
 
