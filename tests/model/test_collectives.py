@@ -151,3 +151,12 @@ def test_both_engines_agree():
 def test_what_cannot_run_is_refused_with_the_fix(chip, settings, said):
     with pytest.raises(InputError, match=said):
         cubevec.run({"op": "all_reduce", "ranks": 8, "bytes": 1024} | settings, chip=chip)
+
+
+@pytest.mark.parametrize("chip", ["ascend-910b1", "h100-sxm"])
+@pytest.mark.parametrize("w_dtype", ["bf16", "int4_g128"])
+def test_the_schedule_shown_repeats_a_banded_run(chip, w_dtype):
+    case = {"op": "all_gather_matmul", "ranks": 8, "m": 1000, "n": 1024, "k": 1024, "w_dtype": w_dtype}
+    first = cubevec.run(case, chip=chip, chunks=3, engine="compiled")
+    assert {"tile_m", "cores", "algorithm", "link_cores"} <= set(first.schedule)
+    assert cubevec.run(case | first.schedule, chip=chip, engine="compiled").time_us == first.time_us

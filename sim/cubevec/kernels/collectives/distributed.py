@@ -5,10 +5,11 @@ from cubevec.kernels.catalog import KERNELS
 from cubevec.kernels.collectives.beside import BandBuilder
 from cubevec.kernels.collectives.channel import Exchange, channel_count
 from cubevec.kernels.collectives.kernel import collective
-from cubevec.kernels.collectives.plans import plans
-from cubevec.kernels.matmul import matmul
+from cubevec.kernels.collectives.plans import plans, with_plan
+from cubevec.kernels.matmul import matmul, plan_matmul
 from cubevec.program.affine import ceil_div
 from cubevec.program.builder import ProgramBuilder
+from cubevec.spec.chip import Chip
 from cubevec.spec.ops.collectives import DistributedMatmulCase
 from cubevec.spec.schedule import Schedule
 
@@ -18,37 +19,41 @@ from cubevec.spec.schedule import Schedule
 @KERNELS.register("all_gather_matmul")
 def distributed_matmul(builder: ProgramBuilder, case: DistributedMatmulCase, schedule: Schedule) -> Schedule:
     """A gather runs a band ahead of its matmul, and a reduction a band behind."""
-    band_rows = ceil_div(case.m, schedule.chunks or 1)
+    chip, band_rows = builder.chip, ceil_div(case.m, schedule.chunks or 1)
     bands = [min(band_rows, case.m - first) for first in range(0, case.m, band_rows)]
-    banded, for_links = BandBuilder(builder), schedule.only("algorithm", "protocol", "link_cores")
-    gathers = case.op == "all_gather_matmul"
-    beside = [*bands[1:], 0] if gathers else [0, *bands[:-1]]
+    schedule = _for_every_band(case, chip, schedule.model_copy(update={"chunks": len(bands)}), band_rows)
+    banded, gathers = BandBuilder(builder), case.op == "all_gather_matmul"
     if gathers:
-        sent = collective(banded, case.collective(bands[0]), for_links)
-    used = [
-        _band(banded, case, rows, sent_rows, schedule) for rows, sent_rows in zip(bands, beside, strict=True)
-    ]
+        collective(banded, case.collective(bands[0]), schedule)
+    used = []
+    for rows, sent_rows in zip(bands, [*bands[1:], 0] if gathers else [0, *bands[:-1]], strict=True):
+        if sent_rows:
+            message = case.collective(sent_rows)
+            plan = plans(message, chip, schedule)[0]
+            banded.passenger = Exchange(banded, message, plan, channel_count(plan, chip, schedule))
+        used.append(matmul(banded, case.band(rows), _beside_links(chip, schedule) if sent_rows else schedule))
     if not gathers:
-        sent = collective(banded, case.collective(bands[-1]), for_links)
-    # Bands with and without a collective beside them may choose differently; only the rest repeats the run.
-    agreed = [key for key, value in used[0] if all(getattr(other, key) == value for other in used)]
-    return used[0].only(*agreed).with_defaults(**sent.stated()).model_copy(update={"chunks": len(bands)})
+        collective(banded, case.collective(bands[-1]), schedule)
+    return schedule.with_defaults(**dict(used[0]))
 
 
-def _band(
-    builder: BandBuilder, case: DistributedMatmulCase, rows: int, sent_rows: int, schedule: Schedule
-) -> Schedule:
-    chip = builder.chip
-    if sent_rows:
-        message = case.collective(sent_rows)
-        plan = plans(message, chip, schedule)[0]
-        channels = channel_count(plan, chip, schedule)
-        builder.passenger = Exchange(builder, message, plan, channels)
-        if chip.vector_kind == chip.cube_kind:
-            free_cores = chip.cube_core.count - channels
-            if free_cores < 1:
-                raise InputError(
-                    f"link_cores: {channels} leave no core for the matmul; lower it, or set chunks=1"
-                )
-            schedule = schedule.model_copy(update={"cores": min(schedule.cores or free_cores, free_cores)})
-    return matmul(builder, case.model_copy(update={"op": "matmul", "m": rows}), schedule)
+def _for_every_band(case: DistributedMatmulCase, chip: Chip, schedule: Schedule, rows: int) -> Schedule:
+    """One plan and one tiling, chosen for the cores that a band has while the links are driven."""
+    plan = plans(case.collective(rows), chip, schedule)[0]
+    schedule = with_plan(schedule, plan).with_defaults(link_cores=channel_count(plan, chip, schedule))
+    if schedule.chunks == 1:
+        return schedule
+    tiled = plan_matmul(case.band(rows), chip, _beside_links(chip, schedule))[2]
+    return tiled.model_copy(update={"cores": schedule.cores or chip.cube_core.count})
+
+
+def _beside_links(chip: Chip, schedule: Schedule) -> Schedule:
+    """Where one kind of core has both units, those that drive the links do not multiply."""
+    if chip.vector_kind != chip.cube_kind:
+        return schedule
+    free_cores = chip.cube_core.count - (schedule.link_cores or 0)
+    if free_cores < 1:
+        raise InputError(
+            f"link_cores: {schedule.link_cores} leave no core for the matmul; lower it, or set chunks=1"
+        )
+    return schedule.model_copy(update={"cores": min(schedule.cores or free_cores, free_cores)})

@@ -42,6 +42,10 @@ class DistributedMatmulCase(MatmulCase):
         """The operation and its sizes, in a few words."""
         return f"{super().title()}, on each of {self.ranks} ranks"
 
+    def band(self, rows: int) -> MatmulCase:
+        """The product of so many of its rows."""
+        return self.model_copy(update={"op": "matmul", "m": rows})
+
     def collective(self, rows: int) -> CollectiveCase:
         """The communication for so many of its rows."""
         gathers = self.op == "all_gather_matmul"
