@@ -217,3 +217,8 @@ def test_sparse_kernels_have_no_races_and_say_that_numbers_are_not_compared(chip
 def test_bad_cases_are_refused_with_the_fix(changes, message):
     with pytest.raises(InputError, match=message):
         run("ascend-910b2", GQA | {"q_len": 64} | changes)
+
+
+def test_the_indexer_chooses_many_tokens_from_a_row_longer_than_the_buffer():
+    result = run("ascend-910b2", {"op": "sparse_index", "kv_len": 2**17, "top_k": 8192})
+    assert result.tensor_bytes["out"] == 8192 * 4

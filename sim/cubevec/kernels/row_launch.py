@@ -207,12 +207,15 @@ class _Kernel:
                     self.storer.store(self.scales.covering(region), slot[-1])
 
     def _piece(self, chip: Chip, schedule: Schedule, stages: int, cores: int) -> tuple[int, int]:
-        """Rows and columns of one pass. Narrow tensors count as much as in a piece of the whole width."""
-        work = self.work
-        row_bytes = sum(each.tile(1, work.cols).size_bytes for each in (*work.inputs, *work.outputs))
+        """Rows and columns of one pass."""
+        work, tensors = self.work, (*self.work.inputs, *self.work.outputs)
+        row_bytes = sum(each.tile(1, work.cols).size_bytes for each in tensors)
         element_bytes = stages * row_bytes / work.cols + FP32.bits / 8
         rows, cols = piece_shape(chip, schedule, (work.rows, work.cols), element_bytes, cores)
         if self.survey and cols < work.cols:
-            cols = ceil_div(work.cols, ceil_div(work.cols, piece_capacity(chip, element_bytes)))
+            # A strip of a row still takes the whole of each narrow tensor.
+            narrow_bytes = stages * sum(each.tile(1, 1).size_bytes for each in tensors if each.narrow)
+            room = max(1, piece_capacity(chip, element_bytes) - int(narrow_bytes / element_bytes))
+            cols = ceil_div(work.cols, ceil_div(work.cols, room))
         multiple = lcm(work.col_multiple, work.outputs[0].tensor.dtype.block_cols or 1)
         return rows, min(work.cols, round_up(cols, multiple))
