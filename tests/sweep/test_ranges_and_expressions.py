@@ -86,6 +86,7 @@ def test_expressions(text, value):
         ("time_us < 3ms", "without units"),
         ("print(1)", "cannot call that"),
         ("sqr(2)", "did you mean 'sqrt'"),
+        ("1e999", "must be below"),
         ("bound[0]", "only names"),
         ("bound * 3", "cannot be worked out from 'hbm', 3"),
         ("bound < 3", "cannot be worked out"),

@@ -58,10 +58,10 @@ def test_prose_quotes_results_across_sections():
     }
     result = studied(
         {"set": BASE, "sections": sections, "formats": {"time_us": ".3f"}},
-        assumptions=["{{ count(k) }} points on {{ chip.l2.size_mib / 1000 | .0% }}"],
+        assumptions=["{{ count(k) }} points on {{ chip.l2.size_mib / 1000 | .0% }}, {{ -0.001 | +.0% }}"],
     )
     assert [section.text for section in result.sections] == ["1024 2", f"256 {time_us:.3f} never"]
-    assert result.assumptions == ["3 points on 19%"]
+    assert result.assumptions == ["3 points on 19%, +0%"]
     assert [row["section"] for row in result.rows] == ["a", "a", "b"]
 
 

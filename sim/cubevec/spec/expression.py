@@ -19,7 +19,7 @@ AGGREGATES = {
 }
 """Functions of many points, and how many arguments come before the conditions that pick those."""
 
-_MAX_LENGTH, _MAX_DEPTH = 2000, 60
+_MAX_LENGTH, _MAX_DEPTH, _LARGEST = 2000, 60, 1e100
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "sqrt": math.sqrt,
@@ -150,6 +150,8 @@ def _operands(node: ast.expr) -> Iterator[ast.expr]:
 def _combiner(node: ast.expr) -> Callable[..., Any]:
     """The node's value from those of its operands."""
     match node:
+        case ast.Constant(value=int() | float() as number) if abs(number) > _LARGEST:
+            raise InputError(f"numbers must be below {_LARGEST:g}")
         case ast.Constant(value=int() | float() | str() | None as constant):
             return lambda: constant
         case ast.Tuple() | ast.List():

@@ -19,7 +19,7 @@ QUOTE = re.compile(r"\{\{([^{}|]*)(?:\|([^{}]*))?\}\}")
 """`{{ expression | format }}` in prose."""
 ONLY_SECTION = "results"
 
-_FORMAT = re.compile(r"[+ ]?,?(\.\d{1,2})?[defg%]?")
+_FORMAT = re.compile(r"(\+?,?(d|(\.\d{1,2})?[efg%]))?")
 _FILE_STEM = re.compile(r"\w[\w-]{0,79}")
 _SHARED = ("case", "set", "metrics", "measures")
 

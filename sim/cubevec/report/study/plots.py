@@ -48,16 +48,25 @@ def draw_chart(chart: Chart) -> Figure:
         if panel.title:
             own = axes.get_title("left")
             axes.set_title(literal(panel.title, 60) + f"\n{own}" * bool(own))
-    for axes, panel in zip(grid, chart.panels, strict=True):
-        is_time = chart.spec.kind in ("line", "scatter") and panel.metric.endswith(("_us", "_ms"))
-        if is_time and axes.get_yscale() == "linear" and all(dot.y >= 0 for dot in _dots(chart)):
-            axes.update_datalim([(0, 0)], updatex=False)  # or small differences would look large
-            axes.autoscale_view()
-            axes.set_ylim(bottom=0, auto=None)
+    _align_times(chart, grid)
     _legend(figure, grid)
     if chart.spec.title:
         figure.suptitle(literal(chart.spec.title))
     return figure
+
+
+def _align_times(chart: Chart, grid: list[Axes]) -> None:
+    """Times start at zero, and maps over time end together, so that lengths compare."""
+    if chart.spec.kind == "map" and chart.spec.view == "time":
+        end_us = max(axes.get_xlim()[1] for axes in grid)
+        for axes in grid:
+            axes.set_xlim(0, end_us)
+    for axes, panel in zip(grid, chart.panels, strict=True):
+        is_time = chart.spec.kind in ("line", "scatter") and panel.metric.endswith(("_us", "_ms"))
+        if is_time and axes.get_yscale() == "linear" and all(dot.y >= 0 for dot in _dots(chart)):
+            axes.update_datalim([(0, 0)], updatex=False)
+            axes.autoscale_view()
+            axes.set_ylim(bottom=0, auto=None)
 
 
 def _wrapped(count: int, chart: Chart) -> int:

@@ -100,8 +100,9 @@ class Collector:
             if member.name:
                 standard = [name for name in merged if _IN_SUITE_TABLE.fullmatch(name)]
             self.known.update(merged)
-            self.standard[point.row] = self._layouts.setdefault(tuple(standard), tuple(standard))
-            kept = {name: merged[name] for name in (*standard, *self._names, "failure") if name in merged}
+            layout = self._layouts.setdefault(tuple(standard), tuple(standard))  # rows share their keys
+            self.standard[point.row] = layout
+            kept = {name: merged[name] for name in (*layout, *self._names, "failure") if name in merged}
             point.row.values = kept | point.row.values
         self._advance(1)
 

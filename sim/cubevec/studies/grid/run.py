@@ -186,4 +186,4 @@ def _default_tables(plan: Plan, columns: list[str], with_every_point: bool) -> t
 def _cell(row: Row, column: str) -> object:
     """Derived values lose the last digits, which are noise."""
     value = row.values.get(column) if column in row.values or not row.ran else row[column]
-    return float(f"{value:.12g}") if isinstance(value, float) else value
+    return float(f"{value:.12g}") if isinstance(value, float) and column in row.rows.derived else value

@@ -61,8 +61,11 @@ def shown(value: Any, number_format: str = "") -> str:
         return " ".join(shown(item, number_format) for item in value)
     if not is_number(value):
         return "" if value is None else str(value)
+    if number_format.endswith("d"):
+        return format(round(value), number_format)
     if number_format:
-        return format(round(value) if number_format.endswith("d") else value, number_format)
+        sign = "+" * number_format.startswith("+")
+        return format(float(value), f"{sign}z{number_format.removeprefix(sign)}")  # z: never "-0%"
     if isinstance(value, int) or 1000 <= abs(value) < 1e15:
         return f"{round(value):,}" if abs(value) >= 10_000 else str(round(value))
     return f"{value:.4g}"
