@@ -141,6 +141,11 @@ def test_workers_and_a_resumed_run_give_the_same_result(tmp_path, monkeypatch):
     assert slower.best.time_us > whole.best.time_us
 
 
+def test_a_collective_is_tuned_over_its_algorithms():
+    case = {"chip": "h100-sxm", "op": "all_reduce", "ranks": 4, "bytes": 2**16}
+    assert len({one.schedule["algorithm"] for one in tune(case, top=100, **HERE).candidates}) > 2
+
+
 def test_best_job_agrees_with_tune():
     assert run(best_job(load_job(SMALL)).settings).time_us == tune(SMALL, top=1, **HERE).best.time_us
 

@@ -8,7 +8,15 @@ from cubevec.studies.explain.what_if import changes_text
 from cubevec.studies.tune.result import Candidate, Tuning
 
 _TILE_KEYS = ("tile_m", "tile_n", "tile_k")
-_FOLLOWING_KEYS = ("l0_m", "l0_n", "l0_k", "accumulators", "dequant_chain", "dequant_transfer_rows")
+_FOLLOWING_KEYS = (
+    "l0_m",
+    "l0_n",
+    "l0_k",
+    "accumulators",
+    "dequant_chain",
+    "dequant_transfer_rows",
+    "dequant_transfer_cols",
+)
 """Keys that follow from the others, and would only crowd the table."""
 
 

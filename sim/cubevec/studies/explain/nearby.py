@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from cubevec.spec.schedule import Pipeline
-from cubevec.spec.settings import Settings
+from cubevec.spec.settings import Job, Settings
+from cubevec.studies.tune.link_choices import link_choices
 
 _TILES = ("tile_m", "tile_n", "tile_k")
 _DOUBLED = (
@@ -28,10 +29,12 @@ _WORDS = {
 _LEAST_TILE_SIDE = 8
 
 
-def nearby_schedules(used: dict[str, Any], stated: dict[str, Any]) -> list[Settings]:
+def nearby_schedules(job: Job, used: dict[str, Any]) -> list[Settings]:
     """Each as overrides of the case; None leaves a stated key to the kernel."""
+    stated = job.case.schedule.stated()
     steps = [*_single_keys(used), *_dequant_blocks(used, stated), *_pipelines(used, stated)]
-    if "split_k" in used and not used.get("stream_k"):
+    steps += [{key: other} for key, others in link_choices(job.chip, used).items() for other in others]
+    if "order" in used and "split_k" in used and not used.get("stream_k"):
         steps.append({"stream_k": True} | ({"split_k": 1} if used["split_k"] > 1 else {}))
     if used.get("dequant_experts") == "all":
         steps.append({"dequant_experts": "active"})
@@ -57,7 +60,7 @@ def _dequant_blocks(used: dict[str, Any], stated: dict[str, Any]) -> Iterator[Se
     if not all(key in used for key in _DEQUANT_SIZES):
         return
     rows, cols = (used[key] for key in _DEQUANT_SIZES)
-    freed = dict.fromkeys(stated.keys() & {"dequant_transfer_rows"})
+    freed = dict.fromkeys(stated.keys() & {"dequant_transfer_rows", "dequant_transfer_cols"})
     for factor in (4, 0.25):  # the same area in another shape
         yield {"dequant_rows": max(1, int(rows / factor)), "dequant_cols": max(1, int(cols * factor))} | freed
     if blocking := [key for key in (*_DEQUANT_SIZES, *freed) if key in stated]:

@@ -48,7 +48,7 @@ def what_ifs(
     job: Job, base: RunResult, factor: float, workers: Workers, progress: Progress | None
 ) -> tuple[list[WhatIf], list[WhatIf]]:
     """The hardware changes and the schedule changes, each by the time saved."""
-    steps = nearby_schedules(base.schedule, job.case.schedule.stated())
+    steps = nearby_schedules(job, base.schedule)
     uses_links = any(name.startswith("link.") for name in base.pipe_utilization)
     knobs = chip_knobs(job, factor, uses_links)
     this_job = job_key(job)

@@ -11,10 +11,12 @@ from cubevec.spec.ops.matmul import ProductCase
 from cubevec.spec.schedule import Pipeline
 from cubevec.spec.settings import Job
 from cubevec.spec.style import load_style
+from cubevec.studies.tune.link_choices import link_choices
 from cubevec.studies.tune.space import Axis, Point, Space, listed_axis
 from cubevec.studies.tune.trial import scheduled
 
 _SIDES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+_LEAST_TILE_SIDE = 8
 _DEPTHS = (32, 64, 128, 256, 512, 1024, 2048)
 _STAGES = (2, 3, 4)
 _MOST_STAGES = 5
@@ -52,7 +54,10 @@ _LEADING_KEYS = ("tile_m", "tile_n", "split_k", "dequant_cols", "dequant_order")
 def built_in_space(job: Job, default: Point, allowed: Callable[[Point], bool] = lambda _: True) -> Space:
     """The space of a job whose default schedule is `default`. What the job states stays as it is."""
     case = job.case
-    axes = _ProductAxes(job, case, default).axes() if isinstance(case, ProductCase) else _axes_around(default)
+    if isinstance(case, ProductCase):
+        axes = _ProductAxes(job, case, default).axes() + _link_axes(job, default, leading=False)
+    elif not (axes := _link_axes(job, default, leading=True)):
+        axes = [*_axes_around(default), _fewer_cores(job, default)]
     any_size = not load_style(default.get("style", job.chip.style)).shared_memory.power_of_two_tiles
 
     def offered(option: Point) -> bool:
@@ -68,12 +73,24 @@ def _axes_around(default: Point) -> list[Axis]:
     axes = []
     for key, value in default.items():
         if key in _SCALED_KEYS:
-            sizes = {max(1, value * quarters // 4) for quarters in (1, 2, 8, 16)} - {value}
+            least = min(value, _LEAST_TILE_SIDE) if key in _TILE_KEYS else 1
+            sizes = {max(least, value * quarters // 4) for quarters in (1, 2, 8, 16)} - {value}
             axes.append(listed_axis([{}, *_each(key, sorted(sizes))], key in _LEADING_KEYS))
         elif key in _CHOICES:
             others = _each(key, (other for other in _CHOICES[key] if other != value))
             axes.append(listed_axis([{}, *others], key in _LEADING_KEYS))
     return axes
+
+
+def _fewer_cores(job: Job, default: Point) -> Axis:
+    """Starting a core takes time, which small work may not repay."""
+    cores = default.get("cores", job.chip.vector_core.count)
+    return listed_axis([{}, *_each("cores", (cores // share for share in (2, 4, 8) if cores >= share))])
+
+
+def _link_axes(job: Job, default: Point, leading: bool) -> list[Axis]:
+    choices = link_choices(job.chip, default)
+    return [listed_axis([{}, *_each(key, others)], leading) for key, others in choices.items()]
 
 
 def _each(key: str, values: Iterable[Any]) -> list[Point]:
