@@ -7,6 +7,7 @@ import re
 from dataclasses import fields
 from itertools import combinations, pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,9 +20,11 @@ from cubevec.analysis import words
 from cubevec.analysis.activity import activity
 from cubevec.analysis.differences import Difference
 from cubevec.analysis.result import RunResult, Stage
+from cubevec.analysis.verdict import verdict
 from cubevec.api.load_result import load_result
 from cubevec.report import colours
 from cubevec.report.block_map import draw_block_map
+from cubevec.report.case_file import case_file, self_contained
 from cubevec.report.run_files import RunFiles
 from cubevec.report.style import figure_bytes, new_figure
 from cubevec.spec.settings import load_job
@@ -50,13 +53,20 @@ def test_the_summary_has_every_figure(saved_run, awkward_name):
     assert str(folder / "utilization.png") in printed
 
 
-def test_many_stages_are_cut_to_the_longest_and_count_as_one_in_the_verdict():
+def test_many_stages_are_cut_to_the_longest():
     case = {"op": "matmul_all_reduce", "ranks": 8, "m": 1024, "n": 1024, "k": 256, "chunks": 8}
     result = cv.run(case, chip="h100-sxm", engine="compiled")
     assert f"The 5 longest of {len(result.stages)} stages" in str(result)
-    name = re.search(r"most of it in the (.*) stage", result.verdict)[1]
-    named_us = sum(stage.critical_path_us[result.bound] for stage in result.stages if stage.name == name)
-    assert named_us > result.critical_path_us[result.bound] / 2
+
+
+@pytest.mark.parametrize(
+    ("names", "ending"), [("abb", "most of it in the b stage."), ("abc", "critical path.")]
+)
+def test_the_verdict_names_a_stage_only_if_it_has_most(names, ending):
+    path_us = dict.fromkeys(words.RESOURCES, 0) | {"hbm": 1}
+    assert verdict(
+        [SimpleNamespace(name=name, time_us=1, critical_path_us=path_us) for name in names]
+    ).endswith(ending)
 
 
 def test_out_writes_its_files_and_no_other(saved_run):
@@ -71,6 +81,32 @@ def test_the_written_case_repeats_the_run(saved_run):
     folder, _ = saved_run
     again = cubevec("run", folder / "case.yaml", "--json", "--engine", "compiled")
     assert again.out == (folder / "result.json").read_text()
+
+
+def test_the_written_case_needs_neither_the_users_chip_file_nor_their_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.yaml").write_text("extends: ascend-910b1\nclock_mhz: 500\n")
+    np.save("w.npy", np.ones((64, 64), np.float32))
+    result = cv.run(chip="mine.yaml", m=16, n=64, k=64, weights_file="w.npy", **{"chip.hbm.latency_ns": 900})
+    Path("out").mkdir()
+    Path("out/case.yaml").write_text(
+        case_file(self_contained(result.case), result.schedule), encoding="utf-8"
+    )
+    Path("mine.yaml").unlink()
+    monkeypatch.chdir("out")
+    assert cv.run("case.yaml").time_us == result.time_us
+
+
+@pytest.mark.parametrize(
+    ("cube_us", "expected"),
+    [
+        (6, "Bound by the cube: 55% of the critical path."),
+        (4, "Bound by no one thing; on the critical path: the cube 44%; HBM bandwidth 33%; the links 22%."),
+    ],
+)
+def test_the_verdict_names_one_resource_only_if_it_has_half_of_the_path(cube_us, expected):
+    path_us = dict.fromkeys(words.RESOURCES, 0) | {"cube": cube_us, "hbm": 3, "link": 2}
+    assert verdict([SimpleNamespace(name="a", time_us=cube_us + 5, critical_path_us=path_us)]) == expected
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,14 @@ from cubevec.analysis.words import RESOURCES
 
 
 def verdict(stages: Sequence[Stage]) -> str:
-    """The resource with most of the critical path, and the stage where it counts most."""
+    """The resource with most of the critical path, and the stage where it counts most; or else the top three."""
     time_us = sum(stage.time_us for stage in stages)
     path_us = {name: sum(stage.critical_path_us[name] for stage in stages) for name in RESOURCES}
     bound = max(path_us, key=path_us.__getitem__)
+    if path_us[bound] < time_us / 2:
+        largest = sorted(path_us, key=lambda name: -path_us[name])[:3]
+        parts = "; ".join(f"{RESOURCES[name]} {path_us[name] / time_us:.0%}" for name in largest)
+        return f"Bound by no one thing; on the critical path: {parts}."
     by_stage_us = dict.fromkeys((stage.name for stage in stages), 0.0)
     for stage in stages:
         by_stage_us[stage.name] += stage.critical_path_us[bound]

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cubevec.report import run_plots, run_tables
+from cubevec.report.case_file import case_file
 from cubevec.report.document import Code, Links, Plot, Section
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.report.page import html_page
-from cubevec.report.run_files import PAGE, case_file
+from cubevec.report.run_files import PAGE
 from cubevec.report.style import figure_bytes
 from cubevec.studies.compare import Comparison
 
@@ -41,7 +42,7 @@ def write_comparison(
         Section("Stalls", [Plot(run_plots.comparison_stalls_figure(runs))]),
         Section("Roofline", [Plot(run_plots.roofline_figure(runs))]),
         *[Section("Each run's timeline, traffic and blocks", [Links(pages)])] * bool(pages),
-        Section("Inputs", [Code(case_file(run)) for run in runs]),
+        Section("Inputs", [Code(case_file(run.case, run.schedule)) for run in runs]),
     ]
     return [
         write_file(folder / "comparison.json", json_text(comparison.to_dict())),

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-import yaml
 from matplotlib.figure import Figure
 
 from cubevec.analysis.activity import activity
-from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError, suggestion
 from cubevec.report import run_plots, run_tables, time_plots
+from cubevec.report.case_file import case_file, self_contained
 from cubevec.report.document import Code, Part, Plot, Section, Viewer
 from cubevec.report.energy_text import energy_sections
 from cubevec.report.files import write_file
@@ -35,6 +34,7 @@ class RunFiles:
         self._window_ps = window_in_ps(window_us, simulation.run.time_ps)
         self._run = run = record(simulation, _MOST_EVENTS, cores, window_us)
         self._activity = series = activity(run)
+        self._case_file = case_file(self_contained(result.case), result.schedule)
         self._drawers: dict[str, Callable[[], Figure]] = {
             "timeline": lambda: time_plots.timeline_figure(result, series),
             "utilization": lambda: time_plots.utilization_figure(result, series),
@@ -56,7 +56,7 @@ class RunFiles:
         plot_format = check_plot_format(plot_format)
         paths = [
             write_file(folder / "result.json", json_text(self._result.to_dict())),
-            write_file(folder / "case.yaml", case_file(self._result)),
+            write_file(folder / "case.yaml", self._case_file),
         ]
         plots = {name: figure_bytes(self.figure(name), plot_format) for name in self._drawers}
         paths += [write_file(folder / f"{name}.{plot_format}", content) for name, content in plots.items()]
@@ -91,7 +91,7 @@ class RunFiles:
             *energy_sections(result),
             Section("Roofline", [Plot(plots["roofline"])]),
             Section("Blocks", [Plot(plots["blocks"])]),
-            Section("Inputs", [repeat, Code(case_file(result)), *run_tables.upcast_text(result)]),
+            Section("Inputs", [repeat, Code(self._case_file), *run_tables.upcast_text(result)]),
         ]
         return html_page(title, verdict, sections, subtitle)
 
@@ -107,9 +107,3 @@ class RunFiles:
             f"The page holds {kept:,} of the {total:,} transfers and computations of {where}: each chosen pipe's "
             "earliest, and most for the first core of each kind. The rest are summarised. Every figure counts them all."
         )
-
-
-def case_file(result: RunResult) -> str:
-    """A case file that repeats the run, with the whole schedule stated."""
-    settings = result.case | {"schedule": result.schedule}
-    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)

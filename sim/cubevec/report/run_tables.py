@@ -82,10 +82,12 @@ def validation_section(runs: Sequence[RunResult]) -> Section:
 def why_sections(comparison: Comparison) -> list[Section]:
     """For each run but the baseline, the reasons."""
     several = len(comparison.differences) > 1
-    return [
+    upcasts = dict.fromkeys(line for run in comparison.runs for line in upcast_text(run))
+    reasons = [
         Section(f"Why {each.name} differs", [*[each.verdict] * several, Bullets(each.reasons)])
         for each in comparison.differences
     ]
+    return reasons + [Section("What FP8 does to the weights", list(upcasts))] * bool(upcasts)
 
 
 def figures_table(run: RunResult) -> Table:
