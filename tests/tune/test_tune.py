@@ -50,6 +50,8 @@ def test_no_run_beats_its_lower_bound(seed):
         {"m": 700, "n": 900, "k": 4096, "stream_k": True},
         {"m": 16, "n": 4096, "k": 4096, "w_dtype": "int4_g128"},
         ATTENTION | {"causal": True},
+        {"op": "all_reduce", "ranks": 8, "bytes": 2**24},
+        {"op": "matmul_all_reduce", "ranks": 4, "m": 2048, "n": 1024, "k": 1024, "chunks": 4},
     ],
 )
 def test_nor_does_a_gpus(settings):

@@ -16,7 +16,14 @@ from cubevec.spec.limits import MAX_SWEEP_POINTS
 from cubevec.spec.settings import Job
 from cubevec.studies.tune.built_in import built_in_space
 from cubevec.studies.tune.space import Point, Space
-from cubevec.studies.tune.trial import Outcome, Trial, default_schedule, run_trial, scheduled
+from cubevec.studies.tune.trial import (
+    Outcome,
+    Trial,
+    default_schedule,
+    run_trial,
+    scheduled,
+    with_upcast_settled,
+)
 
 RunTrials = Callable[[Sequence[Trial], int], Sequence[Outcome]]
 """(trials, about how many more will follow) -> their outcomes, in order."""
@@ -24,6 +31,7 @@ RunTrials = Callable[[Sequence[Trial], int], Sequence[Outcome]]
 _ROUND = 64
 _EXHAUSTIVE_ROUND = 1024
 _SEEDS_BY_PASS = (6, 3, 2, 1)
+_RUNNERS_UP = 4
 _SLACK = 1.15  # how far behind a start may be, since the other axes may yet make it the best
 _INSTRUCTIONS = 1_500_000_000  # about a minute of one core; half of it may go to the leading axes
 _LEAST_SIMULATIONS = 40  # what a case gets if each run is so long that the above allows fewer
@@ -72,7 +80,20 @@ class Search:
             self.try_points(points, self._cutoff_ps(), left)
         seeds = self._seeds(space)
         for number, count in enumerate(_SEEDS_BY_PASS if refines else ()):
-            seeds = self._descend(space, seeds[:count], moves * sum(_SEEDS_BY_PASS[number + 1 :]))
+            to_follow = moves * sum(_SEEDS_BY_PASS[number + 1 :])
+            if count == 1:
+                seeds = [self._best_of_pairs(space, seed, moves) for seed in seeds[:1]]
+            seeds = self._descend(space, seeds[:count], to_follow)
+
+    def _best_of_pairs(self, space: Space, seed: Point, to_follow: int) -> Point:
+        """Two changes at once: from the next best along each minor axis, every move along the later ones."""
+        minor, points = [axis for axis in space.axes if not axis.leading], [seed]
+        for at, axis in enumerate(minor):
+            for turn in sorted(space.moves(seed, axis), key=self._time_ps)[:_RUNNERS_UP]:
+                points += [point for later in minor[at + 1 :] for point in space.moves(turn, later)]
+        if not self._spent(0.5):
+            self.try_points(points, self._time_ps(seed), to_follow)
+        return min(points, key=self._time_ps)
 
     def _descend(self, space: Space, seeds: list[Point], to_follow: int) -> list[Point]:
         """Move each seed to the best point along each axis in turn. Returns them, fastest first."""
@@ -115,7 +136,8 @@ class Search:
         return "bound_ps" in known[1] and (cutoff_ps is None or known[1]["bound_ps"] <= cutoff_ps)
 
     def _time_ps(self, point: Point) -> int:
-        return self.tried[_key(point)][1].get("time_ps", 2**63)
+        _, outcome = self.tried.get(_key(point), (point, Outcome()))
+        return outcome.get("time_ps", 2**63)
 
     def _cutoff_ps(self) -> int | None:
         best_ps = nsmallest(self._keep, self._times_ps)
@@ -127,6 +149,7 @@ class Search:
 
 def best_job(job: Job) -> Job:
     """The job with its best schedule, found in this process: for studies that tune each of their points."""
+    job = with_upcast_settled(job)
     default = default_schedule(job)
     search = Search(job, lambda trials, _: [run_trial(trial) for trial in trials])
     search.try_points([{}])

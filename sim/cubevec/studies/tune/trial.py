@@ -7,6 +7,7 @@ from cubevec.analysis.lower_bound import lower_bound_ps
 from cubevec.engine.driver import run_program
 from cubevec.errors import InputError
 from cubevec.kernels.catalog import lower
+from cubevec.kernels.collectives.contenders import contenders
 from cubevec.spec.schedule import Schedule
 from cubevec.spec.schema import parse
 from cubevec.spec.settings import Job
@@ -42,6 +43,15 @@ def scheduled(job: Job, point: Point) -> Job:
     )
 
 
+def with_upcast_settled(job: Job) -> Job:
+    """Real weights decide `upcast: auto`: once, and not for every trial."""
+    if job.case.schedule.upcast != "auto" or getattr(job.case, "weights_file", None) is None:
+        return job
+    from cubevec.numerics.weights import settle_upcast
+
+    return job.changed({"upcast": settle_upcast(job.case, job.chip)[0].schedule.upcast})
+
+
 def default_schedule(job: Job) -> Point:
     """The schedule that `run` would use."""
     try:
@@ -54,16 +64,20 @@ def run_trial(trial: Trial) -> Outcome:
     """Lower, bound and, if it still has a chance, simulate."""
     try:
         job = scheduled(trial.job, trial.point)
-        program, schedule = lower(job.case, job.chip, suggest_fit=False)
-        if trial.cutoff_ps is not None and (bound_ps := lower_bound_ps(program)) > trial.cutoff_ps:
-            return {"bound_ps": bound_ps}
-        run = run_program(program, job.chip, "compiled", warm=job.case.l2 == "warm")
+        lowered = [lower(case, job.chip, suggest_fit=False) for case in contenders(job.case, job.chip)]
+        if trial.cutoff_ps is not None:
+            bound_ps = min(lower_bound_ps(program) for program, _ in lowered)
+            if bound_ps > trial.cutoff_ps:
+                return {"bound_ps": bound_ps}
+        warm = job.case.l2 == "warm"
+        runs = [(run_program(program, job.chip, "compiled", warm), schedule) for program, schedule in lowered]
+        run, schedule = min(runs, key=lambda tried: tried[0].time_ps)
         time_ps = sustained(job, schedule, run, "compiled")[1].time_ps
     except InputError as error:
         return {"failure": str(error)}
     return {
         "time_ps": time_ps,
-        "instructions": program.instructions,
-        "flops": program.flops,
+        "instructions": run.program.instructions,
+        "flops": run.program.flops,
         "schedule": schedule.stated(),
     }

@@ -14,7 +14,7 @@ from cubevec.studies.tune.result import Candidate, Tuning
 from cubevec.studies.tune.search import Search
 from cubevec.studies.tune.space import Space
 from cubevec.studies.tune.targets import Target
-from cubevec.studies.tune.trial import Outcome, Trial, default_schedule, run_trial
+from cubevec.studies.tune.trial import Outcome, Trial, default_schedule, run_trial, with_upcast_settled
 from cubevec.studies.workers import WORKER_DIED, Progress, Workers
 
 _BATCH_KEYS = ("tokens", "batch", "m")
@@ -82,6 +82,7 @@ def tune_job(
     batch_size: int | None = None,
 ) -> Tuning:
     """Search the user's own space, or else the built-in one, for what `target` can express."""
+    job = with_upcast_settled(job)
     default = default_schedule(job)
     allows = target.allows if target else lambda _: True
     space = own_space or built_in_space(job, default, allows)
