@@ -96,6 +96,11 @@ def test_a_sum_that_cancels_by_chance_is_no_fault():
     assert all(each.passed for each in findings)
 
 
+def test_saturation_does_not_widen_the_tolerance():
+    (output,) = check(chip="h100-sxm", m=16, n=64, k=16384, out_dtype="int8").outputs  # a third saturates
+    assert output.passed and output.tolerance < 0.03
+
+
 def test_a_dropped_block_is_missing():
     case, program = lowered(**TILES)
     (launch,) = program.launches

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cubevec.numerics.elements import Floats
+from cubevec.numerics.elements import Floats, element_info
 from cubevec.numerics.quantize import round_trip
 from cubevec.numerics.references import Arrays
 from cubevec.spec.formats import NumberFormat
@@ -43,6 +43,9 @@ def compare_output(
 ) -> OutputCheck:
     """`rounded_to` names the element types that rounded a value while `result` was made."""
     missing = ~np.isfinite(result)
+    if dtype.is_quantized and dtype.scale is None:  # such an output saturates, and that is no error
+        largest = element_info(dtype.element).largest
+        expected = expected.clip(-largest - element_info(dtype.element).is_integer, largest)
     coarse = dtype.is_quantized or dtype.element == "int32"
     tolerance = _FP32_SUMS + _ROUNDINGS * _half_ulp(set(rounded_to) - ({dtype.element} if coarse else set()))
     if coarse:
