@@ -142,6 +142,7 @@ def test_both_engines_agree():
         (linked(), {"ranks": 9}, "spread evenly"),
         (linked(), {"ranks": 1}, "ranks"),
         (linked(), {"ranks_per_node": 9}, "has 8 chips"),
+        (linked(), {"link_cores": 49}, "link_cores: custom has 48"),
         (linked(), {"algorithm": "rnig"}, "did you mean 'ring'"),
         (linked(), {"protocol": "ll"}, "plain"),
         (linked(), {"algorithm": "in_switch"}, "switch_reduction_efficiency"),

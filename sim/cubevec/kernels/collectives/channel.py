@@ -6,6 +6,7 @@ crosses a link on its way, and incoming data takes its share of L2 and HBM.
 
 from math import ceil
 
+from cubevec.errors import InputError
 from cubevec.kernels.collectives.algorithms import Step
 from cubevec.kernels.collectives.plans import Plan
 from cubevec.program import format as fmt
@@ -27,6 +28,10 @@ _LEAST_SLICE_BYTES = 4096  # below this, starting another core costs more than i
 
 def channel_count(plan: Plan, chip: Chip, schedule: Schedule) -> int:
     """How many cores share the work."""
+    if (schedule.link_cores or 1) > chip.vector_core.count:
+        raise InputError(
+            f"link_cores: {chip.name} has {chip.vector_core.count} vector cores, not {schedule.link_cores}; lower it"
+        )
     wanted = ceil(max(step.sent_bytes for step in plan.steps) / _LEAST_SLICE_BYTES)
     return schedule.link_cores or min(wanted, plan.links.cores, chip.vector_core.count)
 
