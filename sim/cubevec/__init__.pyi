@@ -10,6 +10,7 @@ from .api.explain import ExplainResult as ExplainResult
 from .api.explain import explain as explain
 from .api.formats import formats as formats
 from .api.load_result import load_result as load_result
+from .api.model import ModelReport as ModelReport
 from .api.model import model as model
 from .api.predict import predict as predict
 from .api.run import RunReport as RunReport
