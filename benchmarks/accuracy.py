@@ -173,6 +173,13 @@ def rewritten_page(tables: dict[str, Figures]) -> str:
     )
 
 
+def save(tables: dict[str, Figures]) -> None:
+    tables = dict(sorted(tables.items(), key=lambda item: (not item[0].startswith("gpu/"), item[0])))
+    write_file(ERRORS, json_text({"format_version": 1, "sample_rows": TESTED_ROWS, "tables": tables}))
+    write_file(RECORD_FILE, json_text(record(tables)))
+    write_file(PAGE, rewritten_page(tables))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*", default=list(bundled_tables()), metavar="TABLE")
@@ -186,13 +193,10 @@ def main() -> None:
             pairs = list(zip(entries, estimate_entries(entries, workers, "compiled"), strict=True))
             path = entries[0].table.path
             figures = tables[label(path)] = table_figures(pairs)
+            save(tables)
             bundled += pairs * (path.parent == MEASUREMENTS_DIR)
             means = (f"{chip} {percent(sides['all']['time'])}" for chip, sides in figures["chips"].items())
             print(f"{label(path)}: {', '.join(means)}; {figures['failed_rows']} rows failed", flush=True)
-    tables = dict(sorted(tables.items(), key=lambda item: (not item[0].startswith("gpu/"), item[0])))
-    write_file(ERRORS, json_text({"format_version": 1, "sample_rows": TESTED_ROWS, "tables": tables}))
-    write_file(RECORD_FILE, json_text(record(tables)))
-    write_file(PAGE, rewritten_page(tables))
     if {entry.table.path for entry, _ in bundled} == set(bundled_tables().values()):
         write_file(ERRORS.with_name("h100.png"), figure_bytes(validation_figure(validation(bundled, {}, 0))))
 

@@ -55,12 +55,11 @@ def estimate(settings: Settings, engine: str) -> Estimate:
 def _of_layer(job: ModelJob, engine: str) -> Estimate:
     result = simulate_model(job, engine)
     formats = {str(op.case[key]) for op in result.ops for key in ("w_dtype", "kv_dtype") if key in op.case}
-    kind = model_kind(formats, result.tp * result.dp)
     return Estimate(
         time_us=result.layer_time_us,
         bound=result.bound,
-        kind=kind,
-        validation=validation_note(job.chip, kind),
+        kind=model_kind(formats, job.step.chips),
+        validation=result.validation,
     )
 
 
