@@ -63,12 +63,11 @@ def test_held_back_rows_do_not_move_the_fit(table):
 
 def test_a_new_file_extends_the_chip_and_gives_the_reported_error(table):
     out = table.parent / "elsewhere/mine.yaml"
-    options = ("--where", "chip=child", "-j", 1, "--json")
+    options = ("--where", "chip=child.yaml", "-j", 1, "--json")
     fit = cubevec("calibrate", table, "-o", out, "--only", "launch_*", "--rounds", 1, *options).json()
     assert load_chip(out).figures["sync.launch_ns"].origin == "fitted"
     assert table.with_name("parent.yaml").read_text() == PARENT
-    table.write_text("\n".join(line for line in table.read_text().splitlines() if "parent" not in line))
-    checked = cubevec("validate", table, "--chip", out, "--held-back", *options[2:]).json()
+    checked = cubevec("validate", table, "--chip", out, "--held-back", *options).json()
     assert checked["overall"] == fit["overall"]["held_back"]
 
 

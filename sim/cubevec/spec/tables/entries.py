@@ -146,7 +146,10 @@ def _own_settings(row: Row, path: Path, changes: Settings) -> Settings:
 
 def _matching(entries: list[Entry], key: str, wanted: Any) -> list[Entry]:
     def value_of(entry: Entry) -> str:
-        return str(entry.chip_name if key == "chip" else entry.row.settings.get(key, ""))
+        stated = str(entry.row.settings.get(key, ""))
+        if key == "chip" and squeezed(stated) not in spelled:
+            return entry.chip_name  # what an alias or a file stands for
+        return stated
 
     values = wanted if isinstance(wanted, list | tuple) else str("" if wanted is None else wanted).split(",")
     spelled = {squeezed(str(value)) for value in values}
