@@ -36,6 +36,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "accuracy.md"
 ERRORS = ROOT / "reports" / "accuracy" / "errors.json"
 TESTED_ROWS = 10
+NONE_HELD_BACK = {"gpu/mxfp4", "other-gpus/collectives"}  # a constant was fitted to all their rows
 
 Figures = dict[str, Any]
 
@@ -63,17 +64,18 @@ def side_figures(pairs: scores.Pairs) -> Figures:
     }
 
 
-def table_figures(pairs: scores.Pairs) -> Figures:
+def table_figures(table: str, pairs: scores.Pairs) -> Figures:
     ran = [pair for pair in pairs if not pair[1].failure]
     kinds = grouped(ran, lambda entry, estimate: (entry.chip_name, estimate.kind))
     sample = set(stratified([entry for entry, _ in pairs], TESTED_ROWS))
+    unseen = {entry for entry, _ in ran if is_held_back(entry) and table not in NONE_HELD_BACK}
     return {
         "failed_rows": len(pairs) - len(ran),
         "chips": {
             chip: {
                 "all": side_figures(rows) | {"roofline": plain(scores.roofline_errors(rows))},
-                "open": side_figures([pair for pair in rows if not is_held_back(pair[0])]),
-                "held_back": side_figures([pair for pair in rows if is_held_back(pair[0])]),
+                "open": side_figures([pair for pair in rows if pair[0] not in unseen]),
+                "held_back": side_figures([pair for pair in rows if pair[0] in unseen]),
             }
             for chip, rows in grouped(ran, lambda entry, _: entry.chip_name).items()
         },
@@ -192,7 +194,7 @@ def main() -> None:
             entries = measured_entries(load_entries([source]))
             pairs = list(zip(entries, estimate_entries(entries, workers, "compiled"), strict=True))
             path = entries[0].table.path
-            figures = tables[label(path)] = table_figures(pairs)
+            figures = tables[label(path)] = table_figures(label(path), pairs)
             save(tables)
             bundled += pairs * (path.parent == MEASUREMENTS_DIR)
             means = (f"{chip} {percent(sides['all']['time'])}" for chip, sides in figures["chips"].items())
