@@ -57,7 +57,7 @@ l2:
 hbm:
   capacity_gib: {value: 180, origin: documented, source: nvidia}
   bandwidth_gb_s: {value: 7700, origin: documented, source: nvidia}
-  efficiency: {value: 0.88, origin: fitted, source: timings}
+  efficiency: {value: 0.897, origin: measured, source: timings, fit: null}
 sync:
   cube_launch_ns: {value: 2000, origin: fitted, source: timings}
 links:

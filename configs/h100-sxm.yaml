@@ -38,7 +38,7 @@ cores:
         bytes_per_cycle: {value: 108, origin: measured, source: tile_loads}
         issue_cycles: {value: 20, origin: inferred, note: a few instructions of one thread}
         burst_bytes: {value: 128, origin: measured, source: tile_loads, note: a row a cycle however short}
-        outside_cost: {value: 2.5, origin: fitted, source: fit, fit: [1, 4]}
+        outside_cost: {value: 2.71, origin: fitted, source: fit, fit: [1, 4]}
       gm_to_reg:
         source: GM
         target: REG
@@ -51,7 +51,7 @@ cores:
         source: REG
         target: GM
         pipe: STG
-        bytes_per_cycle: {value: 28, origin: fitted, source: fit, fit: [16, 64]}
+        bytes_per_cycle: {value: 21.4, origin: fitted, source: fit, fit: [16, 64]}
     cube_unit:
       macs_per_cycle:
         fp16: {value: 2048, origin: documented, source: nvidia}
@@ -71,7 +71,7 @@ cores:
       rows_per_pass: {value: 64, origin: documented, source: nvidia}
       startup_cycles: {value: 20, origin: measured, source: triton_loop}
       latency_cycles: {value: 32, origin: measured, source: triton_loop}
-      full_load_speed: {value: 0.9, origin: fitted, source: fit, fit: [0.65, 1]}
+      full_load_speed: {value: 0.899, origin: fitted, source: fit, fit: [0.65, 1]}
     vector_unit:
       soft_widen: [shift_16, and_16]
       elements_per_cycle:
@@ -114,16 +114,16 @@ cores:
 
 l2:
   size_mib: {value: 50, origin: documented, source: nvidia}
-  usable_share: {value: 0.56, origin: fitted, source: fit, fit: [0.4, 1], note: shared data sits in both halves}
+  usable_share: {value: 0.566, origin: fitted, source: fit, fit: [0.4, 1], note: shared data sits in both halves}
   line_bytes: {value: 128, origin: documented, source: nvidia}
   sector_bytes: {value: 32, origin: documented, source: nvidia}
   partial_write_fill: false
   least_request_bytes: {value: 64, origin: measured, source: tile_loads}
   bandwidth_gb_s: {value: 7700, origin: measured, source: tile_loads}
   write_cost: {value: 1.9, origin: measured, source: micro}
-  fill_cost: {value: 0.3, origin: fitted, source: fit, fit: [0, 1]}
-  same_line_speed: {value: 5, origin: fitted, source: fit, fit: [1, 16]}
-  merge_window_ns: {value: 80, origin: fitted, source: fit, fit: [0, 400]}
+  fill_cost: {value: 0.309, origin: fitted, source: fit, fit: [0, 1]}
+  same_line_speed: {value: 5.33, origin: fitted, source: fit, fit: [1, 16]}
+  merge_window_ns: {value: 84.5, origin: fitted, source: fit, fit: [0, 400]}
   neighbour_cores: {value: 16, origin: measured, source: tile_loads, note: the SMs of a GPC}
   latency_ns: {value: 148, origin: measured, source: micro}
   latency_spread_ns: {value: 100, origin: measured, source: benches, note: 142 ns near and 250 ns far}
@@ -131,15 +131,15 @@ l2:
 hbm:
   capacity_gib: {value: 80, origin: documented, source: nvidia}
   bandwidth_gb_s: {value: 3350, origin: documented, source: nvidia}
-  efficiency: {value: 0.94, origin: fitted, source: fit, fit: [0.8, 0.96]}
-  latency_ns: {value: 560, origin: fitted, source: fit, fit: [350, 700], note: of a tile's slowest line}
-  loaded_latency_ns: {value: 800, origin: fitted, source: fit, fit: [0, 1500]}
+  efficiency: {value: 0.924, origin: fitted, source: fit, fit: [0.8, 0.96]}
+  latency_ns: {value: 527, origin: fitted, source: fit, fit: [350, 700], note: of a tile's slowest line}
+  loaded_latency_ns: {value: 1050, origin: fitted, source: fit, fit: [0, 1500]}
   write_cost: {value: 1.12, origin: fitted, source: fit, fit: [1, 1.5]}
 
 sync:
   launch_ns: {value: 990, origin: measured, source: micro}
-  cube_launch_ns: {value: 950, origin: fitted, source: fit, fit: [0, 4000]}
-  block_start_ns: {value: 600, origin: fitted, source: fit, fit: [100, 1500]}
+  cube_launch_ns: {value: 865, origin: fitted, source: fit, fit: [0, 4000]}
+  block_start_ns: {value: 463, origin: fitted, source: fit, fit: [100, 1500]}
   barrier_ns: {value: 1000, origin: inferred, note: as a kernel boundary}
 
 links:

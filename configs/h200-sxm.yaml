@@ -11,6 +11,8 @@ l2:
 hbm:
   capacity_gib: {value: 141, origin: documented, source: nvidia}
   bandwidth_gb_s: {value: 4800, origin: documented, source: nvidia}
+  efficiency: {value: 0.91, origin: inferred, source: micro, note: 1.5% below the H100's}
+  latency_ns: {value: 509, origin: inferred, source: micro, note: 18 ns below the H100's}
   burst_overhead_bytes: {value: 8, origin: measured, source: micro, note: 128-byte runs lose 6% more than on the H100}
 sync:
   launch_ns: {value: 780, origin: measured, source: micro, note: small kernels take 0.2 us less than on the H100}

@@ -59,7 +59,7 @@ hbm:  # GDDR7
   bandwidth_gb_s: {value: 1597, origin: documented, source: nvidia}
   efficiency: {value: 0.92, origin: fitted, source: timings}
 sync:
-  cube_launch_ns: {value: 1000, origin: fitted, source: timings}
+  cube_launch_ns: {value: 1000, origin: fitted, source: timings, fit: [0, 1300], note: its shortest GEMM takes 2.8 us}
 links:  # through the host's PCIe tree
   bandwidth_gb_s: {value: 64, origin: documented, source: nvidia, note: PCIe 5 x16}
   latency_ns: {value: 800, origin: inferred, source: nccl, note: the least all-reduce on 8 ranks takes 24 us}
