@@ -34,7 +34,7 @@ cores:
       scaled_formats: []
       asynchronous: false
       fractal_m: {value: 16, origin: documented, source: nvidia}
-      full_load_speed: {value: 0.87, origin: fitted, source: timings}
+      full_load_speed: {value: 0.907, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
         fp8_e4m3_to_fp16: null
@@ -54,9 +54,9 @@ l2:
   latency_ns: {value: 146, origin: measured, source: benches}
 hbm:
   bandwidth_gb_s: {value: 2039, origin: documented, source: nvidia}
-  efficiency: {value: 0.82, origin: fitted, source: timings, fit: [0.7, 0.9]}
+  efficiency: {value: 0.774, origin: fitted, source: timings, fit: [0.7, 0.9]}
 sync:
-  cube_launch_ns: {value: 2500, origin: fitted, source: timings, fit: [0, 3000], note: its shortest GEMM takes 4.6 us}
+  cube_launch_ns: {value: 3000, origin: fitted, source: timings, fit: [0, 3000], note: its shortest GEMM takes 4.6 us}
 links:
   bandwidth_gb_s: {value: 300, origin: documented, source: nvidia, note: NVLink 3}
   latency_ns: {value: 140, origin: fitted, source: nccl, fit: [0, 2000]}

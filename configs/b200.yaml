@@ -41,7 +41,7 @@ cores:
       fractal_m: {value: 128, origin: documented, source: cutlass, note: 64 rows take as long}
       rows_per_pass: {value: 128, origin: documented, source: flash}
       paired: true
-      full_load_speed: {value: 0.73, origin: fitted, source: timings}
+      full_load_speed: {value: 0.724, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
         fp6_e2m3_to_fp16: &unpack {value: 128, origin: inferred, note: as reported for the B300}
@@ -59,7 +59,7 @@ hbm:
   bandwidth_gb_s: {value: 7700, origin: documented, source: nvidia}
   efficiency: {value: 0.897, origin: measured, source: timings, fit: null}
 sync:
-  cube_launch_ns: {value: 2000, origin: fitted, source: timings}
+  cube_launch_ns: {value: 1580, origin: fitted, source: timings}
 links:
   bandwidth_gb_s: {value: 900, origin: documented, source: nvidia, note: NVLink 5}
   latency_ns: {value: 580, origin: fitted, source: nccl, fit: [0, 2000]}

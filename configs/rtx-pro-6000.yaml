@@ -35,7 +35,7 @@ cores:
       scaled_formats: [fp8_block, fp8_block_ue8m0, mxfp8, mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4, nvfp4]
       asynchronous: false
       fractal_m: {value: 16, origin: documented, source: nvidia}
-      full_load_speed: {value: 0.92, origin: fitted, source: timings}
+      full_load_speed: {value: 0.937, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
         fp6_e2m3_to_fp16: &unpack {value: 128, origin: inferred, note: as the B200}
@@ -57,9 +57,9 @@ l2:
 hbm:  # GDDR7
   capacity_gib: {value: 96, origin: documented, source: nvidia}
   bandwidth_gb_s: {value: 1597, origin: documented, source: nvidia}
-  efficiency: {value: 0.92, origin: fitted, source: timings}
+  efficiency: {value: 0.939, origin: fitted, source: timings}
 sync:
-  cube_launch_ns: {value: 1000, origin: fitted, source: timings, fit: [0, 1300], note: its shortest GEMM takes 2.8 us}
+  cube_launch_ns: {value: 1300, origin: fitted, source: timings, fit: [0, 1300], note: its shortest GEMM takes 2.8 us}
 links:  # through the host's PCIe tree
   bandwidth_gb_s: {value: 64, origin: documented, source: nvidia, note: PCIe 5 x16}
   latency_ns: {value: 800, origin: inferred, source: nccl, note: the least all-reduce on 8 ranks takes 24 us}
