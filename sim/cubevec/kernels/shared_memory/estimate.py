@@ -1,6 +1,7 @@
 """A closed-form time for many tilings at once. It only ranks them; the simulation gives the answer."""
 
 from collections import Counter
+from math import gcd
 
 import numpy as np
 
@@ -54,6 +55,9 @@ class Estimate:
         t = self.tiling
         a_bytes, w_bytes = t.operand_bytes
         step_bytes = a_bytes / t.cluster_n + w_bytes / t.cluster_m
+        line_bytes = self.chip.l2.line_bytes
+        aligned_bytes = gcd(t.problem.k * t.problem.left.bits // 8, line_bytes)
+        step_bytes *= 2 - aligned_bytes / line_bytes  # a row that straddles two lines asks for both
         return self.tiles * self.steps * step_bytes / self.chip.l2.bandwidth_gb_s
 
     def _hbm_ns(self) -> Sizes:
