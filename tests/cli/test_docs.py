@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 import typer
-from command_line import cubevec
 
+from command_line import cubevec
 from cubevec.cli.app import app
 from cubevec.spec.chip_file import load_chip
 from cubevec.spec.schedule import Schedule
@@ -22,7 +22,10 @@ def fenced(page, language):
 
 def commands_in(page):
     text = page.read_text().replace("\\\n", " ")
-    return re.findall(r"^(?: {4}|\$ )?(?:\.venv/bin/)?cubevec ((?:[a-z]+ .*-|[a-z]+ [\w./-]+$).*)", text, re.M)
+    code = re.findall(r"```\w*\n(.*?)```", text, re.DOTALL) + re.findall(r"^ {4}(.*)", text, re.M)
+    return re.findall(r"^cubevec (.*)", "\n".join(code), re.M) + re.findall(
+        r"`cubevec ([a-z]+ [^`\n]*)`", text
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,9 +1,12 @@
 """Does the command line work end to end, and does bad input get a message that names the fix?"""
 
+import json
+import os
 import subprocess
 import sys
 
 import pytest
+
 from command_line import cubevec
 
 SMALL = {"chip": "atlas-300i-a2", "m": 16, "n": 512, "k": 1024}
@@ -155,3 +158,23 @@ def test_chips_and_workloads_list_and_show(tmp_path):
     assert "qwen3-32b-down-row" in cubevec("workloads").out
     copied = write(tmp_path, cubevec("workloads", "qwen3-32b-down-row").out)
     assert cubevec("run", copied, "--json", n=256, k=512).json()["schedule"]["dequant_order"] == "row"
+
+
+def test_without_a_writable_cache_it_compiles_anew_and_says_so(tmp_path):
+    not_a_folder = write(tmp_path, "", "file")
+    command = [
+        sys.executable,
+        "-m",
+        "cubevec",
+        "run",
+        write(tmp_path, CASE),
+        "--engine",
+        "compiled",
+        "--json",
+    ]
+    finished = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"NUMBA_CACHE_DIR": not_a_folder}
+    )
+    assert "Compiling the engine" in finished.stderr
+    assert "NUMBA_CACHE_DIR" in finished.stderr
+    assert json.loads(finished.stdout)["time_us"] == cubevec("run", "--json", **SMALL).json()["time_us"]

@@ -2,8 +2,8 @@
 
 import jsonschema
 import pytest
-from command_line import cubevec
 
+from command_line import cubevec
 from cubevec.spec.bundled import CONFIGS_DIR, WORKLOADS_DIR
 from cubevec.spec.yaml_reader import read_yaml
 

@@ -48,7 +48,7 @@ def lower(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
 
 
 def _write(case: Case, chip: Chip, stated: Schedule) -> tuple[ProgramBuilder, Schedule]:
-    style = stated.style or chip.style
+    style = chip.style if stated.style is None else stated.style
     schedule = stated.with_defaults(style=style, **load_style(style).schedule.model_dump(exclude_none=True))
     builder = ProgramBuilder(chip, schedule.l2_bypass or ())
     used = KERNELS[case.op](builder, case, schedule)
