@@ -49,7 +49,6 @@ def test_links_lead_somewhere(page):
 
 def test_the_guide_runs_from_top_to_bottom(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
     for name, text in zip(["o.yaml", "next.yaml"], fenced("guide.md", "yaml"), strict=True):
         (tmp_path / name).write_text(text)
     for line in "".join(fenced("guide.md", "console")).splitlines():
