@@ -100,3 +100,11 @@ def test_the_fp8_talks_dequant_times(k):
     )
     assert (before, after) == pytest.approx(TALK_US[k], rel=0.15)
     assert 1.4 < before / after < 1.8 if k > 20000 else 1 < before / after < 1.25
+
+
+def test_a_cube_starved_by_its_vector_cores_blames_them_and_not_l2():
+    result = cubevec.run(
+        chip="atlas-300i-a2", m=16, n=5120, k=8192, w_dtype="fp8_block", pipeline="overlapped"
+    )
+    stalls_us = result.stalls_us["cube.CUBE"]
+    assert stalls_us["wait_core"] > stalls_us["wait_l2"] + stalls_us["wait_hbm"]

@@ -134,7 +134,7 @@ def test_the_loader_waits_for_a_buffer_only_if_there_are_too_few(slots, waits):
     assert causes(result, "core.VEC") == {"useful": 2000, "wait_hbm": 400 * (4 if waits else 1)}
 
 
-def test_the_storer_blames_compute_or_what_starved_it():
+def test_the_storer_blames_compute_and_what_starved_it():
     def storer_waits(instructions):
         builder, launch = start(one_core())
         x = builder.tensor("x", 1, PIECE.cols, BYTE).tile(0, 0, 1, PIECE.cols)
@@ -147,10 +147,12 @@ def test_the_storer_blames_compute_or_what_starved_it():
                 compute(vector, view, instructions)
             with outputs.drain():
                 storer.store(x, view)
-        return {cause for cause in causes(result_of(builder), "core.OUT") if cause.startswith("wait")}
+        return causes(result_of(builder), "core.OUT")
 
-    assert storer_waits(instructions=10) == {"wait_compute"}
-    assert storer_waits(instructions=1) == {"wait_hbm"}
+    short, long = storer_waits(instructions=1), storer_waits(instructions=10)
+    assert set(short) == set(long) == {"useful", "wait_hbm", "wait_compute", "tail"}
+    assert long["wait_hbm"] == short["wait_hbm"]
+    assert long["wait_compute"] == pytest.approx(10 * short["wait_compute"])
 
 
 def test_what_starved_a_stream_most_is_passed_on_not_what_starved_it_first():
@@ -168,7 +170,8 @@ def test_what_starved_a_stream_most_is_passed_on_not_what_starved_it_first():
             storer.store(x, view)
     result = result_of(builder)
     assert causes(result, "core.VEC")["wait_l2"] > 5 * causes(result, "core.VEC")["wait_hbm"]
-    assert set(causes(result, "core.OUT")) == {"useful", "wait_l2", "tail"}
+    assert set(causes(result, "core.OUT")) == {"useful", "wait_l2", "wait_compute", "tail"}
+    assert causes(result, "core.OUT")["wait_compute"] == pytest.approx(causes(result, "core.VEC")["useful"])
 
 
 def test_a_copy_between_buffers():

@@ -63,7 +63,6 @@ def occupy(machine: Machine, stream: Row, op: Row, start: int, end: int, cause: 
 def go_on(stream: Row, end: int, cause: int, resource: int) -> None:
     """Let the stream issue its next instruction at `end`."""
     stream.path[resource] += end - stream.clock
-    stream.worked_ps += end - stream.clock
     move_clock(stream, end, cause)
     stream.executed += 1
     stream.pc += 1

@@ -30,11 +30,12 @@ STREAM = record(
     "cause",  # why the clock last moved,
     "since",  # from this tick on,
     "earlier_cause",  # and why before that
-    "starved_ps",  # waited for input since its last signal,
-    "starved_by",  # mostly by this,
+    "has_signalled",  # since its last wait for input,
+    "resumed",  # which ended here.
+    "starved_ps",  # Its waits between two signals took this long,
+    "starved_by",  # mostly for this,
     "starved_lead_ps",  # which is this far ahead of the other causes,
-    "worked_ps",  # and worked since then
-    "worked_as",
+    "worked_as",  # what a wait for its last instruction is blamed on
     ("registers", fmt.REGISTERS),
     ("loop_left", fmt.MAX_LOOP_DEPTH),
     ("loop_count", fmt.MAX_LOOP_DEPTH),
@@ -43,7 +44,7 @@ STREAM = record(
 )
 PIPE = record("free", "busy_ps", "events", "first_event", "event_room", ("spent_ps", len(fmt.CAUSES)))
 SEMAPHORE = record("first_token", "slots", "oldest", "waiting", "consumer", "blocked")
-TOKEN = record("tick", "cause", ("path", _PATH))
+TOKEN = record("tick", "cause", "resumed", "starved_ps", "starved_by", ("path", _PATH))
 CELL = record(
     "valid_bytes",
     "dirty_bytes",

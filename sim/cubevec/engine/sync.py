@@ -17,6 +17,10 @@ def wait(machine: Machine, stream: Row, op: Row) -> None:
     semaphore.oldest = 0 if semaphore.oldest + 1 == semaphore.slots else semaphore.oldest + 1
     semaphore.waiting -= 1
     if token.tick > stream.clock:
+        # For as long as the signaller was itself starved, the blame passes upstream.
+        upstream_until = min(token.resumed, stream.clock + token.starved_ps)
+        if upstream_until > stream.clock:
+            _delay(stream, upstream_until, token.starved_by)
         _delay(stream, token.tick, token.cause)
         copy_path(stream.path, token.path)
     if op.ring != fmt.NOTHING and machine.shared[0].bin_ps:
@@ -39,12 +43,12 @@ def signal(machine: Machine, stream: Row, op: Row) -> int:
     semaphore.waiting += 1
     token.tick = _settled(stream, token.path) + op.latency_ps
     token.path[fmt.BY_SYNC] += op.latency_ps
-    token.cause = op.cause
+    token.cause, token.resumed = op.cause, 0
     if op.cause == fmt.AS_SUPPLIED:
-        worked_ps = stream.worked_ps + max(0, stream.landed - stream.clock)
-        token.cause = stream.starved_by if stream.starved_ps > worked_ps else stream.worked_as
+        token.cause, token.resumed = stream.worked_as, stream.resumed
+        token.starved_ps, token.starved_by = stream.starved_ps, stream.starved_by
     if op.cause != fmt.WAIT_BUFFER:
-        stream.starved_ps = stream.starved_lead_ps = stream.worked_ps = 0
+        stream.has_signalled = 1
     if op.ring != fmt.NOTHING and machine.shared[0].bin_ps:
         timeline.record_slot(machine, op.ring, token.tick - op.latency_ps, -1)
     stream.executed += 1
@@ -98,10 +102,13 @@ def _settled(stream: Row, path: Row) -> int:
 
 def _delay(stream: Row, tick: int, cause: int) -> None:
     if cause != fmt.WAIT_BUFFER:
+        if stream.has_signalled:  # not at the signal, as several in a row owe to the same waits
+            stream.starved_ps = stream.starved_lead_ps = stream.has_signalled = 0
         # A running majority vote: it finds the cause of over half the wait without a total for each.
         waited_ps = tick - stream.clock
         stream.starved_lead_ps += waited_ps if cause == stream.starved_by else -waited_ps
         if stream.starved_lead_ps < 0:
             stream.starved_by, stream.starved_lead_ps = cause, -stream.starved_lead_ps
         stream.starved_ps += waited_ps
+        stream.resumed = tick
     move_clock(stream, tick, cause)
