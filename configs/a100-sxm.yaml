@@ -12,12 +12,12 @@ cores:
     max_cluster: {value: 1, origin: documented, source: nvidia}
     pipes: {TMA: null, CP_ASYNC: load}
     buffers:
-      SMEM: {size_kib: {value: 164, origin: documented, source: nvidia}}
+      SMEM: {size_kib: {value: 164, origin: inferred, source: nvidia, note: "recalled, not checked"}}
     paths:
       gm_to_smem:
         pipe: CP_ASYNC
-        bytes_per_cycle: {value: 64, origin: documented, source: nvidia}
-        burst_bytes: {value: 32, origin: documented, source: nvidia}
+        bytes_per_cycle: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
+        burst_bytes: {value: 32, origin: inferred, source: nvidia, note: "recalled, not checked"}
         outside_cost: null
     cube_unit:
       macs_per_cycle:
@@ -28,12 +28,12 @@ cores:
         fp8_e4m3: null
         fp8_e5m2: null
         int8: {value: 2048, origin: documented, source: nvidia}
-        int4: {value: 4096, origin: documented, source: nvidia}
+        int4: {value: 4096, origin: inferred, source: nvidia, note: "recalled, not checked"}
       mixes: []
       sparse_elements: [fp16, bf16, tf32, int8, int4]
       scaled_formats: []
       asynchronous: false
-      fractal_m: {value: 16, origin: documented, source: nvidia}
+      fractal_m: {value: 16, origin: inferred, source: nvidia, note: "recalled, not checked"}
       full_load_speed: {value: 0.907, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
@@ -41,9 +41,9 @@ cores:
         fp8_e5m2_to_fp16: null
         fp32_to_fp8_e4m3: null
         fp32_to_fp8_e5m2: null
-        fp16_to_fp32: {value: 64, origin: documented, source: nvidia}
-        add_bf16: {value: 128, origin: documented, source: nvidia}
-        mul_bf16: {value: 128, origin: documented, source: nvidia}
+        fp16_to_fp32: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
+        add_bf16: {value: 128, origin: inferred, source: nvidia, note: "recalled, not checked"}
+        mul_bf16: {value: 128, origin: inferred, source: nvidia, note: "recalled, not checked"}
         add_fp32: {value: 64, origin: documented, source: nvidia}
         mul_fp32: {value: 64, origin: documented, source: nvidia}
         fma_fp32: {value: 64, origin: documented, source: nvidia}
@@ -70,6 +70,6 @@ links:
       setup_ns: {value: 18300, origin: fitted, source: nccl, fit: [0, 40000]}
       step_ns: {value: 7150, origin: fitted, source: nccl, fit: [0, 12000]}
   between_nodes:
-    bandwidth_gb_s: {value: 25, origin: documented, source: nvidia, note: a 200 Gb/s adapter for each GPU of a DGX}
+    bandwidth_gb_s: {value: 25, origin: inferred, source: nvidia, note: "a 200 Gb/s adapter for each GPU of a DGX; recalled, not checked"}
 
 energy: null  # measured on Hopper only

@@ -38,7 +38,7 @@ cores:
       mixes: [fp8_e4m3, fp8_e5m2, fp6_e2m3, fp6_e3m2, fp4_e2m1]
       sparse_elements: [fp16, bf16, tf32, fp8_e4m3, fp8_e5m2, int8, fp6_e2m3, fp6_e3m2, fp4_e2m1]
       scaled_formats: [fp8_block, fp8_block_ue8m0, mxfp8, mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4, nvfp4]
-      fractal_m: {value: 128, origin: documented, source: cutlass, note: 64 rows take as long}
+      fractal_m: {value: 128, origin: inferred, source: cutlass, note: "64 rows take as long; recalled, not checked"}
       rows_per_pass: {value: 128, origin: documented, source: flash}
       paired: true
       full_load_speed: {value: 0.724, origin: fitted, source: timings}

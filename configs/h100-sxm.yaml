@@ -5,8 +5,8 @@ aliases: [h100]
 style: cublas
 sources:
   nccl: nccl-tests timings in NVIDIA's aiconfigurator-core 0.12.0
-  nvidia: NVIDIA's data sheets, architecture white papers and CUDA C++ Programming Guide
-  hopper: Luo et al., Dissecting the NVIDIA Hopper Architecture through Microbenchmarking (arXiv 2501.12084)
+  nvidia: NVIDIA's data sheets, architecture white papers and CUDA C++ Programming Guide, mostly at second hand
+  hopper: Luo et al., Dissecting the NVIDIA Hopper Architecture through Microbenchmarking (arXiv 2501.12084), at second hand
   marlin: instruction counts of Marlin's conversions (IST-DASLab/marlin)
   benches: gpu-benches (RRZE-HPC/gpu-benches)
   micro: the bundled table of bandwidths and latencies, micro.csv
@@ -23,9 +23,9 @@ cores:
   sm:
     count: {value: 132, origin: documented, source: nvidia}
     pipes: {SCALAR: scalar, TMA: load, LDG: load, TENSOR: cube, CUDA: vector, SFU: vector, STG: store}
-    max_blocks: {value: 32, origin: documented, source: nvidia}
-    max_warps: {value: 64, origin: documented, source: nvidia}
-    max_cluster: {value: 8, origin: documented, source: nvidia}
+    max_blocks: {value: 32, origin: inferred, source: nvidia, note: "recalled, not checked"}
+    max_warps: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
+    max_cluster: {value: 8, origin: inferred, source: nvidia, note: "recalled, not checked"}
     buffers:
       SMEM: {holds: [staging], size_kib: {value: 228, origin: documented, source: nvidia}}
       REG: {holds: [accumulator, vector], size_kib: {value: 256, origin: documented, source: nvidia}}
@@ -64,11 +64,11 @@ cores:
       mixes: [fp8_e4m3, fp8_e5m2]
       sparse_elements: [fp16, bf16, tf32, fp8_e4m3, fp8_e5m2, int8]
       scaled_formats: [fp8_block]  # as DeepGEMM does it: the CUDA cores apply the scales
-      fractal_m: {value: 64, origin: documented, source: nvidia}
-      fractal_n: {value: 8, origin: documented, source: nvidia}
-      fractal_k_bytes: {value: 32, origin: documented, source: nvidia}
+      fractal_m: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
+      fractal_n: {value: 8, origin: inferred, source: nvidia, note: "recalled, not checked"}
+      fractal_k_bytes: {value: 32, origin: inferred, source: nvidia, note: "recalled, not checked"}
       operand_bytes_per_cycle: {value: 128, origin: measured, source: hopper}
-      rows_per_pass: {value: 64, origin: documented, source: nvidia}
+      rows_per_pass: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
       startup_cycles: {value: 20, origin: measured, source: triton_loop}
       latency_cycles: {value: 32, origin: measured, source: triton_loop}
       full_load_speed: {value: 0.899, origin: fitted, source: fit, fit: [0.65, 1]}
@@ -87,27 +87,27 @@ cores:
         fp16_to_fp32: {value: 128, origin: inferred, source: triton_loop, note: an addition}
         bf16_to_fp32: {value: 64, origin: inferred, source: nvidia, note: a shift}
         int32_to_fp32: {value: 16, origin: documented, source: nvidia}
-        fp32_to_fp16: {value: 64, origin: documented, source: nvidia}
-        fp32_to_bf16: {value: 64, origin: documented, source: nvidia}
-        fp32_to_fp8_e4m3: {value: 64, origin: documented, source: nvidia}
-        fp32_to_fp8_e5m2: {value: 64, origin: documented, source: nvidia}
+        fp32_to_fp16: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
+        fp32_to_bf16: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
+        fp32_to_fp8_e4m3: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
+        fp32_to_fp8_e5m2: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
         fp32_to_int8: {value: 16, origin: documented, source: nvidia}
         fp32_to_int32: {value: 16, origin: documented, source: nvidia}
         convert_single: {value: 16, origin: documented, source: nvidia, note: any conversion that is not packed}
         store_single: {value: 32, origin: inferred, source: nvidia, note: one element a thread into shared memory}
-        permute_32: {value: 64, origin: documented, source: nvidia}
+        permute_32: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
         shift_16: {value: 128, origin: documented, source: nvidia, note: packed pairs}
         and_16: {value: 128, origin: documented, source: nvidia, note: packed pairs}
         add_fp16: {value: 256, origin: documented, source: nvidia}
         mul_fp16: {value: 256, origin: documented, source: nvidia}
-        add_bf16: {value: 256, origin: documented, source: nvidia}
-        mul_bf16: {value: 256, origin: documented, source: nvidia}
+        add_bf16: {value: 256, origin: inferred, source: nvidia, note: "recalled, not checked"}
+        mul_bf16: {value: 256, origin: inferred, source: nvidia, note: "recalled, not checked"}
         add_fp32: {value: 128, origin: documented, source: nvidia}
         mul_fp32: {value: 128, origin: documented, source: nvidia}
         fma_fp32: {value: 128, origin: documented, source: nvidia}
-        max_fp32: {value: 64, origin: documented, source: nvidia}
+        max_fp32: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
         exp_fp32: {value: 16, origin: documented, source: nvidia}
-        div_fp32: {value: 16, origin: documented, source: nvidia, note: a reciprocal}
+        div_fp32: {value: 16, origin: inferred, source: nvidia, note: "a reciprocal; recalled, not checked"}
         transpose_8: {value: 64, origin: inferred, source: hopper, note: into shared memory and back}
         transpose_16: {value: 32, origin: inferred, source: hopper, note: into shared memory and back}
         transpose_32: {value: 16, origin: inferred, source: hopper, note: into shared memory and back}
@@ -115,8 +115,8 @@ cores:
 l2:
   size_mib: {value: 50, origin: documented, source: nvidia}
   usable_share: {value: 0.566, origin: fitted, source: fit, fit: [0.4, 1], note: shared data sits in both halves}
-  line_bytes: {value: 128, origin: documented, source: nvidia}
-  sector_bytes: {value: 32, origin: documented, source: nvidia}
+  line_bytes: {value: 128, origin: inferred, source: nvidia, note: "recalled, not checked"}
+  sector_bytes: {value: 32, origin: inferred, source: nvidia, note: "recalled, not checked"}
   partial_write_fill: false
   least_request_bytes: {value: 64, origin: measured, source: tile_loads}
   bandwidth_gb_s: {value: 7700, origin: measured, source: tile_loads}
@@ -160,7 +160,7 @@ links:
       setup_ns: {value: 5300, origin: fitted, source: nccl, fit: [0, 40000]}
       step_ns: {value: 8000, origin: fitted, source: nccl, fit: [0, 12000]}
   between_nodes:
-    bandwidth_gb_s: {value: 50, origin: documented, source: nvidia, note: a 400 Gb/s adapter for each GPU of a DGX}
+    bandwidth_gb_s: {value: 50, origin: inferred, source: nvidia, note: "a 400 Gb/s adapter for each GPU of a DGX; recalled, not checked"}
     latency_ns: {value: 3000, origin: inferred, note: an RDMA write and the thread that posts it}
 
 # Fitted to the H100 rows of power.csv alone: benchmarks/power.py --fit.

@@ -9,8 +9,8 @@ clock_mhz: {value: 2430, origin: documented, source: nvidia}
 cores:
   sm:
     count: {value: 188, origin: documented, source: cheese}
-    max_blocks: {value: 24, origin: documented, source: nvidia}
-    max_warps: {value: 48, origin: documented, source: nvidia}
+    max_blocks: {value: 24, origin: inferred, source: nvidia, note: "recalled, not checked"}
+    max_warps: {value: 48, origin: inferred, source: nvidia, note: "recalled, not checked"}
     max_cluster: {value: 1, origin: documented, source: cutlass, note: no multicast}
     buffers:
       SMEM: {size_kib: {value: 100, origin: documented, source: nvidia}}
@@ -34,7 +34,7 @@ cores:
       sparse_elements: [fp16, bf16, tf32, fp8_e4m3, fp8_e5m2, int8, fp6_e2m3, fp6_e3m2, fp4_e2m1]
       scaled_formats: [fp8_block, fp8_block_ue8m0, mxfp8, mxfp8_e5m2, mxfp6, mxfp6_e3m2, mxfp4, nvfp4]
       asynchronous: false
-      fractal_m: {value: 16, origin: documented, source: nvidia}
+      fractal_m: {value: 16, origin: inferred, source: nvidia, note: "recalled, not checked"}
       full_load_speed: {value: 0.937, origin: fitted, source: timings}
     vector_unit:
       elements_per_cycle:
@@ -44,19 +44,19 @@ cores:
         fp32_to_fp6_e2m3: &pack {value: 64, origin: inferred, note: as the B200}
         fp32_to_fp6_e3m2: *pack
         fp32_to_fp4_e2m1: *pack
-        add_fp16: &half {value: 128, origin: documented, source: nvidia}
+        add_fp16: &half {value: 128, origin: inferred, source: nvidia, note: "recalled, not checked"}
         mul_fp16: *half
         add_bf16: *half
         mul_bf16: *half
 l2:
-  size_mib: {value: 128, origin: documented, source: nvidia}
+  size_mib: {value: 128, origin: inferred, source: nvidia, note: "recalled, not checked"}
   usable_share: {value: 1, origin: inferred, note: one partition}
   bandwidth_gb_s: {value: 8700, origin: measured, source: cheese}
   same_line_speed: null
   latency_ns: {value: 130, origin: measured, source: cheese}
 hbm:  # GDDR7
   capacity_gib: {value: 96, origin: documented, source: nvidia}
-  bandwidth_gb_s: {value: 1597, origin: documented, source: nvidia}
+  bandwidth_gb_s: {value: 1597, origin: inferred, source: nvidia, note: "recalled, not checked"}
   efficiency: {value: 0.939, origin: fitted, source: timings}
 sync:
   cube_launch_ns: {value: 1300, origin: fitted, source: timings, fit: [0, 1300], note: its shortest GEMM takes 2.8 us}
