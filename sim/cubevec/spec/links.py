@@ -27,6 +27,8 @@ class Protocol(Spec):
     """For each step, on top of the link's latency."""
     algorithms: Algorithms = ALGORITHMS
     """Those that the chip's library pairs it with."""
+    max_peer_bytes: Size | None = None
+    """The library uses it for an all-to-all only while each peer is sent at most so much."""
 
 
 class Network(Spec):

@@ -110,7 +110,8 @@ def _plans(op: str, size: float, group: Group, chip: Chip, schedule: Schedule) -
     for algorithm in [schedule.algorithm] if schedule.algorithm else library:
         for name, protocol in links.protocols.items():
             paired = algorithm in protocol.algorithms or (schedule.algorithm and schedule.protocol)
-            if not paired or schedule.protocol not in (None, name):
+            too_large = op == "all_to_all" and size / group.ranks > (protocol.max_peer_bytes or size)
+            if not paired or (schedule.protocol != name if schedule.protocol else too_large):
                 continue
             try:
                 steps = _steps(algorithm, op, size, group, chip, name)
