@@ -62,16 +62,16 @@ sync:
   cube_launch_ns: {value: 1580, origin: fitted, source: timings}
 links:
   bandwidth_gb_s: {value: 900, origin: documented, source: nvidia, note: NVLink 5}
-  latency_ns: {value: 580, origin: fitted, source: nccl, fit: [0, 2000]}
+  latency_ns: {value: 690, origin: fitted, source: nccl, fit: [0, 2000]}
   switch_reduction_efficiency: {value: 0.5, origin: fitted, source: nccl, fit: [0.5, 1]}
   cores: {value: 32, origin: inferred, note: "NCCL's usual channels, an SM each"}
   protocols:
     flagged:
-      efficiency: {value: 0.278, origin: fitted, source: nccl, fit: [0.1, 0.5]}
-      setup_ns: {value: 7400, origin: fitted, source: nccl, fit: [0, 20000]}
+      efficiency: {value: 0.255, origin: fitted, source: nccl, fit: [0.1, 0.5]}
+      setup_ns: {value: 6590, origin: fitted, source: nccl, fit: [0, 20000]}
     fenced:
-      efficiency: {value: 0.8, origin: fitted, source: nccl, fit: [0.5, 1]}
-      setup_ns: {value: 7000, origin: fitted, source: nccl, fit: [0, 40000]}
-      step_ns: {value: 9250, origin: fitted, source: nccl, fit: [0, 12000]}
+      efficiency: {value: 0.836, origin: fitted, source: nccl, fit: [0.5, 1]}
+      setup_ns: {value: 5490, origin: fitted, source: nccl, fit: [0, 40000]}
+      step_ns: {value: 8700, origin: fitted, source: nccl, fit: [0, 12000]}
 
 energy: null  # measured on Hopper only
