@@ -28,7 +28,7 @@ def parse_values(values: Any, source: str) -> list[Any]:
         found += _expanded(item, source)
         _check_count(len(found), source)
     if not found:
-        raise InputError(f"{source}: has no values; write a list (1,2,4) or a range (1..64:x2)")
+        raise InputError(f"{source}: has no values; it needs a list (1,2,4) or a range (1..64:x2)")
     return found
 
 
@@ -53,6 +53,8 @@ def _range(match: re.Match[str], source: str) -> list[int | float]:
             raise InputError(f"{source}: the step must be above 0")
         count = int((last - first) / step) + 1
         _check_count(count, source)
+        if first == int(first) and step == int(step):
+            return list(range(int(first), int(first) + int(step) * count, int(step)))
         return [_plain(first + step * index) for index in range(count)]
     if step <= 1 or first <= 0:
         raise InputError(f"{source}: the factor must be above 1, and the start above 0")

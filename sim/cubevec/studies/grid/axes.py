@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,24 +63,24 @@ class Grid:
             Member("", 1, {})
         ]
         self.fixed = {key: value for key, value in fixed.items() if key not in varied}
+        own = {
+            key: values if isinstance(values, Mapping) else parse_values(values, self.at(f"vary.{key}"))
+            for key, values in spelled(section.vary, self.at("vary")).items()
+        }
+        added = {key: parse_values(values, f"--vary {key}") for key, values in varied.items()}
+        self._check_size({"case": section.cases, "variant": section.variants} | own | added, section.together)
         axes = self._named("case", section.cases)
-        for key, values in spelled(section.vary, self.at("vary")).items():
+        for key, values in own.items():
             if key in axes or (key == "variant" and section.variants):
                 raise InputError(f"{self.at('vary')}: '{key}' is already an axis, from {key}s; keep one")
             axes |= self._from_file(key, values)
         for key in axes.keys() & self.fixed.keys():
             axes[key] = _plain_axis(key, [self.fixed[key]])
-        for key, values in varied.items():
-            axes[key] = _plain_axis(key, parse_values(values, f"--vary {key}"))
+        axes |= {key: _plain_axis(key, values) for key, values in added.items()}
         self._has_variants = bool(section.variants)
         self.axes = self._joined(axes | self._named("variant", section.variants), section.together)
         self.columns = [column for axis in self.axes for column in axis.columns]
         self.size = math.prod(len(axis.steps) for axis in self.axes)
-        if self.size * len(self.members) > MAX_SWEEP_POINTS:
-            raise InputError(
-                f"{self.at('vary')}: {self.size * len(self.members):,} points are more than the limit of "
-                f"{MAX_SWEEP_POINTS:,}; take fewer values, or move axes together"
-            )
 
     def at(self, key: str = "") -> str:
         """How errors name one of the section's keys."""
@@ -109,6 +109,16 @@ class Grid:
                 return axis
         fix = suggestion(column, self.columns) if self.columns else "vary it"
         raise InputError(f"{self.at(key)}: '{column}' is not an axis; {fix}")
+
+    def _check_size(self, values: Mapping[str, Sized], groups: tuple[tuple[str, ...], ...]) -> None:
+        """Counted before the axes are built, which would take long for a grid that is too large."""
+        counts = {key: len(each) or 1 for key, each in values.items() if key not in self.fixed}
+        joined = [max((counts.pop(key, 1) for key in group), default=1) for group in groups]
+        if (points := math.prod([*joined, *counts.values(), len(self.members)])) > MAX_SWEEP_POINTS:
+            raise InputError(
+                f"{self.at('vary')}: {points:,} points are more than the limit of "
+                f"{MAX_SWEEP_POINTS:,}; take fewer values, or move axes together"
+            )
 
     def _steps(self, position: Position) -> Iterator[Step]:
         return (axis.steps[index] for axis, index in zip(self.axes, position, strict=True))
@@ -143,8 +153,7 @@ class Grid:
 
     def _from_file(self, key: str, values: Any) -> dict[str, Axis]:
         if not isinstance(values, Mapping):
-            listed = parse_values(values, self.at(f"vary.{key}"))
-            steps = (Step({key: _label(value)}, self._read({key: value}, "vary")) for value in listed)
+            steps = (Step({key: _label(value)}, self._read({key: value}, "vary")) for value in values)
             return {key: Axis((key,), tuple(steps))}
         if not values or not all(isinstance(entry, Mapping | None) for entry in values.values()):
             raise InputError(
