@@ -66,11 +66,11 @@ class StudyReport(StudyResult):
         return html_fragment(self.title, "", self._contents(with_plots=True))
 
     def _contents(self, with_plots: bool) -> list["ReportSection"]:
-        from cubevec.report.study.contents import contents, without_markup
+        from cubevec.report.study.contents import contents
         from cubevec.report.study.files import drawn_charts
 
         plots = drawn_charts(self, "png") if with_plots else {}
-        return without_markup(contents(self, plots, "", _MOST_SHOWN_ROWS))
+        return contents(self, plots, "", _MOST_SHOWN_ROWS)
 
 
 def study(

@@ -26,7 +26,7 @@ SectionOption = Annotated[
 GridOutOption = Annotated[
     Path | None,
     typer.Option(
-        "--out", "-o", help="A folder for the tables, plots and reports; or FILE.csv or FILE.jsonl."
+        "--out", "-o", help="A folder for the tables, plots and reports; or FILE.csv, .jsonl or .json."
     ),
 ]
 FormatOption = Annotated[
@@ -61,10 +61,13 @@ def as_keywords(settings: dict[str, Any], function: Any) -> dict[str, Any]:
 
 def check_output(out: Path | None, table_format: str | None, plot_format: str | None, json: bool) -> None:
     """Refuse before the work what would fail after it."""
-    from cubevec.report.study.files import chosen_format
+    from cubevec.report.files import check_writable
+    from cubevec.report.study.files import chosen_format, names_a_file
 
     needs_out(out, {"--plot-format": plot_format})
     chosen_format(table_format, out)
+    if out is not None and not (names_a_file(out) and out.exists()):
+        check_writable(out.parent if names_a_file(out) else out)
     if json and table_format and out is None:
         raise InputError("--json and --format both print; keep one, or add --out")
     if plot_format:

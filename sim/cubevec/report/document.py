@@ -1,4 +1,4 @@
-"""The parts of a report, before they are laid out for a terminal or a page. All strings are plain text."""
+"""The parts of a report, before they are laid out for a terminal or a page. All but `Prose` is plain text."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+class Prose(str):
+    """Markdown that a study's author wrote. Any HTML in it stays text."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Viewer:
 
 
 Part = str | Table | Plot | Code | Bullets | Links | Viewer
-"""A `str` is a paragraph."""
+"""A `str` is a paragraph, or `Prose`."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from cubevec.report.document import Plot, Section, Viewer
+from cubevec.report.document import Plot, Prose, Section, Viewer
 
 _MOST_TABLE_ROWS = 2000
 _LARGEST_SVG_BYTES = 150_000  # above this, a PNG is smaller and quicker to draw
@@ -49,12 +49,21 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(
-        kind=lambda part: type(part).__name__,
+        kind=lambda part: "Plot" if isinstance(part, Plot) else type(part).__name__,
+        formatted=_formatted,
         image_url=_image_url,
         relative_url=quote,
         script_json=_script_json,
     )
     return environment
+
+
+def _formatted(text: str) -> Markup:
+    if not isinstance(text, Prose):
+        return Markup("<p>{}</p>").format(text)
+    from cubevec.report.prose import prose_html
+
+    return Markup('<div class="prose">{}</div>').format(Markup(prose_html(text)))
 
 
 def _image_url(plot: Plot) -> str:

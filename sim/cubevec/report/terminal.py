@@ -7,7 +7,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from cubevec.report.document import Bullets, Code, Part, Section, Table
+from cubevec.report.document import Bullets, Code, Part, Prose, Section, Table
 
 
 def render_report(title: str, verdict: str, sections: Sequence[Section], subtitle: str = "") -> Group:
@@ -49,7 +49,11 @@ def render_table(table: Table) -> RichTable:
 
 
 def _render_part(part: Part) -> Iterator[RenderableType]:
-    if isinstance(part, str):
+    if isinstance(part, Prose):
+        from cubevec.report.prose import plain_parts
+
+        yield from (shown for plain in plain_parts(part) for shown in _render_part(plain))
+    elif isinstance(part, str):
         yield _text(part)
     elif isinstance(part, Table):
         yield render_table(part)

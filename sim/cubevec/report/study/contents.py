@@ -2,19 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from cubevec.report.document import Bullets, Code, Links, Part, Plot, Section, Table
+from cubevec.report.document import Bullets, Links, Part, Plot, Prose, Section, Table
 from cubevec.spec.study import ONLY_SECTION
 from cubevec.studies.grid.charts import Chart
 from cubevec.studies.grid.result import SectionResult, StudyResult
 from cubevec.studies.grid.wording import shown
 
 _MOST_REASONS, _MOST_CROSSOVERS = 5, 40
-
-
-class Prose(str):
-    """Markdown that the study's author wrote."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +51,6 @@ def contents(
         listed = "\n".join("- " + line.replace("\n", "\n  ") for line in result.assumptions)
         sections.append(Section("Assumptions", [Prose(listed)]))
     return sections
-
-
-def without_markup(sections: list[Section]) -> list[Section]:
-    """Prose as plain paragraphs, lists and code, which is what pages and terminals take."""
-    return [
-        replace(section, parts=[plain for part in section.parts for plain in _plain(part)])
-        for section in sections
-    ]
 
 
 def _parts(
@@ -119,34 +107,3 @@ def _left_out(section: SectionResult) -> Iterator[Part]:
         yield Bullets(
             lines + ["The table's failure column has the other reasons."] * (len(reasons) > _MOST_REASONS)
         )
-
-
-def _plain(part: Part) -> Iterator[Part]:
-    if not isinstance(part, Prose):
-        yield Plot(part.figure, part.caption) if isinstance(part, Drawn) else part
-        return
-    from markdown_it import MarkdownIt
-    from markdown_it.tree import SyntaxTreeNode
-
-    def words(node: SyntaxTreeNode) -> str:
-        if not node.children:
-            return " " if node.type.endswith("break") else node.content
-        joint = " " if node.type == "list_item" or node.type.endswith(("_list", "quote")) else ""
-        return joint.join(map(words, node.children)) + (
-            f" ({node.attrs['href']})" if node.type == "link" else ""
-        )
-
-    for node in SyntaxTreeNode(
-        MarkdownIt("commonmark", {"html": False}).enable("table").parse(part)
-    ).children:
-        if node.type.endswith("_list"):
-            yield Bullets([words(item) for item in node.children])
-        elif node.type in ("fence", "code_block"):
-            yield Code(node.content)
-        elif node.type == "table":
-            headers, *rows = (
-                [words(cell) for cell in row.children] for half in node.children for row in half.children
-            )
-            yield Table(headers, rows, range(len(headers)))
-        else:
-            yield words(node)

@@ -7,8 +7,10 @@ from typing import Any
 
 from cubevec.errors import InputError, suggestion
 from cubevec.report.csv_text import csv_text
+from cubevec.report.document import Prose
 from cubevec.report.files import write_file
-from cubevec.report.study.contents import Drawn, charts, contents, without_markup
+from cubevec.report.json_text import json_text
+from cubevec.report.study.contents import Drawn, charts, contents
 from cubevec.report.study.markdown import markdown_text
 from cubevec.studies.grid.result import SCHEMA_VERSION, StudyResult
 
@@ -21,18 +23,20 @@ def chosen_format(table_format: str | None, out: Path | None = None) -> str:
     stated = table_format.lower() if table_format else None
     if stated and stated not in TABLE_FORMATS:
         raise InputError(f"--format: '{table_format}' is not known; {suggestion(stated, TABLE_FORMATS)}")
-    if out is not None and names_a_table(out):
+    if out is not None and names_a_file(out):
         if stated not in (None, out.suffix[1:].lower()):
             raise InputError(f"--format {stated} does not suit {out}; leave it out")
         return out.suffix[1:].lower()
     if out is not None and out.is_file():
-        raise InputError(f"--out {out}: is a file; name a folder, or a file that ends in .csv or .jsonl")
+        raise InputError(
+            f"--out {out}: is a file; name a folder, or a file that ends in .csv, .jsonl or .json"
+        )
     return stated or "csv"
 
 
-def names_a_table(out: Path) -> bool:
+def names_a_file(out: Path) -> bool:
     """Whether `--out` means one file, and not a folder."""
-    return out.suffix[1:].lower() in TABLE_FORMATS and not out.is_dir()
+    return out.suffix[1:].lower() in (*TABLE_FORMATS, "json") and not out.is_dir()
 
 
 def table_text(columns: Sequence[str], rows: Sequence[Mapping[str, Any]], table_format: str) -> str:
@@ -51,17 +55,19 @@ def drawn_charts(result: StudyResult, plot_format: str) -> dict[str, Drawn]:
 
     suffix = check_plot_format(plot_format)
     return {
-        name: Drawn(figure_bytes(draw_chart(chart), suffix), chart.caption, f"{name}.{suffix}")
+        name: Drawn(figure_bytes(draw_chart(chart), suffix), Prose(chart.caption), f"{name}.{suffix}")
         for name, chart in charts(result).items()
     }
 
 
 def write_study(result: StudyResult, out: Path, table_format: str | None, plot_format: str) -> list[Path]:
-    """The table alone, if `out` names one. Else a table for each section, the plots and both reports."""
+    """The table or the JSON alone, if `out` names one. Else a table for each section, the plots and both reports."""
     from cubevec.report.page import html_page
 
     suffix = chosen_format(table_format, out)
-    if names_a_table(out):
+    if suffix == "json":
+        return [write_file(out, json_text(result.to_dict()))]
+    if names_a_file(out):
         return [write_file(out, table_text(result.columns, result.rows, suffix))]
     paths = [
         write_file(out / f"{section.name}.{suffix}", table_text(section.columns, section.rows, suffix))
@@ -72,5 +78,5 @@ def write_study(result: StudyResult, out: Path, table_format: str | None, plot_f
         write_file(out / plot.file, plot.figure) for plot in plots.values() if isinstance(plot.figure, bytes)
     ]
     markdown = markdown_text(result.title, contents(result, plots, suffix, _MOST_MARKDOWN_ROWS))
-    page = html_page(result.title, "", without_markup(contents(result, plots, suffix, _MOST_PAGE_ROWS)))
+    page = html_page(result.title, "", contents(result, plots, suffix, _MOST_PAGE_ROWS))
     return [*paths, write_file(out / "report.md", markdown), write_file(out / "report.html", page)]

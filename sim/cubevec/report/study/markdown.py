@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from cubevec.report.document import Bullets, Links, Part, Section, Table
-from cubevec.report.study.contents import Drawn, Prose
+from cubevec.report.document import Bullets, Links, Part, Prose, Section, Table
+from cubevec.report.study.contents import Drawn
 
 _MARKUP = re.compile(r"[\\`*\[\]<|$&~]|(?<![^\W_])_|_(?![^\W_])|^[#>]")
 
