@@ -11,6 +11,7 @@ from cubevec.api.study import study
 from cubevec.errors import InputError
 from cubevec.spec.bundled import files_in
 from cubevec.spec.study import STUDIES_DIR, load_study
+from cubevec.studies.grid.names import check_names_can_exist
 from cubevec.studies.grid.plan import Overrides, Plan
 from cubevec.studies.measures import MEASURES
 
@@ -137,7 +138,7 @@ def test_the_report_keeps_names_as_text_and_repeats_to_the_byte(tmp_path):
     assert f"| 256 | {result_of().time_us:.4g} | {result_of(**FP8).time_us:.4g} |" in markdown
     assert "![t.png](t.png)" in markdown
     assert f'<img src="data:image/png;base64,{base64.b64encode(files[0]["t.png"]).decode()}"' in page
-    assert "Some bold &lt;script&gt;" in page and "&lt;b&gt;a|b" in page
+    assert "Some <strong>bold</strong> &lt;script&gt;" in page and "&lt;b&gt;a|b" in page
 
 
 @pytest.mark.parametrize(
@@ -181,3 +182,21 @@ def test_bundled_studies_and_the_manuals_example_are_well_formed(tmp_path):
             assert Plan(file, name, section, Overrides()).grid.size > 0
     listed = cubevec("study", "--json").json()["studies"]
     assert [entry["name"] for entry in listed] == list(files_in(STUDIES_DIR))
+
+
+@pytest.mark.parametrize("name", files_in(STUDIES_DIR))
+def test_bundled_studies_use_only_names_that_can_exist(name):
+    file = load_study(name)
+    plans = [Plan(file, *section, Overrides()) for section in file.study.all_sections().items()]
+    names = {name: key for plan in plans for name, key in plan.names.items()}
+    check_names_can_exist(names, plans, False)
+    with pytest.raises(InputError, match="did you mean 'time_us'"):
+        check_names_can_exist(names | {"time_su": "text"}, plans, False)
+
+
+def test_prose_keeps_its_emphasis_in_a_page_but_runs_and_fetches_nothing():
+    report = studied(text="`m` is **small** [a](javascript:b) ![c](d.png) <img src=e>")
+    page = report._repr_html_()
+    assert "<code>m</code> is <strong>small</strong>" in page
+    assert not re.search('href="javascript|<img src=(?!"data:)', page)
+    assert "m is small" in str(report)

@@ -186,3 +186,31 @@ def test_an_override_that_no_case_takes_is_refused(tmp_path):
     (tmp_path / "a.yaml").write_text("{m: 1, n: 64, k: 64}")
     with pytest.raises(InputError, match="top_k: no case here takes"):
         swept(None, chip="ascend-910b1", suite={tmp_path / "a.yaml": 1}, top_k=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--metric x=tme_us*2", "did you mean 'time_us'"),
+        ("--pareto time_us,energy", "did you mean 'energy_uj'"),
+        ("--vary n=1..999999 --vary k=1..999999", "more than the limit"),
+        ("--out {file}/plots", "cannot write it: Not a directory"),
+        ("-o {file}/table.csv", "cannot write it: Not a directory"),
+    ],
+)
+def test_slips_are_refused_before_any_point_runs(arguments, message, tmp_path, monkeypatch):
+    (file := tmp_path / "file").touch()
+    monkeypatch.setattr("cubevec.studies.grid.run.Collector", lambda *_: pytest.fail("it began to run"))
+    finished = cubevec("sweep", "--vary", "m=1,2", *(a.format(file=file) for a in arguments.split()), **CASE)
+    assert finished.status == 2 and message in finished.err
+
+
+def test_a_json_file_holds_what_json_prints(tmp_path):
+    finished = cubevec("sweep", "-j", 1, "--vary", "m=1,2", "--json", "-o", tmp_path / "x.json", **CASE)
+    assert (tmp_path / "x.json").read_text() == finished.out
+    assert [row["m"] for row in json.loads(finished.out)["rows"]] == [1, 2]
+
+
+def test_energy_is_refused_with_its_cause_where_the_chip_has_none():
+    with pytest.raises(InputError, match="needs an energy section"):
+        swept(vary={"m": [1, 2]}, pareto=["time_us", "energy_uj"], **{"chip.energy": None})

@@ -4,12 +4,13 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from cubevec.errors import InputError, suggestion
+from cubevec.errors import InputError
 from cubevec.spec.expression import parse_expression, same
 from cubevec.spec.study import Section, StudyFile, TableSpec
 from cubevec.studies.grid.charts import chart, default_figures
 from cubevec.studies.grid.collect import Collector
 from cubevec.studies.grid.findings import find_crossovers, mark_front
+from cubevec.studies.grid.names import check_names_can_exist, check_names_exist
 from cubevec.studies.grid.plan import Overrides, Plan, quoted
 from cubevec.studies.grid.result import SectionResult, StudyResult
 from cubevec.studies.grid.rows import Row, Rows
@@ -37,11 +38,12 @@ def run_study(
     prose = "\n".join((study.text, *study.assumptions))
     names = {name: file.at("text") for text in quoted(prose) for name in parse_expression(text).names}
     names |= {name: plan.grid.at(key) for plan in plans for name, key in plan.names.items()}
+    check_names_can_exist(names, plans, lenient)
     collector = Collector(plans, set(names), engine, progress)
     with workers:
         collector.run(workers)
     _check_some_ran(plans, collector, lenient)
-    _check_names(names, plans, collector, lenient)
+    check_names_exist(names, plans, collector.known, lenient)
     kept = {plan.name: _finished_rows(plan, collector.rows[plan.name]) for plan in plans}
     everything = [row for rows in kept.values() for row in rows]
     wording = Wording(study.labels, study.formats)
@@ -69,32 +71,6 @@ def _check_some_ran(plans: Sequence[Plan], collector: Collector, lenient: bool) 
     if dead and (not lenient or len(dead) == len(plans)):
         reason = collector.rows[dead[0].name].all[0]["failure"]
         raise InputError(f"{dead[0].grid.at()}: no point could run. The first: {reason}".removeprefix(": "))
-
-
-def _check_names(
-    names: Mapping[str, str], plans: Sequence[Plan], collector: Collector, lenient: bool
-) -> None:
-    """A name that no point has is a slip, unless other settings than the study's took a stage away."""
-    known = collector.known | {"section", "failure", "pareto"}
-    for plan in plans:
-        known |= {
-            *plan.grid.columns,
-            *plan.metrics,
-            *(f"published.{name}" for name in plan.published_metrics()),
-        }
-    for name, source in names.items():
-        if name in known or (lenient and ("." in name or not source.endswith(("where", "pareto")))):
-            continue
-        if name.startswith(("area_mm2", "area.")) and "area_mm2" not in known:
-            raise InputError(
-                f"{source}: '{name}' needs an area section in the chip's file (see docs/studies.md)"
-            )
-        if "time_us" not in known:  # `where` let no point run
-            continue
-        fix = suggestion(name, sorted(known))
-        if fix.startswith("choose"):
-            fix = f"put text in quotes, or {suggestion(name, sorted(each for each in known if '.' not in each))}"
-        raise InputError(f"{source}: no point has '{name}'; {fix}")
 
 
 def _finished_rows(plan: Plan, rows: Rows) -> list[Row]:

@@ -1,0 +1,66 @@
+"""Finding misspelt names in a study's expressions: before it runs where that can be, and else after."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+
+from cubevec.analysis.result import RunResult
+from cubevec.errors import InputError, suggestion
+from cubevec.spec.case import CASE_TYPES
+from cubevec.spec.settings import known_keys
+from cubevec.studies.grid.plan import Plan
+from cubevec.studies.measures import MEASURES
+
+_GROUPS = ("area", "case", "error", "published", "suite")
+_OWN_POINTS = ("metrics", "where", "pareto")
+_CHIP_SECTIONS = {"area": ("area_mm2", "area."), "energy": ("energy_", "mean_power_w")}
+
+
+def check_names_can_exist(names: Mapping[str, str], plans: Sequence[Plan], lenient: bool) -> None:
+    """Refuse a name that no case or model could have. `names` gives a key that uses each."""
+    possible = {"area_mm2", *_GROUPS, *_own_names(plans), *(field.name for field in fields(RunResult))}
+    possible |= {key for op in CASE_TYPES.names() for key in known_keys(op)}
+    for name, source in names.items():
+        head = name.partition(".")[0]
+        if name in possible or head in possible or (lenient and not source.endswith(_OWN_POINTS)):
+            continue  # prose may quote a section that was left out
+        if head not in MEASURES.names() and not _is_of_models(head):
+            raise _unknown(name, source, possible)
+
+
+def check_names_exist(names: Mapping[str, str], plans: Sequence[Plan], seen: set[str], lenient: bool) -> None:
+    """A name that no point had is a slip, unless other settings than the study's took a stage away."""
+    known = seen | _own_names(plans)
+    for name, source in names.items():
+        if name in known or (lenient and ("." in name or not source.endswith(("where", "pareto")))):
+            continue
+        for section, prefixes in _CHIP_SECTIONS.items():
+            has_run = section == "area" or "time_us" in known
+            if has_run and name.startswith(prefixes) and not any(each.startswith(prefixes) for each in known):
+                raise InputError(f"{source}: '{name}' needs an {section} section in the chip's file")
+        if "time_us" in known:  # else `where` let no point run
+            raise _unknown(name, source, known)
+
+
+def _own_names(plans: Sequence[Plan]) -> set[str]:
+    own = {"section", "failure", "pareto"}
+    for plan in plans:
+        own |= {
+            *plan.grid.columns,
+            *plan.metrics,
+            *(f"published.{name}" for name in plan.published_metrics()),
+        }
+    return own
+
+
+def _is_of_models(name: str) -> bool:
+    from cubevec.spec.models.job import is_model_key
+    from cubevec.studies.model.result import ModelResult
+
+    return is_model_key(name) or any(field.name == name for field in fields(ModelResult))
+
+
+def _unknown(name: str, source: str, known: set[str]) -> InputError:
+    fix = suggestion(name, sorted(known))
+    if fix.startswith("choose"):
+        fix = f"put text in quotes, or {suggestion(name, sorted(each for each in known if '.' not in each))}"
+    return InputError(f"{source}: no point has '{name}'; {fix}")
