@@ -149,3 +149,8 @@ def test_why_does_a_smaller_memory_change_the_loads():
     assert "Why l1.size_kib=16 differs" in text
     assert re.search(r"Its schedule has .*tile_\w \d+ \(was \d+\)", text)
     assert re.search(r"Its cores load [\d.]+ MB more", text)
+
+
+def test_vary_takes_ranges_as_sweep_does():
+    runs = json.loads(printed("compare", "--vary", "m=1..4:x2", "--json", **CASE))["runs"]
+    assert [run["case"]["m"] for run in runs] == [1, 2, 4]

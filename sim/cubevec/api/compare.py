@@ -1,6 +1,6 @@
 """`cubevec.compare`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +12,7 @@ from cubevec.spec.settings import CaseSource, Job
 from cubevec.studies.compare import Comparison, compare_results, distinct_names, variant_job, variants
 from cubevec.studies.simulate import simulate
 from cubevec.studies.stored import holds_a_run, read_run
-
-Progress = Callable[[int, int], None]
+from cubevec.studies.workers import Progress
 
 
 class ComparisonReport(Comparison):
@@ -64,7 +63,7 @@ class ComparisonReport(Comparison):
 
 def compare(
     *cases: CaseSource | RunResult,
-    vary: Mapping[str, Sequence[Any]] | None = None,
+    vary: Mapping[str, Any] | None = None,
     chip: ChipSource | None = None,
     engine: str = "auto",
     out: str | Path | None = None,
@@ -84,7 +83,7 @@ def compare(
 
 def compare_cases(
     cases: Sequence[CaseSource | RunResult],
-    vary: Mapping[str, Sequence[Any]],
+    vary: Mapping[str, Any],
     overrides: Mapping[str, Any],
     engine: str,
     progress: Progress | None,

@@ -10,6 +10,7 @@ from typing import Any
 from cubevec.analysis.differences import Difference, difference, setting_text
 from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError
+from cubevec.spec.ranges import parse_values
 from cubevec.spec.settings import CaseSource, Job, flatten, load_job
 
 SCHEMA_VERSION = 1
@@ -30,11 +31,9 @@ class Comparison:
         return asdict(self) | {"runs": [run.to_dict() for run in self.runs]}
 
 
-def variants(vary: Mapping[str, Sequence[Any]], cases: int) -> list[dict[str, Any]]:
+def variants(vary: Mapping[str, Any], cases: int) -> list[dict[str, Any]]:
     """Every combination of the values, to be applied to each of `cases` cases."""
-    for key, values in vary.items():
-        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
-            raise InputError(f"vary: {key} needs a list of values, as in --vary stages=2,3")
+    vary = {key: parse_values(values, f"--vary {key}") for key, values in vary.items()}
     runs = cases * prod(map(len, vary.values()))
     if runs < 2:
         raise InputError("compare needs two runs or more: name several cases, or add --vary key=a,b")

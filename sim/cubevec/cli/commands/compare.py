@@ -1,16 +1,16 @@
 """`cubevec compare`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from cubevec.cli.grid_options import varied
 from cubevec.cli.options import ChipOption, EngineOption, JsonOption, OutOption, SetOption, overrides
 from cubevec.cli.progress import progress_bar
 from cubevec.cli.reporting import PlotFormatOption, needs_out, say_where
-from cubevec.errors import InputError
 
 _CASES_HELP = "Case files, bundled workloads or stored result.json files. The first is the baseline."
-_VARY_HELP = "Run each case with each of these values. Repeatable; `chip` and chip.KEY can vary too."
+_VARY_HELP = "Run each case with each value of a list or range. Repeatable; `chip` and chip.KEY can vary too."
 
 
 def command(
@@ -27,13 +27,16 @@ def command(
     from rich.console import Console
 
     from cubevec.api.compare import compare_cases
+    from cubevec.report.files import check_writable
     from cubevec.report.json_text import json_text
     from cubevec.report.run_tables import comparison_sections, comparison_title
     from cubevec.report.terminal import render_report
 
     needs_out(out, {"--plot-format": plot_format})
+    if out is not None:
+        check_writable(out)
     with progress_bar("simulating") as progress:
-        report = compare_cases(cases or [], _variations(vary or []), overrides(chip, set_), engine, progress)
+        report = compare_cases(cases or [], varied(vary), overrides(chip, set_), engine, progress)
     paths = []
     if out is not None:
         with progress_bar("drawing") as progress:
@@ -44,17 +47,3 @@ def command(
         Console().print(render_report(comparison_title(report), report.verdict, comparison_sections(report)))
     if paths:
         say_where(paths, json)
-
-
-def _variations(assignments: list[str]) -> dict[str, Any]:
-    from cubevec.spec.yaml_reader import parse_yaml
-
-    variations = {}
-    for assignment in assignments:
-        key, equals, values = (part.strip() for part in assignment.partition("="))
-        if not equals or not key:
-            raise InputError(f"--vary {assignment}: write it as key=a,b")
-        if key in variations:
-            raise InputError(f"--vary {key}: it is given twice; list all of its values at once")
-        variations[key] = parse_yaml(f"[{values}]", f"--vary {key}")
-    return variations
