@@ -57,6 +57,7 @@ def test_out_writes_a_page_and_each_runs_plots(tmp_path):
         "compare", tmp_path / "stages-1/result.json", tmp_path / "stages-2/result.json", "--json"
     )
     assert stored == (tmp_path / "comparison.json").read_text()
+    assert stored == printed("compare", tmp_path / "stages-1", tmp_path / "stages-2", "--json")
 
 
 def test_variations_multiply_and_may_be_lists_or_chips():

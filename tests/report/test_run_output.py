@@ -137,6 +137,9 @@ def test_a_stored_result_loads_as_it_was_and_can_be_drawn(case, tmp_path):
     [
         ({"schema_version": 2}, "upgrade cubevec"),
         ({"schema_version": None}, "no schema_version"),
+        ({"time_us": float("nan")}, "time_us: input should be a finite number"),
+        ({"l2_hit_rate": float("inf")}, "l2_hit_rate: input should be a finite number"),
+        ({"time_us": 0}, "time_us: must be above 0"),
         ({"time_us": "soon"}, "time_us: input should be a valid number"),
     ],
 )
