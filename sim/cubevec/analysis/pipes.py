@@ -8,7 +8,7 @@ import numpy as np
 from cubevec.program.format import Integers, Pipe, Records
 
 
-def pipe_label(pipe: Pipe) -> str:
+def _pipe_label(pipe: Pipe) -> str:
     """The name under which all cores' copies of a pipe are reported, such as `cube.MTE2`."""
     return f"{pipe.kind or 'link'}.{pipe.name}"
 
@@ -24,7 +24,7 @@ class PipeGroups:
     def __init__(self, pipes: Sequence[Pipe]) -> None:
         members: dict[str, list[int]] = {}
         for number, pipe in enumerate(pipes):
-            members.setdefault(pipe_label(pipe), []).append(number)
+            members.setdefault(_pipe_label(pipe), []).append(number)
         self.members: dict[str, Integers] = {label: np.array(numbers) for label, numbers in members.items()}
         self.role_by_label = {label: pipes[numbers[0]].role for label, numbers in members.items()}
         self.roles = np.array([pipe.role for pipe in pipes])

@@ -82,6 +82,7 @@ def deliver(
     """Write and print what was asked for."""
     from rich.console import Console
 
+    from cubevec.analysis.words import counted
     from cubevec.report.json_text import json_text
     from cubevec.report.study.files import chosen_format, table_text
     from cubevec.report.terminal import render_report
@@ -96,7 +97,7 @@ def deliver(
     else:
         Console().print(render_report(report.title, "", report._contents(with_plots=False)))
     if report.reused:
-        typer.echo(f"Reused {report.reused:,} saved result{'s' * (report.reused > 1)}.", err=True)
+        typer.echo(f"Reused {counted(report.reused, 'saved result')}.", err=True)
     if len(paths) == 1:
         typer.echo(f"Wrote {paths[0]}", err=json)
     elif paths:

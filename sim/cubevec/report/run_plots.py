@@ -62,7 +62,7 @@ def comparison_stalls_figure(runs: Sequence[RunResult]) -> Figure:
     return figure
 
 
-def has_roofline(run: Figures) -> bool:
+def _has_roofline(run: Figures) -> bool:
     """It needs work on the cube and traffic to HBM."""
     return bool(run.flops and run.cube_useful_share and run.hbm_bytes)
 
@@ -75,8 +75,8 @@ def roofline_figure(runs: Sequence[RunResult]) -> Figure:
     points: list[tuple[str, Figures]] = [(run.name or "whole run", run) for run in runs]
     if len(runs) == 1 and len(runs[0].stages) > 1:
         points += [(f"{stage.name} stage", stage) for stage in runs[0].stages]
-    points = [point for point in points if has_roofline(point[1])]
-    roofs = dict.fromkeys(_roof(run) for run in runs if has_roofline(run))
+    points = [point for point in points if _has_roofline(point[1])]
+    roofs = dict.fromkeys(_roof(run) for run in runs if _has_roofline(run))
     marks = [each.flops / each.hbm_bytes for _, each in points] + [peak / slope for peak, slope in roofs]
     for number, (peak, slope) in enumerate(roofs):
         span = np.array([min(marks) / 8, peak / slope, max(marks) * 8])

@@ -56,7 +56,7 @@ def run_sections(run: RunResult) -> list[Section]:
         Section("Where each pipe's time goes", [pipes_table(run)]),
         Section("Critical path", [critical_path_text(run)]),
         *energy_sections(run),
-        Section("Schedule", [schedule_text(run), buffers_text(run), *upcast_text(run)]),
+        Section("Schedule", [_schedule_text(run), buffers_text(run), *upcast_text(run)]),
         validation_section([run]),
     ]
 
@@ -144,7 +144,7 @@ def critical_path_text(run: RunResult) -> str:
     return ", ".join(f"{name} {words.figure(us)} us ({us / run.time_us:.0%})" for name, us in shown)
 
 
-def schedule_text(run: RunResult) -> str:
+def _schedule_text(run: RunResult) -> str:
     """The schedule used, as `--set` would take it."""
     return " ".join(f"{key}={setting_text(value).replace(', ', ',')}" for key, value in run.schedule.items())
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from cubevec.errors import InputError, suggestion
 from cubevec.report.colours import GRID, INK, MUTED, PALETTE
 
-PLOT_FORMATS = ("png", "svg")
+_PLOT_FORMATS = ("png", "svg")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 """One for each colour of the palette, so that lines differ by more than colour."""
 
@@ -87,8 +87,8 @@ def literal(text: object, longest: int = 120) -> str:
 
 def check_plot_format(fmt: str) -> str:
     """`png` or `svg`, in any letter case."""
-    if fmt.lower() not in PLOT_FORMATS:
-        raise InputError(f"plot format: '{fmt}' is not known; {suggestion(fmt, PLOT_FORMATS)}")
+    if fmt.lower() not in _PLOT_FORMATS:
+        raise InputError(f"plot format: '{fmt}' is not known; {suggestion(fmt, _PLOT_FORMATS)}")
     return fmt.lower()
 
 

@@ -18,7 +18,7 @@ from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 from cubevec.report.spans import describe, own_cost_ps
 
-TRACE_VERSION = 1
+_TRACE_VERSION = 1
 _CHIP = 1  # the process of stages and counters; cores follow it
 _Event = dict[str, Any]
 
@@ -30,7 +30,7 @@ def trace_json(
     assert run.timeline
     events = [*_stages(run), *_counters(activity, window_ps), *_pipes(run, chosen, window_ps)]
     about = {
-        "schema_version": TRACE_VERSION,
+        "schema_version": _TRACE_VERSION,
         "name": result.name,
         "chip": result.chip,
         "window_us": [tick / 1e6 for tick in window_ps],

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from cubevec.errors import InputError, suggestion
 from cubevec.spec.schema import canonical
 
-AGGREGATES = {
+_AGGREGATES = {
     **dict.fromkeys(("at", "min", "max", "mean", "geomean", "sum", "count", "first", "last"), 1),
     "argmin": 2,
     "argmax": 2,
@@ -114,7 +114,7 @@ def _compiled(node: ast.expr, depth: int, text: str | None = None) -> Expression
         if name in _WORDS:
             return Expression(name, lambda _: _WORDS[name], (), False)
         return Expression(name, lambda scope: scope.value(name), (name,), False)
-    if isinstance(node, ast.Call) and _dotted(node.func) in AGGREGATES:
+    if isinstance(node, ast.Call) and _dotted(node.func) in _AGGREGATES:
         return _aggregate(node, depth)
     parts = [_compiled(child, depth + 1) for child in _operands(node)]
     combine, shown = _combiner(node), text or ast.unparse(node)
@@ -170,7 +170,7 @@ def _combiner(node: ast.expr) -> Callable[..., Any]:
         case ast.Call(keywords=[]) if (name := _dotted(node.func)) in _FUNCTIONS:
             return _numeric(_FUNCTIONS[name])
         case ast.Call():
-            known = [*_FUNCTIONS, *AGGREGATES]
+            known = [*_FUNCTIONS, *_AGGREGATES]
             raise InputError(f"cannot call that; {suggestion(_dotted(node.func), known)}")
     raise InputError("only names, numbers, quoted text, arithmetic and comparisons are allowed")
 
@@ -203,7 +203,7 @@ def _compare(op: ast.cmpop, left: Any, right: Any) -> bool:
 
 def _aggregate(node: ast.Call, depth: int) -> Expression:
     function = str(_dotted(node.func))
-    count = AGGREGATES[function]
+    count = _AGGREGATES[function]
     if len(node.args) < count or any(keyword.arg is None for keyword in node.keywords):
         raise InputError(f"{function} takes {count} value{'s' * (count > 1)}, then any conditions")
     equalities = [

@@ -14,7 +14,7 @@ from cubevec.spec.ranges import parse_values
 from cubevec.spec.settings import CaseSource, Job, flatten, load_job
 
 SCHEMA_VERSION = 1
-MAX_RUNS = 16
+_MAX_RUNS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +37,10 @@ def variants(vary: Mapping[str, Any], cases: int) -> list[dict[str, Any]]:
     runs = cases * prod(map(len, vary.values()))
     if runs < 2:
         raise InputError("compare needs two runs or more: name several cases, or add --vary key=a,b")
-    if runs > MAX_RUNS:
-        raise InputError(f"compare shows up to {MAX_RUNS} runs, and this makes {runs:,}; use `cubevec sweep`")
+    if runs > _MAX_RUNS:
+        raise InputError(
+            f"compare shows up to {_MAX_RUNS} runs, and this makes {runs:,}; use `cubevec sweep`"
+        )
     return [flatten(dict(zip(vary, values, strict=True)), "vary") for values in product(*vary.values())]
 
 

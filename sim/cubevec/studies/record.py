@@ -17,7 +17,7 @@ Cores = str | int | Sequence[str | int] | None
 Window = tuple[float, float] | None
 """From and to, in microseconds."""
 
-BINS = 600
+_BINS = 600
 _CORES = re.compile(r"(.*?)\s*(?:(\d{1,9})(?:-(\d{1,9}))?)?")
 
 
@@ -30,7 +30,7 @@ def record(simulation: Simulation, most_events: int, cores: Cores = None, window
     wanted = counted.dropped_events * chosen
     first = _fair_shares(wanted * _first_cores(pipes, wanted > 0), most_events // 2)
     room = first + _fair_shares(wanted - first, most_events - int(first.sum()))
-    return simulation.recorded(BINS, room, window_ps)
+    return simulation.recorded(_BINS, room, window_ps)
 
 
 def chosen_pipes(pipes: Sequence[Pipe], cores: Cores) -> Records:

@@ -42,7 +42,7 @@ class Workers:
         """
         if count is not None and not 1 <= count <= _MAX_WORKERS:
             raise InputError(f"--workers: must be from 1 to {_MAX_WORKERS}, not {count}")
-        self.count = count or usable_cores()
+        self.count = count or _usable_cores()
         self.reused = 0
         """How many results came from the store."""
         self._scheduler, self._store_at = scheduler, store
@@ -150,7 +150,7 @@ class Workers:
         return json.loads(text)
 
 
-def usable_cores() -> int:
+def _usable_cores() -> int:
     """The cores that this process may use, within its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):

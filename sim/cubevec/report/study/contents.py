@@ -20,7 +20,7 @@ class Drawn(Plot):
     file: str = ""
 
 
-def chart_name(section: SectionResult, chart: Chart) -> str:
+def _chart_name(section: SectionResult, chart: Chart) -> str:
     """Its file's name, without the suffix."""
     return chart.name if section.name == ONLY_SECTION else f"{section.name}.{chart.name}"
 
@@ -28,7 +28,7 @@ def chart_name(section: SectionResult, chart: Chart) -> str:
 def charts(result: StudyResult) -> dict[str, Chart]:
     """Those with something to show, by name."""
     pairs = ((section, chart) for section in result.sections for chart in section._charts)
-    return {chart_name(section, chart): chart for section, chart in pairs if chart.panels}
+    return {_chart_name(section, chart): chart for section, chart in pairs if chart.panels}
 
 
 def contents(
@@ -61,8 +61,8 @@ def _parts(
     for chart in section._charts:
         if not chart.panels:
             yield f"No point has a value for the figure '{chart.name}'."
-        elif chart_name(section, chart) in plots:
-            yield plots[chart_name(section, chart)]
+        elif _chart_name(section, chart) in plots:
+            yield plots[_chart_name(section, chart)]
     for table in section._tables:
         if table.rows and table.headers:
             note = f"The first {most_rows} of {len(table.rows):,} rows; the CSV of --out has all."

@@ -14,15 +14,15 @@ from cubevec.report.study.contents import Drawn, charts, contents
 from cubevec.report.study.markdown import markdown_text
 from cubevec.studies.grid.result import SCHEMA_VERSION, StudyResult
 
-TABLE_FORMATS = ("csv", "jsonl")
+_TABLE_FORMATS = ("csv", "jsonl")
 _MOST_MARKDOWN_ROWS, _MOST_PAGE_ROWS = 100, 2000
 
 
 def chosen_format(table_format: str | None, out: Path | None = None) -> str:
     """The table's format: that of the file `out`, if it names one; by default CSV."""
     stated = table_format.lower() if table_format else None
-    if stated and stated not in TABLE_FORMATS:
-        raise InputError(f"--format: '{table_format}' is not known; {suggestion(stated, TABLE_FORMATS)}")
+    if stated and stated not in _TABLE_FORMATS:
+        raise InputError(f"--format: '{table_format}' is not known; {suggestion(stated, _TABLE_FORMATS)}")
     if out is not None and names_a_file(out):
         if stated not in (None, out.suffix[1:].lower()):
             raise InputError(f"--format {stated} does not suit {out}; leave it out")
@@ -36,7 +36,7 @@ def chosen_format(table_format: str | None, out: Path | None = None) -> str:
 
 def names_a_file(out: Path) -> bool:
     """Whether `--out` means one file, and not a folder."""
-    return out.suffix[1:].lower() in (*TABLE_FORMATS, "json") and not out.is_dir()
+    return out.suffix[1:].lower() in (*_TABLE_FORMATS, "json") and not out.is_dir()
 
 
 def table_text(columns: Sequence[str], rows: Sequence[Mapping[str, Any]], table_format: str) -> str:
