@@ -74,6 +74,7 @@ class Store:
             self._open()
         except (OSError, sqlite3.Error) as error:
             if folder:
+                self.close()
                 raise InputError(f"--store {folder}: cannot keep results there: {error}") from None
             self._give_up(error)
         if folder is None:
