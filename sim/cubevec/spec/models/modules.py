@@ -6,6 +6,7 @@ from fnmatch import translate
 from typing import NamedTuple
 
 from cubevec.errors import InputError
+from cubevec.spec.models.expressions import Expressions
 
 
 class Place(NamedTuple):
@@ -91,7 +92,7 @@ class Patterns:
     def __init__(self, patterns: Iterable[str], where: str) -> None:
         self._runs: set[str] = set()
         self._globs: list[re.Pattern[str]] = []
-        self._expressions: list[re.Pattern[str]] = []
+        self._expressions = Expressions(where)
         for pattern in patterns:
             try:
                 self._add(pattern)
@@ -100,7 +101,7 @@ class Patterns:
 
     def _add(self, pattern: str) -> None:
         if pattern.startswith("re:"):
-            self._expressions.append(re.compile(pattern.removeprefix("re:")))
+            self._expressions.add(pattern.removeprefix("re:"))
         elif "*" in pattern:
             self._globs.append(re.compile(translate(f"*.{plain_name(pattern)}.*")))
         else:
@@ -116,5 +117,5 @@ class Patterns:
         return (
             not self._runs.isdisjoint(runs)
             or any(glob.match(f".{name}.") for glob in self._globs)
-            or any(regex.match(nested) for regex in self._expressions for nested in _nested_names(name))
+            or self._expressions.match(_nested_names(name))
         )
