@@ -7,9 +7,8 @@ from math import lcm
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cubevec.kernels.chains import Chain, conversion_chain, largest_chain, quantize_chain
+from cubevec.kernels.orders import tile_blocks
 from cubevec.kernels.vector_launch import (
     piece_capacity,
     piece_shape,
@@ -21,7 +20,6 @@ from cubevec.program import costs
 from cubevec.program import format as fmt
 from cubevec.program.affine import Index, ceil_div, round_up
 from cubevec.program.builder import ProgramBuilder
-from cubevec.program.launch import check_block_count
 from cubevec.program.operands import Meaning, Operand, Region, Tensor, Tile, View
 from cubevec.program.streams import Stream
 from cubevec.spec.chip import Chip
@@ -112,15 +110,8 @@ def write_rows(builder: ProgramBuilder, work: RowWork, schedule: Schedule, cores
     kernel = _Kernel(builder, work, schedule, cores)
     (piece_rows, piece_cols), whole_rows = kernel.piece, bool(kernel.survey)
     block_cols = work.cols if whole_rows else piece_cols
-    down, across = ceil_div(work.rows, piece_rows), ceil_div(work.cols, block_cols)
-    check_block_count(down * across)
-    band, strip = np.divmod(np.arange(down * across), across)
-    row, col = band * piece_rows, strip * block_cols
-    extents = {
-        "rows": np.minimum(piece_rows, work.rows - row),
-        "cols": np.minimum(block_cols, work.cols - col),
-    }
-    for block in kernel.launch.blocks(extents, {"row": row, "col": col}, vector_dealing(schedule)):
+    extents, fields = tile_blocks((work.rows, work.cols), (piece_rows, block_cols))
+    for block in kernel.launch.blocks(extents, fields, vector_dealing(schedule)):
         kernel.write_block(block)
 
 

@@ -110,13 +110,8 @@ def _write(
     chain: Chain,
     operation: str = "",
 ) -> Schedule:
-    return _launch(
-        builder,
-        schedule,
-        RowWork(
-            case.op, case.m, case.n, inputs, [_result(builder, case)._replace(operation=operation)], chain
-        ),
-    )
+    result = _result(builder, case)._replace(operation=operation)
+    return _launch(builder, schedule, RowWork(case.op, case.m, case.n, inputs, [result], chain))
 
 
 def _launch(builder: ProgramBuilder, schedule: Schedule, work: RowWork) -> Schedule:
