@@ -1,6 +1,6 @@
 """A matmul and its collective in bands of rows: one band is on the links while the next is multiplied."""
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, ProgramError
 from cubevec.kernels.catalog import KERNELS
 from cubevec.kernels.collectives.beside import BandBuilder
 from cubevec.kernels.collectives.channel import Exchange, channel_count
@@ -32,6 +32,8 @@ def distributed_matmul(builder: ProgramBuilder, case: DistributedMatmulCase, sch
             plan = plans(message, chip, schedule)[0]
             banded.passenger = Exchange(banded, message, plan, channel_count(plan, chip, schedule))
         used.append(matmul(banded, case.band(rows), _beside_links(chip, schedule) if sent_rows else schedule))
+        if banded.passenger:
+            raise ProgramError("the main loop opened no launch named 'matmul' for the collective to run in")
     if not gathers:
         collective(banded, case.collective(bands[-1]), schedule)
     return schedule.with_defaults(**dict(used[0]))

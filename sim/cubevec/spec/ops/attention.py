@@ -1,12 +1,16 @@
 """`attention`, `attention_backward`, `mla_decode` and `sparse_index`: queries against a cache of keys."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from cubevec.spec.case import Case, case_for
 from cubevec.spec.formats import FORMATS, Dtype, NumberFormat
 from cubevec.spec.schema import Size
+
+MAX_CONTEXT = 2**26
+Length = Annotated[Size, Field(le=MAX_CONTEXT)]
+"""A number of tokens of one sequence."""
 
 _LATENT_WIDTH, _ROPE_WIDTH = 512, 64  # of DeepSeek-V2 and all its descendants
 
@@ -19,8 +23,8 @@ class AttentionCase(Case):
     heads: Size
     kv_heads: Size | None = None
     """Consecutive query heads share one of these. Default: `heads`."""
-    q_len: Size
-    kv_len: Size | None = None
+    q_len: Length
+    kv_len: Length | None = None
     """Default: `q_len`."""
     head_dim: Size
     """The width of a query and of a key."""
@@ -98,8 +102,8 @@ class MlaDecodeCase(AttentionCase):
     """Absorbed MLA: all heads share one cached latent, which is the key and, in its first columns, the value."""
 
     kv_heads: Size | None = 1
-    q_len: Size = 1
-    kv_len: Size
+    q_len: Length = 1
+    kv_len: Length
     head_dim: Size = _LATENT_WIDTH + _ROPE_WIDTH
     """The latent and its rotary part."""
     v_head_dim: Size | None = None
@@ -135,8 +139,8 @@ class SparseIndexCase(Case):
 
     batch: Size = 1
     heads: Size = 64
-    q_len: Size = 1
-    kv_len: Size
+    q_len: Length = 1
+    kv_len: Length
     head_dim: Size = 128
     top_k: Size = 2048
     a_dtype: Dtype = FORMATS["bf16"]

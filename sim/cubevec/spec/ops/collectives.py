@@ -4,12 +4,14 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from cubevec.errors import InputError
 from cubevec.spec.case import Case, case_for
 from cubevec.spec.formats import FORMATS, Dtype
 from cubevec.spec.links import Ranks
 from cubevec.spec.ops.matmul import MatmulCase
 from cubevec.spec.schema import number
 
+MAX_MESSAGE_BYTES = 2**38
 _Group = Annotated[Ranks, Field(ge=2)]
 
 
@@ -18,7 +20,7 @@ class CollectiveCase(Case):
     """One collective. Every rank does the same, so one stands for all."""
 
     ranks: _Group
-    bytes: Annotated[int, Field(gt=0, le=2**38), BeforeValidator(number)]
+    bytes: Annotated[int, Field(gt=0, le=MAX_MESSAGE_BYTES), BeforeValidator(number)]
     """One rank's buffer for all_reduce and all_to_all; the gathered size for the other two."""
     ranks_per_node: Ranks | None = None
     """How many of the ranks share a node. Default: as many as fit."""
@@ -52,10 +54,16 @@ class DistributedMatmulCase(MatmulCase):
         dtype, cols = self.out_dtype, self.n // (2 if "swiglu" in self.epilogue else 1)
         if gathers:
             dtype, cols = FORMATS["bf16"] if self.quantize_a else self.a_dtype, self.k
+        size_bytes = dtype.for_activations().stored_bytes(rows, cols)
+        if size_bytes > MAX_MESSAGE_BYTES:
+            raise InputError(
+                f"m: {rows:,} rows are a message of {size_bytes:,} bytes, above the limit of "
+                f"{MAX_MESSAGE_BYTES:,}; lower the sizes"
+            )
         return CollectiveCase(
             op="all_gather" if gathers else self.op.removeprefix("matmul_"),
             ranks=self.ranks,
             ranks_per_node=self.ranks_per_node,
-            bytes=dtype.for_activations().stored_bytes(rows, cols),
+            bytes=size_bytes,
             a_dtype=self.out_dtype,
         )
