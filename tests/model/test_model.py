@@ -76,6 +76,18 @@ def test_a_step_is_the_sum_of_its_ops(described, chip, q_len):
     assert 0 < result.communication_share < 1
 
 
+def test_a_prefill_with_an_output_gives_both_waits(described):
+    path, sizes = described(), {"batch": 4, "tp": 2}
+    both = simulated(path, q_len=64, output_len=200, **sizes)
+    prefill, decode = simulated(path, q_len=64, **sizes), simulated(path, kv_len=164, **sizes)
+    assert (both.time_to_first_token_us, both.time_per_output_token_us) == (prefill.time_us, decode.time_us)
+    assert both.request_time_us == pytest.approx(prefill.time_us + 199 * decode.time_us)
+    assert both.output_tokens_per_s == decode.output_tokens_per_s == decode.tokens_per_s
+    assert both.kv_cache_bytes * 64 == prefill.kv_cache_bytes * 264
+    with pytest.raises(InputError, match="output_len follows a prefill"):
+        simulated(path, output_len=200)
+
+
 def test_written_cases_repeat_their_ops(described, tmp_path):
     result = simulated(described(**MOE), out=tmp_path / "out", batch=8, tp=2, **{"chip.clock_mhz": 900})
     files = {path.stem: path for path in (tmp_path / "out" / "cases").iterdir()}

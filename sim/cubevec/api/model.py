@@ -59,7 +59,7 @@ def model(
 ) -> ModelReport:
     """Simulate a prefill or decode step of a config.json, its folder, a description or a bundled model.
 
-    `settings` are the step's keys (`batch`, `q_len`, `kv_len`, `tp`, `dp`, `ep`, `fuse`, `chunks`), number
+    `settings` are the step's keys (`batch`, `q_len`, `kv_len`, `output_len`, `tp`, `dp`, `ep`, ...), number
     formats (`w_dtype="w4a8"`), schedule keys and `chip.KEY`s. With `out`, the report's files go to that folder.
     """
     job = resolve_model(flatten({"chip": chip, **settings}, "") | {"model": config})

@@ -71,8 +71,17 @@ def _verdict(result: ModelResult) -> str:
     return (
         f"{_duration(result.time_us)} {waited}, {result.tokens_per_s:,.1f} tokens a second. "
         f"The largest part is {largest.name} ({largest.share:.0%}, bound by {largest.bound})."
-        + " It does not fit in memory: see the warning."
-        * (not result.fits)
+        + _output_sentence(result)
+        + " It does not fit in memory: see the warning." * (not result.fits)
+    )
+
+
+def _output_sentence(result: ModelResult) -> str:
+    if result.request_time_us is None or result.time_per_output_token_us is None:
+        return ""
+    return (
+        f" Then {_duration(result.time_per_output_token_us)} for each output token, "
+        f"{result.output_tokens_per_s:,.1f} a second: {_duration(result.request_time_us)} in all."
     )
 
 

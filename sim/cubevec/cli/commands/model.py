@@ -25,6 +25,9 @@ def command(
         int | None,
         _size("--kv-len", "Tokens of each, new ones included. Default: q-len, or 1024 for decode."),
     ] = None,
+    output_len: Annotated[
+        int | None, _size("--output-len", "After a prefill, also time the decoding of N tokens.")
+    ] = None,
     tp: Annotated[int | None, _size("--tp", "Chips that split the weights and heads.")] = None,
     dp: Annotated[int | None, _size("--dp", "Groups of tp chips that split the batch.")] = None,
     ep: Annotated[int | None, _size("--ep", "Chips, of the tp x dp, that split the experts.")] = None,
@@ -59,7 +62,8 @@ def command(
     from cubevec.spec.models.job import check_model_keys
 
     needs_out(out, {"--plot-format": plot_format})
-    flags = {"batch": batch, "q_len": q_len, "kv_len": kv_len, "tp": tp, "dp": dp, "ep": ep, "chunks": chunks}
+    flags = {"batch": batch, "q_len": q_len, "kv_len": kv_len, "output_len": output_len}
+    flags |= {"tp": tp, "dp": dp, "ep": ep, "chunks": chunks}
     settings = overrides(chip, set_)
     settings |= {key: size for key, size in flags.items() if size is not None}
     check_model_keys(settings)

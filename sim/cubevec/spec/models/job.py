@@ -13,7 +13,7 @@ from cubevec.spec.models.description import Model
 from cubevec.spec.models.load import load_model
 from cubevec.spec.models.overrides import is_override_key
 from cubevec.spec.models.shards import shard
-from cubevec.spec.models.step import Step
+from cubevec.spec.models.step import MAX_CACHE_BYTES, Step
 from cubevec.spec.schedule import Schedule
 from cubevec.spec.schema import parse
 
@@ -91,4 +91,10 @@ def _resolve(settings: dict[str, Any], source: str) -> ModelJob:
         load_chip(stated["chip"], changes),
     )
     model = load_model(stated["model"], {key: value for key, value in stated.items() if is_override_key(key)})
-    return ModelJob(model, shard(model, step), step, chip, schedule, settings, source)
+    part = shard(model, step)
+    if (cache_bytes := step.sequences * part.kv_cache_bytes(step.final_kv_len)) > MAX_CACHE_BYTES:
+        raise InputError(
+            f"batch x kv_len: each chip would hold {cache_bytes >> 30:,} GiB of KV cache, above the limit of "
+            f"{MAX_CACHE_BYTES >> 30:,}; lower them, or raise dp"
+        )
+    return ModelJob(model, part, step, chip, schedule, settings, source)

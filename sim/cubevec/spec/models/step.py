@@ -6,11 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from cubevec.spec.links import MAX_RANKS, Ranks
+from cubevec.spec.ops.attention import Length
 from cubevec.spec.ops.matmul import Layout
 from cubevec.spec.routing import Routing
 from cubevec.spec.schedule import Slots
 from cubevec.spec.schema import Count, NonNegative, Size, Spec, Word
 
+MAX_STEP_TOKENS = 2**22
+MAX_CACHE_BYTES = 2**42
 _DECODE_KV_LEN = 1024
 
 
@@ -19,10 +22,12 @@ class Step(Spec):
 
     batch: Size = 1
     """Sequences over all chips."""
-    q_len: Size = 1
+    q_len: Length = 1
     """New tokens of each sequence: 1 is a decode step, more a prefill."""
-    kv_len: Size
+    kv_len: Length
     """Tokens of each sequence, the new ones included. Default: `q_len`, or 1,024 for a decode step."""
+    output_len: Length | None = None
+    """After a prefill, the tokens that each sequence generates. Their middle step stands for all."""
     tp: Ranks = 1
     """Chips that split every weight, and the attention heads."""
     dp: Ranks
@@ -65,6 +70,16 @@ class Step(Spec):
         """`decode` or `prefill`."""
         return "decode" if self.q_len == 1 else "prefill"
 
+    @property
+    def final_kv_len(self) -> int:
+        """The tokens of each sequence once it has generated its last."""
+        return self.kv_len + (self.output_len or 0)
+
+    def middle_decode(self) -> "Step":
+        """The decode step halfway through the output."""
+        kv_len = (self.kv_len + self.final_kv_len + 1) // 2
+        return self.model_copy(update={"q_len": 1, "kv_len": kv_len, "output_len": None, "chunks": 1})
+
     @model_validator(mode="wrap")
     @classmethod
     def _with_defaults(cls, data: Any, check: Any) -> Any:
@@ -80,6 +95,13 @@ class Step(Spec):
             raise ValueError(
                 f"kv_len ({self.kv_len}) counts the new tokens too, so it must be at least q_len ({self.q_len})"
             )
+        if self.output_len and self.phase == "decode":
+            raise ValueError("output_len follows a prefill; give the prompt's length as q_len, or remove it")
+        if self.tokens > MAX_STEP_TOKENS:
+            raise ValueError(
+                f"batch x q_len must be at most {MAX_STEP_TOKENS:,} for each group of tp chips, not "
+                f"{self.tokens:,}; lower them, or raise dp"
+            )
         if self.chips > MAX_RANKS:
             raise ValueError(f"tp x dp must be at most {MAX_RANKS:,}, not {self.chips:,}")
         if self.chips % self.ep or max(self.ep, self.tp) % min(self.ep, self.tp):
@@ -93,6 +115,6 @@ class Step(Spec):
 class _Given(Spec):
     """What the defaults of other keys follow from."""
 
-    q_len: Size = 1
+    q_len: Length = 1
     tp: Ranks = 1
     ep: Ranks = 1

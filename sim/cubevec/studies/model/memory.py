@@ -22,7 +22,7 @@ def chip_memory(part: Model, step: Step, op_bytes: int) -> Memory:
     """The workspace is the residual stream, and the `op_bytes` of the op that needs most."""
     residual_bytes = part.dtype.stored_bytes(step.tokens, part.hidden)
     return Memory(
-        part.weight_bytes, step.sequences * part.kv_cache_bytes(step.kv_len), residual_bytes + op_bytes
+        part.weight_bytes, step.sequences * part.kv_cache_bytes(step.final_kv_len), residual_bytes + op_bytes
     )
 
 
@@ -38,9 +38,8 @@ def least_tp(job: ModelJob, op_bytes: int) -> int | None:
             step = Step.model_validate(job.step.model_dump() | {"tp": tp})
         except ValueError:
             continue
-        if sum(chip_memory(shard(job.model, step), step, op_bytes * job.step.tp // tp)) <= capacity_bytes(
-            job
-        ):
+        memory = chip_memory(shard(job.model, step), step, op_bytes * job.step.tp // tp)
+        if sum(memory) <= capacity_bytes(job):
             return tp
     return None
 

@@ -60,6 +60,9 @@ class ModelResult:
     layer_time_us: float
     time_to_first_token_us: float | None
     time_per_output_token_us: float | None
+    output_len: int | None = None
+    request_time_us: float | None = None
+    output_tokens_per_s: float | None = None
     tokens_per_s: float
     tokens_per_s_per_chip: float
     tflops: float

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -34,6 +35,24 @@ def simulate_model(
     job: ModelJob, engine: str = "auto", workers: Workers | None = None, progress: Progress | None = None
 ) -> ModelResult:
     """Simulate the step; in this process, unless `workers` are given."""
+    result, output_len = _simulate_step(job, engine, workers, progress), job.step.output_len
+    if output_len is None:
+        return result
+    decode = _simulate_step(replace(job, step=job.step.middle_decode()), engine, workers, progress)
+    note = f"the output's tokens are timed at kv_len {decode.kv_len:,}; ops and layers are the prefill's"
+    return replace(
+        result,
+        output_len=output_len,
+        time_per_output_token_us=decode.time_us,
+        output_tokens_per_s=decode.tokens_per_s,
+        request_time_us=round(result.time_us + (output_len - 1) * decode.time_us, 6),
+        notes=(note, *result.notes),
+    )
+
+
+def _simulate_step(
+    job: ModelJob, engine: str, workers: Workers | None, progress: Progress | None
+) -> ModelResult:
     graph = step_graph(job)
     distinct = {_key(op): op for op in graph.every_op()}
     shared = job.chip_settings | {"power": job.step.power}
@@ -161,6 +180,7 @@ def _speed(job: ModelJob, counts: Counter[Call], figures: dict[str, Figures]) ->
         "time_us": time_us,
         "time_to_first_token_us": time_us if step.phase == "prefill" else None,
         "time_per_output_token_us": time_us if step.phase == "decode" else None,
+        "output_tokens_per_s": round(tokens_per_s, 6) if step.phase == "decode" else None,
         "tokens_per_s": round(tokens_per_s, 6),
         "tokens_per_s_per_chip": round(tokens_per_s / step.chips, 6),
         "tflops": mean_over_time("tflops"),
@@ -192,8 +212,8 @@ def _validation(job: ModelJob) -> str:
 
 def _notes(job: ModelJob) -> Iterator[str]:
     step, longest = job.step, job.model.max_positions
-    if longest and step.kv_len > longest:
-        yield f"the {step.kv_len:,} tokens exceed the model's {longest:,} positions"
+    if longest and step.final_kv_len > longest:
+        yield f"the {step.final_kv_len:,} tokens exceed the model's {longest:,} positions"
     if step.dp > 1:
         yield f"the batch is split over {step.dp} groups of chips; the busiest has {step.sequences} of it"
     if step.chunks > 1 and step.tp == 1:
