@@ -8,6 +8,7 @@ import argparse
 import csv
 
 import numpy as np
+from measure import print_heading, print_row
 
 import cubevec
 from cubevec.spec.bundled import WORKLOADS_DIR
@@ -54,10 +55,8 @@ def fit():
 
 
 def check():
-    print(
-        "| chip | m x n x k | W | sustained W | W at the measured time and clock | MHz | sustained | us | sustained |"
-    )
-    print("|---|---|--:|--:|--:|--:|--:|--:|--:|")
+    watts = ("measured W", "sustained", "at the measured time and clock")
+    print_heading("chip", "m x n x k", *watts, "measured MHz", "sustained", "measured us", "sustained")
     for row in ROWS:
         energy = load_chip(row["chip"]).energy
         if not row["m"]:
@@ -74,7 +73,7 @@ def check():
             f"{row['sm_mhz']:.0f} | {run.clock_mhz / row['sm_mhz'] - 1:+.0%}",
             f"{row['time_us']:.1f} | {run.time_us / row['time_us'] - 1:+.0%}",
         ]
-        print(f"| {' | '.join(cells)} |")
+        print_row(*cells)
 
 
 if __name__ == "__main__":

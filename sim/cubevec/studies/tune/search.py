@@ -33,7 +33,8 @@ _EXHAUSTIVE_ROUND = 1024
 _SEEDS_BY_PASS = (6, 3, 2, 1)
 _RUNNERS_UP = 4
 _SLACK = 1.15  # how far behind a start may be, since the other axes may yet make it the best
-_INSTRUCTIONS = 1_500_000_000  # about a minute of one core; half of it may go to the leading axes
+# A search may simulate this many times its first run's instructions, within these limits.
+_BUDGET_RUNS, _LEAST_INSTRUCTIONS, _MOST_INSTRUCTIONS = 200, 80_000_000, 1_000_000_000
 _LEAST_SIMULATIONS = 40  # what a case gets if each run is so long that the above allows fewer
 
 
@@ -44,7 +45,7 @@ class Search:
         self.job, self._run_trials, self._keep = job, run_trials, keep
         self.tried: dict[str, tuple[Point, Outcome]] = {}
         self._times_ps: list[int] = []
-        self._instructions = 0
+        self._instructions: list[int] = []
 
     def ranked(self) -> list[tuple[Point, Outcome]]:
         """The simulated points, fastest first; of two that tie, the one tried first."""
@@ -91,7 +92,7 @@ class Search:
         for at, axis in enumerate(minor):
             for turn in sorted(space.moves(seed, axis), key=self._time_ps)[:_RUNNERS_UP]:
                 points += [point for later in minor[at + 1 :] for point in space.moves(turn, later)]
-        if not self._spent(0.5):
+        if not self._spent(1):
             self.try_points(points, self._time_ps(seed), to_follow)
         return min(points, key=self._time_ps)
 
@@ -127,7 +128,7 @@ class Search:
             self.tried[key] = (trial.point, outcome)
             if "time_ps" in outcome:
                 self._times_ps.append(outcome["time_ps"])
-                self._instructions += outcome["instructions"]
+                self._instructions.append(outcome["instructions"])
 
     def _open(self, point: Point, cutoff_ps: int | None) -> bool:
         """Whether it is new, or was pruned against a stricter cutoff."""
@@ -144,7 +145,11 @@ class Search:
         return max(round(best_ps[0] * _SLACK), best_ps[-1]) if len(best_ps) == self._keep else None
 
     def _spent(self, share: float) -> bool:
-        return self._instructions > _INSTRUCTIONS * share and len(self._times_ps) > _LEAST_SIMULATIONS * share
+        """Whether that share of the budget is used up."""
+        if len(self._instructions) <= _LEAST_SIMULATIONS * share:
+            return False
+        budget = min(_MOST_INSTRUCTIONS, max(_LEAST_INSTRUCTIONS, _BUDGET_RUNS * self._instructions[0]))
+        return sum(self._instructions) > budget * share
 
 
 def best_job(job: Job) -> Job:
