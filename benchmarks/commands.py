@@ -38,14 +38,16 @@ def tunes(projections):
             for name in projections:
                 n, k = QWEN3_32B[name]
                 with tempfile.TemporaryDirectory() as store:
-                    cost = cubevec_cost("tune", f"--store={store}", chip=chip, m=m, n=n, k=k, w_dtype="fp8_block")
+                    cost = cubevec_cost(
+                        "tune", f"--store={store}", chip=chip, m=m, n=n, k=k, w_dtype="fp8_block"
+                    )
                 show(f"`tune` Qwen3-32B FP8 {name}, m={m}, {chip}", target, cost)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["run", "sweep", "tune"])
-    parser.add_argument("--projections", nargs="+", choices=QWEN3_32B, default=["gate_up", "down"])
+    parser.add_argument("--projections", nargs="+", choices=QWEN3_32B, default=["down"])
     options = parser.parse_args()
     compile_engine()
     print_heading("command", "wall s", "CPU s", "MB, largest process", "target")

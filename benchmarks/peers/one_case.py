@@ -58,7 +58,7 @@ def msopmodeling(m, n, k):
 
 
 def msopmodeling_theoretical(m, n, k):
-    """Its other model, a roofline over the tilings that the buffers allow."""
+    """Its other model."""
     return _tilesim(m, n, k, "theo", {})
 
 
