@@ -40,7 +40,7 @@ cores:
         target: L1
         pipe: MTE2
         reformats: true
-        bytes_per_cycle: {value: 113, origin: fitted, source: fit, fit: [80, 256]}
+        bytes_per_cycle: {value: 125, origin: fitted, source: fit, fit: [80, 256]}
         issue_cycles: {value: 21, origin: measured, source: devkit}
         latency_cycles: {value: 580, origin: inferred, source: kpp, note: 430 ns a transfer against 115}
         burst_bytes: {value: 512, origin: inferred, source: catlass, note: from the rate against row pitch}
@@ -141,7 +141,7 @@ l2:
   sector_bytes: {value: 32, origin: documented, source: devkit}
   bandwidth_gb_s: {value: 5600, origin: measured, source: devkit, note: 5.0 to 6.0 TB/s of a theoretical 8}
   same_line_speed: {value: 1, origin: fitted, source: fit, fit: [0.3, 1]}
-  conflict_free_pitch_kib: {value: 8.49, origin: fitted, source: fit, fit: [4, 64]}
+  conflict_free_pitch_kib: {value: 45.9, origin: fitted, source: fit, fit: [4, 64]}
   max_bank_conflicts: {value: 2, origin: inferred, note: no published figure}
   latency_ns: {value: 110, origin: inferred, source: kpp}
   partial_write_fill: {value: true, origin: inferred, note: an assumption; see docs/fp8-on-ascend.md}
@@ -154,7 +154,7 @@ hbm:
   write_cost: {value: 1.2, origin: inferred, fit: [1, 1.6], note: about as fitted on the Atlas 300I A2}
   burst_overhead_bytes: {value: 60, origin: inferred, source: devkit, note: runs of one line cost 8% more than of four}
   unaligned_overhead_bytes: {value: 512, origin: inferred, source: devkit, note: an odd pitch costs a line a row}
-  repeat_miss_cost: {value: 0.609, origin: fitted, source: fit, fit: [0, 1]}
+  repeat_miss_cost: {value: 0.591, origin: fitted, source: fit, fit: [0, 1]}
 
 sync:
   launch_ns: {value: 1000, origin: inferred, source: tilesim, note: from the smallest Casts}
