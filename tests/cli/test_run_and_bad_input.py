@@ -111,7 +111,7 @@ def test_an_overflow_names_a_tile_that_fits(tile, expected):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_files_as_people_save_and_type_them(tmp_path, encoding):
     typed = "# 矩阵乘法的测试用例，权重按行存放\nChip: Ascend910B3\nM: 016\nN: 4,096\nK: 1e3\nA_dtype: torch.bfloat16\n"  # noqa: RUF001
-    typed += "w-dtype: BF16\nSchedule:\n  Order: Row-Major\n"
+    typed += "w-dtype: BF16\nSchedule:\n  Order: Row-Major\nformat_version: '1'\nop: \uff4datmul\n"
     messy = cubevec("run", write(tmp_path, typed.replace("\n", "\r\n"), encoding=encoding), "--json").json()
     clean = cubevec("run", "--json", chip="ascend-910b3", m=16, n=4096, k=1000, order="row").json()
     assert (messy["time_us"], messy["title"]) == (clean["time_us"], clean["title"])

@@ -8,13 +8,13 @@ from pydantic import Field
 
 from cubevec.registry import Registry
 from cubevec.spec.schedule import Schedule
-from cubevec.spec.schema import Spec, Word
+from cubevec.spec.schema import FormatVersion, Spec, Word
 
 
 class Case(Spec):
     """One operation to simulate."""
 
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = 1
     name: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
     description: str = ""
     op: Annotated[str, Word]

@@ -9,7 +9,7 @@ from cubevec.spec.area import Area
 from cubevec.spec.core import GLOBAL_MEMORY, Core, CubeUnit, VectorUnit
 from cubevec.spec.energy import Energy
 from cubevec.spec.links import Links
-from cubevec.spec.schema import NonNegative, Positive, Share, Size, Spec, Word
+from cubevec.spec.schema import FormatVersion, NonNegative, Positive, Share, Size, Spec, Word
 
 
 class L2(Spec):
@@ -96,7 +96,7 @@ class Figure(Spec):
 class Chip(Spec):
     """An accelerator."""
 
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = 1
     name: str
     description: str = ""
     aliases: tuple[str, ...] = ()

@@ -1,10 +1,11 @@
 """What every input schema shares: lenient spelling of values, and errors that name the key and the fix."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -22,7 +23,7 @@ def canonical(word: object) -> str:
 
 @lru_cache(maxsize=4096)
 def _one_spelling(word: str) -> str:
-    return re.sub(r"[\s-]+", "_", word.strip().lower())
+    return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", word).strip().lower())
 
 
 def number(value: Any) -> Any:
@@ -48,6 +49,7 @@ def choice(value: Any) -> Any:
     return canonical(value).removesuffix("_major") if isinstance(value, str) else value
 
 
+FormatVersion = Annotated[Literal[1], BeforeValidator(number)]
 Word = BeforeValidator(choice)
 Size = Annotated[int, Field(gt=0, le=MAX_DIMENSION), BeforeValidator(number)]
 Count = Annotated[int, Field(ge=0, le=MAX_DIMENSION), BeforeValidator(number)]
