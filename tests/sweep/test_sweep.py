@@ -214,3 +214,9 @@ def test_a_json_file_holds_what_json_prints(tmp_path):
 def test_energy_is_refused_with_its_cause_where_the_chip_has_none():
     with pytest.raises(InputError, match="needs an energy section"):
         swept(vary={"m": [1, 2]}, pareto=["time_us", "energy_uj"], **{"chip.energy": None})
+
+
+def test_a_front_of_one_point_says_which_it_is():
+    text = str(swept(vary={"m": [1, 4096]}, pareto=["time_us", "hbm_read_bytes"]))
+    headers, _, row = text.partition("Pareto front:\n")[2].splitlines()[:3]
+    assert (headers.split()[0], row.split()[0]) == ("m", "1")

@@ -151,12 +151,12 @@ def _shown_columns(plan: Plan, headline: list[str]) -> list[str]:
 
 
 def _default_tables(plan: Plan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
-    front = (
-        (TableSpec(title="Pareto front", columns=tuple(columns[:-1]), where=("pareto",)),)
-        if plan.objectives
-        else ()
-    )
-    return (*(TableSpec(),) * with_every_point, *front)
+    tables = [TableSpec()] * with_every_point
+    if plan.objectives:  # it names the axes, which would be left out where the whole front agrees on them
+        varied = [column for axis in plan.grid.axes if len(axis.steps) > 1 for column in axis.columns]
+        front = TableSpec(title="Pareto front", where=("pareto",))
+        tables.append(front.model_copy(update={"columns": (*varied, *columns[:-1])}))
+    return tuple(tables)
 
 
 def _cell(row: Row, column: str) -> object:
