@@ -24,22 +24,18 @@ _MOST_BARS = 20_000
 
 
 @styled()
-def draw_block_map(
-    axes: Axes, simulation: Simulation, stage: str | None = None, recorded: Run | None = None
-) -> None:
+def draw_block_map(axes: Axes, simulation: Simulation, stage: str | None = None) -> None:
     """Each block at its place in the tensor, coloured by its core. `stage` defaults to the longest.
 
-    Blocks that tile no tensor are drawn over time. Pass `recorded` if `simulation.recorded()` is at hand.
+    Blocks that tile no tensor are drawn over time.
     """
-    draw_stage_map(axes, recorded or simulation.recorded(bins=1), _stage_number(simulation, stage))
+    draw_stage_map(axes, simulation.recorded(bins=1), _stage_number(simulation, stage))
 
 
 @styled()
-def draw_block_schedule(
-    axes: Axes, simulation: Simulation, stage: str | None = None, recorded: Run | None = None
-) -> None:
+def draw_block_schedule(axes: Axes, simulation: Simulation, stage: str | None = None) -> None:
     """Each core's blocks over time, coloured by expert, or else by their place in the schedule."""
-    draw_stage_schedule(axes, recorded or simulation.recorded(bins=1), _stage_number(simulation, stage))
+    draw_stage_schedule(axes, simulation.recorded(bins=1), _stage_number(simulation, stage))
 
 
 def tiles_a_tensor(launch: Launch) -> bool:
