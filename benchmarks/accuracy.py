@@ -36,7 +36,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "accuracy.md"
 ERRORS = ROOT / "reports" / "accuracy" / "errors.json"
 TESTED_ROWS = 10
-NONE_HELD_BACK = {"gpu/mxfp4", "other-gpus/collectives"}  # a constant was fitted to all their rows
+# A constant was fitted to all their rows.
+NONE_HELD_BACK = {"gpu/mxfp4", "other-gpus/collectives", "other-gpus/community"}
 
 Figures = dict[str, Any]
 

@@ -9,6 +9,7 @@ from cubevec.errors import InputError
 from cubevec.spec.chip_file import load_chip
 from cubevec.spec.chip_text import ChipText
 from cubevec.spec.tables.entries import load_entries
+from cubevec.studies.measured.constants import Constant
 from cubevec.studies.measured.fitting import Fit
 from cubevec.studies.measured.sampling import split_by_shape
 
@@ -109,6 +110,12 @@ def test_any_style_of_yaml_is_rewritten(tmp_path, text):
     path.write_text(ChipText(path).with_fitted({"hbm.latency_ns": 7e-5}), encoding="utf-8")
     chip = load_chip({"extends": "ascend-910b3", **yaml.safe_load(path.read_text(encoding="utf-8"))})
     assert (chip.hbm.latency_ns, chip.figures["hbm.latency_ns"].origin) == (7e-5, "fitted")
+
+
+@pytest.mark.parametrize("high", [1.0, 256.0, 2000.0, 12000.0])
+def test_a_constant_reaches_exactly_its_bounds(high):
+    constant = Constant("key", None, (), 0.5, 0.0, high)
+    assert [str(constant.value_at(at)) for at in (0, 1)] == ["0.0", str(high)]
 
 
 def test_the_fit_keeps_to_bounds_shrugs_off_outliers_and_skips_deaf_rows():

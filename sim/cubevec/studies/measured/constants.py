@@ -40,7 +40,7 @@ class Constant:
         """The inverse, to three digits; whole where the chip's field is."""
         low, high = self._log(self.low), self._log(self.high)
         exact = math.exp(low + position * (high - low)) - self._floor()
-        value = min(max(float(f"{round(exact, 9):.3g}"), self.low), self.high)
+        value = min(max(self.low, float(f"{round(exact, 9):.3g}")), self.high)  # in this order, never -0
         return round(value) if isinstance(self.value, int) else value
 
     def _floor(self) -> float:
