@@ -210,6 +210,13 @@ def test_bad_input_is_refused(arguments, message):
     assert done.status == 2 and message in done.err and not done.out
 
 
+@pytest.mark.parametrize(("command", "out"), [("tune", "out"), ("tune", "best.yaml"), ("explain", "out")])
+def test_an_unwritable_out_is_refused_before_the_case_is_read(tmp_path, command, out):
+    (tmp_path / "file").touch()
+    done = cubevec(command, "no-such-case", "-o", tmp_path / "file" / out)
+    assert done.status == 2 and "cannot write it" in done.err
+
+
 def test_batch_sizes_need_a_batch():
     with pytest.raises(InputError, match="group_counts fixes the batch"):
         tune(MOE | {"group_counts": [1, 2, 3, 4]}, batch_sizes=[1, 2], **HERE)

@@ -50,7 +50,7 @@ class TuneResult(Tuning):
         If `out` ends in .yaml, write only the winner's case file, under that name.
         """
         out = Path(out)
-        if out.suffix.lower() in (".yaml", ".yml"):
+        if names_a_case_file(out):
             files = self._case_files(out)
         else:
             files = self._case_files(out / "best.yaml") | {out / "tune.json": json_text(self.to_dict())}
@@ -133,6 +133,11 @@ def tune(
         emit=target.name if target else None,
         emitted=emitted_file(target.name, tunings)[1] if target else None,
     )
+
+
+def names_a_case_file(out: Path) -> bool:
+    """Whether `out` is for the winner's case file alone, and not a folder."""
+    return out.suffix.lower() in (".yaml", ".yml")
 
 
 def _jobs(

@@ -25,9 +25,12 @@ def command(
 
     from cubevec.api.explain import explain
     from cubevec.cli.progress import progress_bar
+    from cubevec.report.files import check_writable
     from cubevec.report.json_text import json_text
     from cubevec.report.terminal import render_report
 
+    if out is not None:
+        check_writable(out)
     settings = overrides(chip, set_)
     with progress_bar("simulating") as progress:
         result = explain(

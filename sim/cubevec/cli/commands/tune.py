@@ -47,13 +47,16 @@ def command(
     """Find the fastest schedules of a case. Schedule keys that it states are held fixed."""
     from rich.console import Console
 
-    from cubevec.api.tune import tune
+    from cubevec.api.tune import names_a_case_file, tune
     from cubevec.cli.progress import progress_bar
+    from cubevec.report.files import check_writable
     from cubevec.report.json_text import json_text
     from cubevec.report.terminal import render_report
 
     if vary and space:
         raise InputError("--vary and --space each give the whole search space; use one of them")
+    if out is not None and not (names_a_case_file(out) and out.exists()):
+        check_writable(out.parent if names_a_case_file(out) else out)
     settings = overrides(chip, set_)
     with progress_bar("tuning") as progress:
         result = tune(
