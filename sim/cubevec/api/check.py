@@ -1,9 +1,8 @@
 """`cubevec.check`."""
 
-from collections.abc import Callable
 from typing import Any
 
-from cubevec.numerics.check import CheckResult
+from cubevec.numerics.check import CheckResult, Progress
 from cubevec.spec.chip_file import ChipSource
 from cubevec.spec.settings import CaseSource, load_job
 from cubevec.studies.check import check_job
@@ -14,7 +13,7 @@ def check(
     *,
     chip: ChipSource | None = None,
     data_seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> CheckResult:
     """Execute a case's schedule on seeded arrays, compare it with NumPy, and look for races.

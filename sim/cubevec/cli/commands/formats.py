@@ -1,10 +1,11 @@
 """`cubevec formats`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from cubevec.cli.options import JsonOption
 
 
 def command(
@@ -21,18 +22,17 @@ def command(
         typer.Option(help="Only these: mxfp4,nvfp4 or '{element: int4, scale: fp16, block_cols: 64}'."),
     ] = None,
     scale_rule: Annotated[str | None, typer.Option(help="For UE8M0 scales: floor or round_up.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: JsonOption = False,
 ) -> None:
     """List the number formats, or measure what each does to a tensor."""
     from rich.console import Console
-    from rich.progress import Progress
 
     from cubevec.api.formats import formats
+    from cubevec.cli.progress import progress_bar
     from cubevec.report.format_table import render_formats
+    from cubevec.report.json_text import json_text
 
-    stderr = Console(stderr=True)
-    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
-        task = bar.add_task("quantising", total=None)
+    with progress_bar("quantising") as progress:
         result = formats(
             file,
             tensor=tensor,
@@ -41,9 +41,9 @@ def command(
             seed=seed,
             only=only or (),
             scale_rule=scale_rule,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            progress=progress,
         )
-    if as_json:
-        typer.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+    if json:
+        typer.echo(json_text(result.to_dict()), nl=False)
     else:
         Console().print(render_formats(result))
