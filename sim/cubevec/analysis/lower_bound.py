@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cubevec.program import format as fmt
+from cubevec.program.affine import ceil_div
 
 _L2 = (fmt.NOTHING, 0)
 _FIELDS = [
@@ -78,6 +79,6 @@ def _end_ps(launch: fmt.Launch, held_ps: fmt.Records, shared: bool) -> float:
     if launch.block_workers is not None:
         by_group = np.bincount(launch.block_workers % launch.groups, held_ps, launch.groups)
         return float((launch.group_start_ps + by_group)[by_group > 0].max(initial=0))
-    most_blocks = -(-len(held_ps) // launch.groups)  # some group runs at least so many
+    most_blocks = ceil_div(len(held_ps), launch.groups)  # some group runs at least so many
     least_ps = max(held_ps.sum() / launch.groups, held_ps.max(), np.sort(held_ps)[:most_blocks].sum())
     return float(first_start_ps + least_ps)

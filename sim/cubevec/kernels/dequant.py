@@ -1,14 +1,12 @@
 """Dequantising a stored tensor into another, block by block on the vector cores."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, TypeVar
 
 from cubevec.errors import InputError
 from cubevec.kernels.catalog import KERNELS
 from cubevec.kernels.chains import Chain, dequant_chain
-from cubevec.kernels.orders import visit
+from cubevec.kernels.orders import tile_blocks
 from cubevec.kernels.stored import Stored
 from cubevec.kernels.transpose import stored_weights
 from cubevec.kernels.vector_launch import (
@@ -21,7 +19,6 @@ from cubevec.kernels.vector_launch import (
 from cubevec.kernels.vector_pipeline import VectorPipeline, bytes_per_element
 from cubevec.program.affine import ceil_div
 from cubevec.program.builder import ProgramBuilder
-from cubevec.program.launch import check_block_count
 from cubevec.program.operands import FRACTAL_BITS, Tensor
 from cubevec.spec.chip import Chip
 from cubevec.spec.formats import NumberFormat
@@ -31,6 +28,7 @@ from cubevec.spec.style import load_style
 
 _BLOCKS_FOR_EACH_CORE = 32  # enough that the last round of blocks hardly shows
 _FRACTALS_ACROSS_A_PIECE = 8
+_Size = TypeVar("_Size")
 
 
 class DequantPlan(NamedTuple):
@@ -51,7 +49,7 @@ class DequantPlan(NamedTuple):
         return {f"dequant_{name}": value for name, value in plan.items()}
 
 
-def as_stored(tensor: Tensor, rows: int, cols: int) -> tuple[int, int]:
+def as_stored(tensor: Tensor, rows: _Size, cols: _Size) -> tuple[_Size, _Size]:
     """Between a shape over the stored tensor and the same shape over n x k, either way."""
     return (cols, rows) if tensor.layout == "kn" else (rows, cols)
 
@@ -115,15 +113,9 @@ def write_dequant(
     stored = Stored.for_vector(builder, source)
     pipeline = VectorPipeline(launch.cores[0], stored, target.dtype, piece, plan.stages, working_copy=True)
 
-    down, across = ceil_div(height, plan.rows), ceil_div(width, plan.cols)
-    check_block_count(down * across * len(experts))
-    band, strip = (np.tile(index, len(experts)) for index in visit(order, down, across, 1))
-    starts = [band * plan.rows, strip * plan.cols]
-    sizes = [np.minimum(plan.rows, height - starts[0]), np.minimum(plan.cols, width - starts[1])]
-    turn = -1 if source.layout == "kn" else 1
-    extents = dict(zip(("rows", "cols"), sizes[::turn], strict=True))
-    fields = dict(zip(("row", "col"), starts[::turn], strict=True), expert=np.repeat(experts, down * across))
-
+    extents, fields = tile_blocks((height, width), (plan.rows, plan.cols), order, matrices=experts)
+    extents["rows"], extents["cols"] = as_stored(source, extents["rows"], extents["cols"])
+    fields["row"], fields["col"] = as_stored(source, fields["row"], fields["col"])
     for block in launch.blocks(extents, fields, vector_dealing(schedule)):
         pipeline.loader.set_up_block()
         for row, rows in launch.steps(block.rows, piece[0]):

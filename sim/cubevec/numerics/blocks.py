@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cubevec.program.affine import ceil_div
+
 Pair = tuple[int, int]
 
 
@@ -26,7 +28,7 @@ def spread_blocks(per_block: NDArray[Any], block: Pair, shape: Pair, offset: Pai
     The first element lies `offset` rows and columns from the start of block [0, 0]. Spare entries are
     ignored, and too few raise ValueError.
     """
-    touched = [_blocks_touched(*along) for along in zip(block, shape, offset, strict=True)]
+    touched = [blocks_touched(*along) for along in zip(block, shape, offset, strict=True)]
     if any(span.stop > held for span, held in zip(touched, per_block.shape, strict=True)):
         needed = tuple(span.stop for span in touched)
         raise ValueError(f"a {shape} tile at {offset} needs {needed} scales, but has {per_block.shape}")
@@ -39,5 +41,6 @@ def spread_blocks(per_block: NDArray[Any], block: Pair, shape: Pair, offset: Pai
     return spread
 
 
-def _blocks_touched(block: int, length: int, offset: int) -> range:
-    return range(offset // block, -(-(offset + length) // block)) if block else range(1)
+def blocks_touched(block: int, length: int, offset: int) -> range:
+    """The blocks along one axis that hold `length` elements from `offset` on."""
+    return range(offset // block, ceil_div(offset + length, block)) if block else range(1)

@@ -12,6 +12,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cubevec.program.affine import ceil_div
 from cubevec.spec.formats import ELEMENT_BITS
 
 Floats = NDArray[np.floating[Any]]
@@ -49,7 +50,7 @@ class Element:
     @property
     def code_dtype(self) -> np.dtype[Any]:
         """The unsigned integer type that holds one code."""
-        return np.dtype(f"u{-(-self.bits // 8)}")
+        return np.dtype(f"u{ceil_div(self.bits, 8)}")
 
 
 @cache

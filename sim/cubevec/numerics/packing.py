@@ -10,6 +10,7 @@ from cubevec.numerics.blocks import Pair
 from cubevec.numerics.elements import Codes
 from cubevec.numerics.quantize import Quantized, Scaling
 from cubevec.numerics.scales import has_tensor_scale
+from cubevec.program.affine import ceil_div
 from cubevec.spec.formats import ELEMENT_BITS, NumberFormat
 
 Bytes = NDArray[np.uint8]
@@ -70,7 +71,7 @@ def _take(data: Bytes, bits: int, shape: Pair) -> tuple[Codes, Bytes]:
 
 
 def _row_bytes(count: int, bits: int) -> int:
-    return -(-count * bits // 8)
+    return ceil_div(count * bits, 8)
 
 
 def _regroup(fields: Codes, bits: int, new_bits: int, new_count: int) -> Bytes:
@@ -78,7 +79,7 @@ def _regroup(fields: Codes, bits: int, new_bits: int, new_count: int) -> Bytes:
     word_bits = math.lcm(bits, new_bits)
     per_word, new_per_word = word_bits // bits, word_bits // new_bits
     word_type = np.min_scalar_type(2**word_bits - 1)
-    words = np.zeros((*fields.shape[:-1], -(-fields.shape[-1] // per_word)), word_type)
+    words = np.zeros((*fields.shape[:-1], ceil_div(fields.shape[-1], per_word)), word_type)
     for place in range(per_word):
         field = fields[..., place::per_word]
         words[..., : field.shape[-1]] |= field.astype(word_type) << place * bits

@@ -13,11 +13,12 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from cubevec.errors import InputError, suggestion
-from cubevec.numerics.blocks import Pair
+from cubevec.numerics.blocks import Pair, blocks_touched
 from cubevec.numerics.elements import Floats, as_floats, decode, element_info
 from cubevec.numerics.packing import unpack_codes
 from cubevec.numerics.pieces import Tensor
 from cubevec.numerics.quantize import apply_scales
+from cubevec.program.affine import ceil_div
 from cubevec.spec.formats import FORMATS, NumberFormat
 
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
@@ -203,7 +204,7 @@ class _Safetensors:
 
         def read(rows: range, cols: range) -> Floats:
             skipped = cols.start % 2
-            row_bytes = packed.raw(rows, range(cols.start // 2, -(-cols.stop // 2)))
+            row_bytes = packed.raw(rows, range(cols.start // 2, ceil_div(cols.stop, 2)))
             elements = decode(unpack_codes(row_bytes, 4, skipped + len(cols))[:, skipped:], "fp4_e2m1")
             return _times_scales(FORMATS["mxfp4"], elements, exponents, (rows.start, cols.start))
 
@@ -216,7 +217,7 @@ def _is_bytes(stored: _Stored) -> bool:
 
 def _block_length(length: int, blocks: int) -> int | None:
     """A file does not state its block size. Only the usual ones are taken to leave a ragged last block."""
-    usual = next((block for block in (128, 32) if -(-length // block) == blocks), None)
+    usual = next((block for block in (128, 32) if ceil_div(length, block) == blocks), None)
     return usual or (length // blocks if length % blocks == 0 else None)
 
 
@@ -233,6 +234,6 @@ def _block_rows(rows: tuple[int, ...], scale_rows: tuple[int, ...]) -> int | Non
 
 def _times_scales(blocks: NumberFormat, elements: Floats, scales: _Stored, corner: Pair) -> Floats:
     along = list(zip(corner, elements.shape, (blocks.block_rows, blocks.block_cols), strict=True))
-    touched = [range(start // block, -(-(start + length) // block)) for start, length, block in along]
+    touched = [blocks_touched(block, length, start) for start, length, block in along]
     offset = corner[0] % blocks.block_rows, corner[1] % blocks.block_cols
     return apply_scales(blocks, elements, scales.read(*touched), offset=offset)

@@ -6,6 +6,7 @@ from cubevec.errors import InputError
 from cubevec.kernels.catalog import lower
 from cubevec.numerics.check import CheckResult, Progress, check_program, why_not_compared
 from cubevec.numerics.weights import settle_upcast
+from cubevec.program.affine import ceil_div
 from cubevec.program.format import Program
 from cubevec.spec.case import Case
 from cubevec.spec.settings import Job
@@ -77,7 +78,7 @@ def _halved(case: Case) -> dict[str, Any]:
     if key is None or sizes[key] < 4:
         return {}
     if key == "m" and lists:
-        return {"m": None} | {key: [-(-count // 2) for count in counts] for key, counts in lists.items()}
+        return {"m": None} | {key: [ceil_div(count, 2) for count in counts] for key, counts in lists.items()}
     return {key: sizes[key] // 4 * 2}
 
 

@@ -14,8 +14,8 @@ from cubevec.kernels.shared_memory.occupancy import (
     resident_blocks,
     stages_that_fit,
 )
-from cubevec.kernels.shared_memory.tiling import WARPS_A_GROUP, Sizes, Tiling, loop_style, tiling_of, whole
-from cubevec.program.affine import ceil_div
+from cubevec.kernels.shared_memory.tiling import WARPS_A_GROUP, Sizes, Tiling, loop_style, tiling_of
+from cubevec.program.affine import ceil_div, round_up
 from cubevec.spec.chip import Chip
 from cubevec.spec.schedule import Pipeline, Schedule
 
@@ -106,7 +106,7 @@ def _check(chip: Chip, schedule: Schedule) -> None:
 
 def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, dict[str, Any]]:
     """The least estimated time among the tilings that agree with the schedule, and that tiling's keys."""
-    line_depth = whole(_ROW_BYTES * 8 // max(problem.left.bits, problem.right.bits), 32)
+    line_depth = round_up(_ROW_BYTES * 8 // max(problem.left.bits, problem.right.bits), 32)
     depths = [schedule.tile_k or (_FUSED_TILE_K if schedule.pipeline == "fused" else line_depth)]
     if not schedule.tile_k and chip.cube_core.capacity_bytes("staging") < _ROOM_FOR_WHOLE_LINES:
         depths.append(depths[0] // 2)
@@ -198,5 +198,5 @@ def _order(tiling: Tiling, schedule: Schedule) -> dict[str, Any]:
     assert schedule.cores
     down = ceil_div(max(tiling.problem.counts), tiling.tile_m)
     square = (schedule.cores * tiling.tile_n / tiling.tile_m) ** 0.5
-    band = whole(ceil_div(down, max(1, round(down / square))), tiling.cluster_m)
+    band = round_up(ceil_div(down, max(1, round(down / square))), tiling.cluster_m)
     return {"order": "banded", "band": band if schedule.order not in ("row", "column") else None}

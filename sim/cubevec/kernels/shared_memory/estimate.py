@@ -7,6 +7,7 @@ import numpy as np
 
 from cubevec.kernels.shared_memory.occupancy import accumulator_room
 from cubevec.kernels.shared_memory.tiling import Sizes, Tiling, fused_chain, loop_style
+from cubevec.program.affine import ceil_div
 from cubevec.program.costs import MIB, chain_cycles, loaded_cube_speed
 from cubevec.spec.core import GLOBAL_MEMORY
 from cubevec.spec.schedule import Schedule
@@ -23,11 +24,11 @@ class Estimate:
         self.tiling, self.schedule, self.split_k, self.stages = t, schedule, split_k, stages
         self.chip, self.cycle_ns = t.chip, t.chip.cycle_ps / 1e3
         cluster = t.cluster_m * t.cluster_n
-        down = sum(times * -(-rows // (t.tile_m * t.cluster_m)) for rows, times in _sizes(problem.counts))
-        self.tiles = 1.0 * down * -(-problem.n // (t.tile_n * t.cluster_n)) * cluster * split_k
+        down = sum(times * ceil_div(rows, t.tile_m * t.cluster_m) for rows, times in _sizes(problem.counts))
+        self.tiles = 1.0 * down * ceil_div(problem.n, t.tile_n * t.cluster_n) * cluster * split_k
         self.cores = np.maximum(1, (schedule.cores or t.chip.cube_core.count) // cluster) * cluster
         self.waves = self.tiles / self.cores if schedule.stream_k else np.ceil(self.tiles / self.cores)
-        self.steps = np.ceil(-(-problem.k // t.tile_k) / split_k)
+        self.steps = np.ceil(ceil_div(problem.k, t.tile_k) / split_k)
 
     def time_ns(self) -> Sizes:
         """For each tiling."""
@@ -101,5 +102,5 @@ class Estimate:
 def _sizes(counts: tuple[int, ...]) -> list[tuple[int, float]]:
     """Experts' rows, and how many experts have that many; of many different sizes, an even sample."""
     active = sorted(count for count in counts if count)
-    sample = active[::-1][:: -(-len(active) // _COUNT_BINS)]
+    sample = active[::-1][:: ceil_div(len(active), _COUNT_BINS)]
     return [(rows, times * len(active) / len(sample)) for rows, times in Counter(sample).items()]

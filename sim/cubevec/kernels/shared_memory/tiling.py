@@ -8,6 +8,7 @@ import numpy as np
 from cubevec.kernels.chains import Chain
 from cubevec.kernels.dequant import chain_for
 from cubevec.kernels.product import Problem
+from cubevec.program.affine import ceil_div, round_up
 from cubevec.spec.chip import Chip
 from cubevec.spec.formats import NumberFormat
 from cubevec.spec.schedule import Schedule
@@ -36,11 +37,6 @@ def activation_chain(chip: Chip, schedule: Schedule, source: NumberFormat, targe
     return chain_for(chip, schedule.only("style"), source, target) + loop_style(schedule).activation_chain
 
 
-def whole(size: Sizes, unit: Sizes) -> Sizes:
-    """The size in whole units."""
-    return -(-size // unit) * unit
-
-
 @dataclass(frozen=True)
 class Tiling:
     """A tile, and how it lies on the cube and in a cluster."""
@@ -64,10 +60,9 @@ class Tiling:
     def sides(self) -> tuple[Sizes, Sizes]:
         """The tile along the cube's m and n, in whole fractals."""
         cube = self.chip.cube_unit
-        return (
-            whole(np.where(self.swapped, self.tile_n, self.tile_m), cube.fractal_m),
-            whole(np.where(self.swapped, self.tile_m, self.tile_n), cube.fractal_n),
-        )
+        rows: Sizes = np.where(self.swapped, self.tile_n, self.tile_m)
+        cols: Sizes = np.where(self.swapped, self.tile_m, self.tile_n)
+        return round_up(rows, cube.fractal_m), round_up(cols, cube.fractal_n)
 
     @property
     def paired(self) -> Sizes:
@@ -101,7 +96,7 @@ class Tiling:
         if cube.operand_bytes_per_cycle is None:
             return 0
         left_rows = rows * (1 - self.fused * self.swapped)
-        right_rows = cols * -(-rows // cube.rows_per_pass) / (1 + self.paired)
+        right_rows = cols * ceil_div(rows, cube.rows_per_pass) / (1 + self.paired)
         return (left_rows + right_rows) * depth * self.problem.left.bits / 8 / cube.operand_bytes_per_cycle
 
     def promotion_cycles(self, depth: int) -> Sizes:

@@ -14,7 +14,7 @@ from cubevec.numerics.execution.places import Rectangle, TileKey, companions, dt
 from cubevec.numerics.execution.walk import Walker
 from cubevec.numerics.quantize import apply_scales
 from cubevec.numerics.sparsity import expand, sparse_unit
-from cubevec.program.affine import Affine
+from cubevec.program.affine import Affine, ceil_div
 from cubevec.program.operands import Meaning, Operand, Region, Tensor, View
 from cubevec.spec.formats import FORMATS, holds_exactly
 
@@ -139,5 +139,5 @@ def _expanded(packed: Floats, metadata: Floats, unit: int) -> Floats:
     rows, cols = packed.shape
     groups = np.pad(packed, ((0, 0), (0, -cols % (4 * unit)))).reshape(rows, -1, 4 * unit)
     kept = groups[..., : 2 * unit].reshape(rows, -1)
-    codes = np.nan_to_num(metadata[:, : -(-cols // (8 * unit))]).astype(np.uint8)
+    codes = np.nan_to_num(metadata[:, : ceil_div(cols, 8 * unit)]).astype(np.uint8)
     return expand(kept, codes, cols, unit)

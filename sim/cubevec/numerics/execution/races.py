@@ -10,6 +10,7 @@ from cubevec.numerics.execution.order import Clock, Stamp
 from cubevec.numerics.execution.places import Rectangle, companions, matrix_of, tile_of
 from cubevec.numerics.execution.walk import Walker
 from cubevec.program import format as fmt
+from cubevec.program.affine import ceil_div
 from cubevec.program.operands import Meaning, Operand, Region, Tensor
 
 Access = Literal["read", "write", "add"]
@@ -73,8 +74,8 @@ class RaceFinder:
         if isinstance(operand, Region):
             if operand.tensor in self._written:
                 batch, part = matrix_of(walker, operand)
-                down = range(part.top // _PATCH_ROWS, -(-part.bottom // _PATCH_ROWS))
-                across = range(part.left // _PATCH_COLS, -(-part.right // _PATCH_COLS))
+                down = range(part.top // _PATCH_ROWS, ceil_div(part.bottom, _PATCH_ROWS))
+                across = range(part.left // _PATCH_COLS, ceil_div(part.right, _PATCH_COLS))
                 if all(part.shape):
                     yield from (((operand.tensor, batch, *patch), part) for patch in product(down, across))
             return
