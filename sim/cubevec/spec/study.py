@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from cubevec.errors import InputError
 from cubevec.spec.bundled import WORKLOADS_DIR, files_in, find_file
 from cubevec.spec.expression import parse_expression
-from cubevec.spec.schema import Spec, Word, canonical, canonical_keys, number, parse
+from cubevec.spec.schema import FormatVersion, Spec, Word, canonical, canonical_keys, number, parse
 from cubevec.spec.yaml_reader import read_yaml
 
 STUDIES_DIR = WORKLOADS_DIR / "studies"
@@ -202,7 +202,7 @@ class Section(_Part):
 class Study(Section):
     """A study file. Without `sections`, it is its own only section."""
 
-    format_version: Literal[1] = 1
+    format_version: FormatVersion = 1
     description: str = ""
     assumptions: Annotated[tuple[Prose, ...], _Listed] = ()
     labels: dict[Annotated[str, AfterValidator(column_name)], str] = Field(default_factory=dict)
