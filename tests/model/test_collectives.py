@@ -115,7 +115,8 @@ def test_bands_hide_communication_behind_the_matmul(base, op):
     assert serial.time_us == pytest.approx(
         alone.time_us + run(chip, collective, 8, 32 * MIB).time_us, rel=0.06
     )
-    assert alone.time_us < banded.time_us < 0.92 * serial.time_us
+    hidden_share = (serial.time_us - banded.time_us) / (serial.time_us - alone.time_us)
+    assert 0.25 < hidden_share < 1
     assert banded.tflops * banded.time_us == pytest.approx(alone.tflops * alone.time_us, rel=1e-4)
     assert [stage.name for stage in banded.stages].count("matmul+links") == 3
 
