@@ -43,7 +43,7 @@ def varied(assignments: list[str] | None) -> dict[str, str]:
     for assignment in assignments or ():
         key, equals, values = (part.strip() for part in assignment.partition("="))
         if not equals or not key:
-            raise InputError(f"--vary {assignment}: write it as key=a,b or key=1..64:x2")
+            raise InputError(f"--vary {assignment}: write it as key=a,b,c or key=1..64:x2")
         if key in axes:
             raise InputError(f"--vary {key}: is given twice; list all its values in one")
         axes[key] = values

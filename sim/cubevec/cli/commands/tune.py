@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cubevec.cli.grid_options import varied
 from cubevec.cli.options import CaseArgument, ChipOption, JsonOption, SetOption, overrides
 from cubevec.cli.work_options import NoStoreOption, SchedulerOption, StoreOption, WorkersOption, store_choice
 from cubevec.errors import InputError
@@ -61,7 +62,7 @@ def command(
     with progress_bar("tuning") as progress:
         result = tune(
             case,
-            space=_varied(vary) if vary else space,
+            space=varied(vary) if vary else space,
             batch_sizes=batch_sizes,
             top=top,
             exhaustive=exhaustive,
@@ -81,13 +82,3 @@ def command(
     typer.echo(result.emitted or "", nl=False)
     for path in written:
         typer.echo(f"wrote {path}", err=emit is not None)
-
-
-def _varied(assignments: list[str]) -> dict[str, str]:
-    space = {}
-    for assignment in assignments:
-        key, equals, values = assignment.partition("=")
-        if not equals or key in space:
-            raise InputError(f"--vary {assignment}: write it as key=a,b,c, once for each key")
-        space[key] = values
-    return space
