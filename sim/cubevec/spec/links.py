@@ -4,9 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from cubevec.spec.limits import MAX_RANKS
 from cubevec.spec.schema import NonNegative, Positive, Share, Size, Spec, Word
-
-MAX_RANKS = 4096
 
 Algorithm = Literal[
     "ring", "tree", "recursive_doubling", "halving_doubling", "direct", "in_switch", "hierarchical"

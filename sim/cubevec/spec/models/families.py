@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.limits import MAX_EXPERTS
+from cubevec.spec.limits import MAX_EXPERTS, MAX_LAYERS
 from cubevec.spec.models.json_file import Section
-from cubevec.spec.models.shape import MAX_LAYERS, ModelShape
+from cubevec.spec.models.shape import ModelShape
 from cubevec.spec.schema import parse
 
 Fields = dict[str, Any]

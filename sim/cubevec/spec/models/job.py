@@ -9,11 +9,12 @@ from typing import Any
 from cubevec.errors import InputError, suggestion
 from cubevec.spec.chip import Chip
 from cubevec.spec.chip_file import load_chip
+from cubevec.spec.limits import MAX_CACHE_BYTES
 from cubevec.spec.models.description import Model
 from cubevec.spec.models.load import load_model
 from cubevec.spec.models.overrides import is_override_key
 from cubevec.spec.models.shards import shard
-from cubevec.spec.models.step import MAX_CACHE_BYTES, Step
+from cubevec.spec.models.step import Step
 from cubevec.spec.schedule import Schedule
 from cubevec.spec.schema import parse
 

@@ -5,10 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from cubevec.spec.formats import FORMATS, Dtype
-from cubevec.spec.limits import MAX_EXPERTS
+from cubevec.spec.limits import MAX_EXPERTS, MAX_LAYERS
 from cubevec.spec.schema import Count, Size, Spec, number
-
-MAX_LAYERS = 2048
 
 LayerCount = Annotated[int, Field(gt=0, le=MAX_LAYERS), BeforeValidator(number)]
 ExpertCount = Annotated[int, Field(gt=0, le=MAX_EXPERTS), BeforeValidator(number)]

@@ -5,15 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cubevec.spec.links import MAX_RANKS, Ranks
+from cubevec.spec.limits import MAX_RANKS, MAX_STEP_TOKENS
+from cubevec.spec.links import Ranks
 from cubevec.spec.ops.attention import Length
 from cubevec.spec.ops.matmul import Layout
 from cubevec.spec.routing import Routing
 from cubevec.spec.schedule import Slots
 from cubevec.spec.schema import Count, NonNegative, Size, Spec, Word
 
-MAX_STEP_TOKENS = 2**22
-MAX_CACHE_BYTES = 2**42
 _DECODE_KV_LEN = 1024
 
 

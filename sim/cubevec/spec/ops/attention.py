@@ -6,9 +6,9 @@ from pydantic import Field, model_validator
 
 from cubevec.spec.case import Case, case_for
 from cubevec.spec.formats import FORMATS, Dtype, NumberFormat
+from cubevec.spec.limits import MAX_CONTEXT
 from cubevec.spec.schema import Size
 
-MAX_CONTEXT = 2**26
 Length = Annotated[Size, Field(le=MAX_CONTEXT)]
 """A number of tokens of one sequence."""
 

@@ -7,11 +7,11 @@ from pydantic import BeforeValidator, Field
 from cubevec.errors import InputError
 from cubevec.spec.case import Case, case_for
 from cubevec.spec.formats import FORMATS, Dtype
+from cubevec.spec.limits import MAX_MESSAGE_BYTES
 from cubevec.spec.links import Ranks
 from cubevec.spec.ops.matmul import MatmulCase
 from cubevec.spec.schema import number
 
-MAX_MESSAGE_BYTES = 2**38
 _Group = Annotated[Ranks, Field(ge=2)]
 
 
