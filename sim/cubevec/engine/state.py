@@ -71,6 +71,16 @@ ACCESS = record(  # the transfer being priced
     "written_back_bytes",
     "ready",
 )
+TRAFFIC_COUNTERS = (
+    "l2_busy_ps",
+    "hbm_busy_ps",
+    "l2_read_bytes",
+    "l2_hit_bytes",
+    "l2_write_bytes",
+    "hbm_read_bytes",
+    "hbm_write_bytes",
+    "hbm_fill_bytes",
+)
 SHARED = record(
     "roles",
     "blocks",
@@ -102,29 +112,12 @@ SHARED = record(
     "oldest",
     "l2_free",
     "hbm_free",
-    "l2_busy_ps",
-    "hbm_busy_ps",
-    "l2_read_bytes",
-    "l2_hit_bytes",
-    "l2_write_bytes",
-    "hbm_read_bytes",
-    "hbm_write_bytes",
-    "hbm_fill_bytes",
+    *TRAFFIC_COUNTERS,
     "bin_ps",  # 0 unless a timeline is recorded
     "bins",
     "window_start",
     "window_end",
     "launch",
-)
-TRAFFIC_COUNTERS = (
-    "l2_busy_ps",
-    "hbm_busy_ps",
-    "l2_read_bytes",
-    "l2_hit_bytes",
-    "l2_write_bytes",
-    "hbm_read_bytes",
-    "hbm_write_bytes",
-    "hbm_fill_bytes",
 )
 EVENT = record("launch", "pc", "block", "start", "end", "idle_ps", "idle_cause", "held_by")
 BLOCK_SPAN = record("group", "start", "end")

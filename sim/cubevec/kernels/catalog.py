@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from cubevec.errors import BufferOverflowError, InputError, ProgramError, suggestion
+from cubevec.program.affine import power_of_two_within
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.format import Program
 from cubevec.registry import Registry
@@ -82,4 +83,4 @@ def _halvings(stated: Schedule, changes: dict[str, int]) -> Iterator[dict[str, i
     sizes = {key: changes.get(key) or getattr(stated, key) or 0 for key in _SHRINKABLE}
     for key in sorted(sizes, key=lambda key: -sizes[key]):
         if sizes[key] > _SHRINKABLE[key]:
-            yield changes | {key: max(_SHRINKABLE[key], 1 << (sizes[key] - 1).bit_length() - 1)}
+            yield changes | {key: max(_SHRINKABLE[key], power_of_two_within(sizes[key] - 1))}

@@ -17,7 +17,7 @@ from cubevec.kernels.vector_launch import (
     vector_stages,
 )
 from cubevec.kernels.vector_pipeline import VectorPipeline, bytes_per_element
-from cubevec.program.affine import ceil_div
+from cubevec.program.affine import ceil_div, power_of_two_within
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import FRACTAL_BITS, Tensor
 from cubevec.spec.chip import Chip
@@ -76,7 +76,7 @@ def plan_dequant(
     if schedule.dequant_cols or schedule.dequant_rows or schedule.dequant_transfer_cols:
         cols = schedule.dequant_transfer_cols or schedule.dequant_cols or cols
         piece_rows = max(1, piece_capacity(chip, element_bytes) // min(cols, shape[1]))
-        piece_rows = 1 << piece_rows.bit_length() - 1
+        piece_rows = power_of_two_within(piece_rows)
     elif schedule.dequant_transfer_rows:
         cols = min(cols, max(1, piece_capacity(chip, element_bytes) // schedule.dequant_transfer_rows))
     transfer_rows = schedule.dequant_transfer_rows or min(piece_rows, schedule.dequant_rows or shape[0])

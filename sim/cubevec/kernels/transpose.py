@@ -8,6 +8,7 @@ from cubevec.kernels.orders import tile_blocks
 from cubevec.kernels.stored import Stored
 from cubevec.kernels.vector_launch import piece_capacity, start_vector_launch, vector_dealing, vector_stages
 from cubevec.kernels.vector_pipeline import VectorPipeline, bytes_per_element
+from cubevec.program.affine import power_of_two_within
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tensor
 from cubevec.spec.formats import NumberFormat
@@ -60,7 +61,7 @@ def _write_transpose(
     capacity = piece_capacity(builder.chip, element_bytes)
     # Written runs are whole lines where they can be, since a line written in part is fetched first.
     written = min(builder.chip.l2.line_bytes * 8 // weight.bits, 4 * isqrt(capacity))
-    read = 1 << max(1, capacity // written).bit_length() - 1
+    read = power_of_two_within(capacity // written)
     tile_n, tile_k = (written, read) if weight.layout == "nk" else (read, written)
     launch = start_vector_launch(builder, "transpose", schedule, cores, int(tile_n * tile_k * element_bytes))
     pipeline = VectorPipeline(

@@ -41,6 +41,10 @@ class Job:
         """This job with some settings overridden. None leaves a key out."""
         return resolve(self.settings | flatten(changes, self.source), self.source)
 
+    def named_in(self, error: InputError) -> InputError:
+        """The error, starting with where this job came from."""
+        return InputError(_at(self.source, str(error))) if self.source else error
+
     def written_out(self) -> Settings:
         """Its chip and case, without the schedule, as a case file would hold them."""
         chip = self.settings["chip"]

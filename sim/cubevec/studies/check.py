@@ -32,7 +32,7 @@ def check_job(job: Job, seed: int = 0, progress: Progress | None = None) -> Chec
             program, schedule = lower(case, job.chip)
         findings = check_program(case, program, seed, progress)
     except InputError as error:
-        raise (InputError(f"{job.source}: {error}") if job.source else error) from None
+        raise job.named_in(error) from None
     return CheckResult(
         **vars(findings),
         title=case.title(),

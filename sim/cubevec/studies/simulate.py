@@ -1,5 +1,6 @@
 """One job from its case to its result: the step that every study repeats."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +9,10 @@ from cubevec.analysis.summary import summarise
 from cubevec.engine.driver import run_program
 from cubevec.engine.results import Recording, Run
 from cubevec.errors import InputError
-from cubevec.kernels.catalog import lower
+from cubevec.kernels.catalog import Lowered, lower
 from cubevec.kernels.collectives.contenders import contenders
 from cubevec.program.format import Integers
+from cubevec.spec.schedule import Schedule
 from cubevec.spec.settings import Job
 from cubevec.studies.sustained import sustained
 
@@ -39,13 +41,18 @@ def simulate(job: Job, engine: str = "auto", suggest_fit: bool = True) -> Simula
     try:
         job, fp8_upcast = _with_upcast_settled(job)
         lowered = [lower(case, job.chip, suggest_fit) for case in contenders(job.case, job.chip)]
-        warm = job.case.l2 == "warm"
-        runs = [(run_program(program, job.chip, engine, warm), schedule) for program, schedule in lowered]
-        run, schedule = min(runs, key=lambda tried: tried[0].time_ps)
-        job, run = sustained(job, schedule, run, engine)
+        job, run, schedule = run_fastest(job, lowered, engine)
     except InputError as error:
-        raise (InputError(f"{job.source}: {error}") if job.source else error) from None
+        raise job.named_in(error) from None
     return Simulation(job, engine, run, replace(summarise(job, run, schedule), fp8_upcast=fp8_upcast))
+
+
+def run_fastest(job: Job, lowered: Sequence[Lowered], engine: str) -> tuple[Job, Run, Schedule]:
+    """The fastest of a job's Programs, at the clock that its `power` allows."""
+    warm = job.case.l2 == "warm"
+    runs = [(run_program(program, job.chip, engine, warm), schedule) for program, schedule in lowered]
+    run, schedule = min(runs, key=lambda tried: tried[0].time_ps)
+    return *sustained(job, schedule, run, engine), schedule
 
 
 def _with_upcast_settled(job: Job) -> tuple[Job, dict[str, Any] | None]:

@@ -24,7 +24,7 @@ from cubevec.kernels.flash.units import (
 from cubevec.kernels.row_launch import FP32, Work, alongside, multiply_add, run_vector
 from cubevec.kernels.stored import Stored
 from cubevec.program import costs
-from cubevec.program.affine import Affine, Index, round_up
+from cubevec.program.affine import Affine, Index, power_of_two_within, round_up
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.launch import LaunchBuilder
 from cubevec.program.operands import Meaning, Region, Tensor, Tile, View
@@ -91,11 +91,11 @@ class _Multiplier:
         self.mover, self._cube, self.storer = (
             core.stream(f"{name} {job}") for job in ("mover", "cube", "storer")
         )
-        self._edge = edge = _power_of_two_within(
+        self._edge = edge = power_of_two_within(
             isqrt(core.spec.capacity_bytes("accumulator") // 2 * 8 // FP32.bits)
         )
         slot_bytes = min(core.spec.capacity_bytes("left"), core.spec.capacity_bytes("right")) // 4
-        self._depth = depth = _power_of_two_within(slot_bytes * 8 // (edge * dtype.bits))
+        self._depth = depth = power_of_two_within(slot_bytes * 8 // (edge * dtype.bits))
         ring = self._launch.ring
         self._left = ring(f"{name} left", self.mover, self._cube, 2, [Tile("left", edge, depth, dtype)])
         self._right = ring(f"{name} right", self.mover, self._cube, 2, [Tile("right", edge, depth, dtype)])
@@ -152,10 +152,6 @@ class _Multiplier:
         meaning = Meaning("turn" if operand.transposed else "copy", slot.part(rows, cols), (operand.view,))
         self.mover.work(core.pipe_named(path.pipe), cost, meaning)
         return slot.part(rows, cols)
-
-
-def _power_of_two_within(limit: int) -> int:
-    return 1 << max(1, limit).bit_length() - 1
 
 
 class _Widened:

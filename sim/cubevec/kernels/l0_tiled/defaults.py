@@ -9,7 +9,7 @@ from cubevec.errors import InputError
 from cubevec.kernels.dequant import chain_for
 from cubevec.kernels.l0_tiled.feeds import cores_of_a_group, has_direct_path
 from cubevec.kernels.product import Problem
-from cubevec.program.affine import ceil_div, round_up
+from cubevec.program.affine import ceil_div, power_of_two_within, round_up
 from cubevec.program.costs import MIB, chain_cycles
 from cubevec.spec.chip import Chip
 from cubevec.spec.core import GLOBAL_MEMORY
@@ -162,7 +162,9 @@ def _tile_depth(problem: Problem, chip: Chip, tile: tuple[int, int], stages: int
     if left.block_cols or right.block_cols or right.sparse:
         fits = fits * 7 // 8  # room for the scales
     line = chip.l2.line_bytes * 8 // max(left.bits, right.bits)
-    return min(_power_of_two(min(fits, max(line, min(problem.k // 4, 4 * line)))), round_up(problem.k, 64))
+    return min(
+        power_of_two_within(min(fits, max(line, min(problem.k // 4, 4 * line)))), round_up(problem.k, 64)
+    )
 
 
 def _l0_tile(problem: Problem, chip: Chip, schedule: Schedule, tile: tuple[int, int, int]) -> dict[str, int]:
@@ -176,7 +178,7 @@ def _l0_tile(problem: Problem, chip: Chip, schedule: Schedule, tile: tuple[int, 
     least_k = schedule.l0_k or max(1, chip.cube_unit.fractal_k_bytes * 8 // widest_bits)
     l0_m = schedule.l0_m or min(tile[0], max(fractal, left // least_k // fractal * fractal))
     l0_n = schedule.l0_n or min(tile[1], max(fractal, right // least_k // fractal * fractal))
-    l0_k = min(tile[2], max(least_k, _power_of_two(min(left // l0_m, right // l0_n))))
+    l0_k = min(tile[2], max(least_k, power_of_two_within(min(left // l0_m, right // l0_n))))
     return {"l0_m": l0_m, "l0_n": l0_n, "l0_k": l0_k, "l0_stages": slots}
 
 
@@ -190,7 +192,3 @@ def _order(problem: Problem, chip: Chip, schedule: Schedule, tile: tuple[int, in
     if min(rows, problem.n) * row_bytes <= room_bytes:
         return {"order": order, "band": _LEAST_BAND}
     return {"order": order, "band": max(_LEAST_BAND, int(room_bytes // (side * row_bytes)))}
-
-
-def _power_of_two(limit: int) -> int:
-    return 1 << max(1, limit).bit_length() - 1

@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
 from cubevec.analysis.lower_bound import lower_bound_ps
-from cubevec.engine.driver import run_program
 from cubevec.errors import InputError
 from cubevec.kernels.catalog import lower
 from cubevec.kernels.collectives.contenders import contenders
 from cubevec.spec.schedule import Schedule
 from cubevec.spec.schema import parse
 from cubevec.spec.settings import Job
-from cubevec.studies.sustained import sustained
+from cubevec.studies.simulate import run_fastest
 from cubevec.studies.tune.space import Point
 
 
@@ -57,7 +56,7 @@ def default_schedule(job: Job) -> Point:
     try:
         return lower(job.case, job.chip).schedule.stated()
     except InputError as error:
-        raise (InputError(f"{job.source}: {error}") if job.source else error) from None
+        raise job.named_in(error) from None
 
 
 def run_trial(trial: Trial) -> Outcome:
@@ -69,14 +68,11 @@ def run_trial(trial: Trial) -> Outcome:
             bound_ps = min(lower_bound_ps(program) for program, _ in lowered)
             if bound_ps > trial.cutoff_ps:
                 return {"bound_ps": bound_ps}
-        warm = job.case.l2 == "warm"
-        runs = [(run_program(program, job.chip, "compiled", warm), schedule) for program, schedule in lowered]
-        run, schedule = min(runs, key=lambda tried: tried[0].time_ps)
-        time_ps = sustained(job, schedule, run, "compiled")[1].time_ps
+        _, run, schedule = run_fastest(job, lowered, "compiled")
     except InputError as error:
         return {"failure": str(error)}
     return {
-        "time_ps": time_ps,
+        "time_ps": run.time_ps,
         "instructions": run.program.instructions,
         "flops": run.program.flops,
         "schedule": schedule.stated(),
