@@ -59,16 +59,16 @@ sync:
   cube_launch_ns: {value: 3000, origin: fitted, source: timings, fit: [0, 3000], note: its shortest GEMM takes 4.6 us}
 links:
   bandwidth_gb_s: {value: 300, origin: documented, source: nvidia, note: NVLink 3}
-  latency_ns: {value: 291, origin: fitted, source: nccl, fit: [0, 2000]}
+  latency_ns: {value: 272, origin: fitted, source: nccl, fit: [0, 2000]}
   switch_reduction_efficiency: null
   protocols:
     flagged:
-      efficiency: {value: 0.163, origin: fitted, source: nccl, fit: [0.1, 0.5]}
-      setup_ns: {value: 8960, origin: fitted, source: nccl, fit: [0, 20000]}
+      efficiency: {value: 0.231, origin: fitted, source: nccl, fit: [0.1, 0.5]}
+      setup_ns: {value: 9250, origin: fitted, source: nccl, fit: [0, 20000]}
     fenced:
-      efficiency: {value: 0.665, origin: fitted, source: nccl, fit: [0.5, 1]}
-      setup_ns: {value: 1400, origin: fitted, source: nccl, fit: [0, 40000]}
-      step_ns: {value: 9940, origin: fitted, source: nccl, fit: [0, 12000]}
+      efficiency: {value: 0.675, origin: fitted, source: nccl, fit: [0.5, 1]}
+      setup_ns: {value: 8440, origin: fitted, source: nccl, fit: [0, 40000]}
+      step_ns: {value: 8520, origin: fitted, source: nccl, fit: [0, 12000]}
   between_nodes:
     bandwidth_gb_s: {value: 25, origin: inferred, source: nvidia, note: "a 200 Gb/s adapter for each GPU of a DGX; recalled, not checked"}
 

@@ -146,20 +146,20 @@ links:
   topology: switch
   ranks_per_node: {value: 8, origin: documented, source: nvidia}
   bandwidth_gb_s: {value: 450, origin: documented, source: nvidia, note: NVLink 4}
-  latency_ns: {value: 207, origin: fitted, source: nccl, fit: [0, 2000]}
-  switch_reduction_efficiency: {value: 0.5, origin: fitted, source: nccl, fit: [0.5, 1]}
+  latency_ns: {value: 197, origin: fitted, source: nccl, fit: [0, 2000]}
+  switch_reduction_efficiency: {value: 0.602, origin: fitted, source: nccl, fit: [0.5, 1]}
   cores: {value: 24, origin: inferred, note: "NCCL's usual channels, an SM each"}
   algorithms: [ring, tree, recursive_doubling, halving_doubling, in_switch, hierarchical]  # NCCL has no direct sum
   protocols:
     flagged:  # flags travel within the data, as in NCCL's LL
       algorithms: [ring, direct]
       max_peer_bytes: {value: 16384, origin: documented, note: "the default of NCCL_P2P_LL_THRESHOLD, in NCCL's user guide"}
-      efficiency: {value: 0.338, origin: fitted, source: nccl, fit: [0.1, 0.5]}
-      setup_ns: {value: 3850, origin: fitted, source: nccl, fit: [0, 20000]}
+      efficiency: {value: 0.332, origin: fitted, source: nccl, fit: [0.1, 0.5]}
+      setup_ns: {value: 4120, origin: fitted, source: nccl, fit: [0, 20000]}
     fenced:  # a fence and a flag follow the data, as in its Simple
-      efficiency: {value: 0.782, origin: fitted, source: nccl, fit: [0.5, 1]}
-      setup_ns: {value: 0, origin: fitted, source: nccl, fit: [0, 40000]}
-      step_ns: {value: 9900, origin: fitted, source: nccl, fit: [0, 12000]}
+      efficiency: {value: 0.796, origin: fitted, source: nccl, fit: [0.5, 1]}
+      setup_ns: {value: 1770, origin: fitted, source: nccl, fit: [0, 40000]}
+      step_ns: {value: 9130, origin: fitted, source: nccl, fit: [0, 12000]}
   between_nodes:
     bandwidth_gb_s: {value: 50, origin: inferred, source: nvidia, note: "a 400 Gb/s adapter for each GPU of a DGX; recalled, not checked"}
     latency_ns: {value: 3000, origin: inferred, note: an RDMA write and the thread that posts it}
