@@ -30,4 +30,7 @@ from .numerics.check import CheckResult as CheckResult
 from .numerics.format_table import FormatTable as FormatTable
 from .plugin_loader import load_plugin as load_plugin
 from .studies.grid.result import SectionResult as SectionResult
+from .studies.measured.calibrate import CalibrateResult as CalibrateResult
+from .studies.measured.predict import PredictResult as PredictResult
+from .studies.measured.validate import ValidateResult as ValidateResult
 from .studies.model.result import ModelResult as ModelResult
