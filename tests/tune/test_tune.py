@@ -135,8 +135,8 @@ def test_workers_and_a_resumed_run_give_the_same_result(tmp_path, monkeypatch):
     whole = tune(SMALL, workers=2, store=False)
     with pytest.raises(KeyboardInterrupt):
         tune(SMALL, workers=1, store=tmp_path, progress=interrupt)
-    runs, run_program = [], trial.run_program
-    monkeypatch.setattr(trial, "run_program", lambda *a, **k: runs.append(1) or run_program(*a, **k))
+    runs, run_fastest = [], trial.run_fastest
+    monkeypatch.setattr(trial, "run_fastest", lambda *a, **k: runs.append(1) or run_fastest(*a, **k))
     assert tune(SMALL, workers=1, store=tmp_path) == whole
     assert 0 < len(runs) < whole.simulated
     slower = tune(SMALL | {"chip.clock_mhz": 900}, workers=1, store=tmp_path)
