@@ -153,7 +153,7 @@ links:
   protocols:
     flagged:  # flags travel within the data, as in NCCL's LL
       algorithms: [ring, direct]
-      max_peer_bytes: {value: 16384, origin: documented, note: "the default of NCCL_P2P_LL_THRESHOLD, in NCCL's user guide"}
+      max_peer_bytes: {value: 16384, origin: inferred, note: "the default of NCCL_P2P_LL_THRESHOLD; recalled, not checked"}
       efficiency: {value: 0.332, origin: fitted, source: nccl, fit: [0.1, 0.5]}
       setup_ns: {value: 4120, origin: fitted, source: nccl, fit: [0, 20000]}
     fenced:  # a fence and a flag follow the data, as in its Simple
