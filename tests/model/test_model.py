@@ -16,7 +16,7 @@ from cubevec.studies.model.graph import step_graph
 
 ASCEND, GPU = "ascend-910b1", "h100-sxm"
 DENSE = {
-    "version": 1,
+    "format_version": 1,
     "name": "tiny",
     "layers": 3,
     "hidden": 512,

@@ -1,4 +1,4 @@
-version: 1
+format_version: 1
 name: DeepSeek-R1
 source: https://huggingface.co/deepseek-ai/DeepSeek-R1/blob/main/config.json
 architecture: deepseek_v3

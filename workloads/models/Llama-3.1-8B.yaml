@@ -1,4 +1,4 @@
-version: 1
+format_version: 1
 name: Llama-3.1-8B
 source: https://huggingface.co/meta-llama/Llama-3.1-8B/blob/main/config.json
 architecture: llama

@@ -1,4 +1,4 @@
-version: 1
+format_version: 1
 name: Qwen3-30B-A3B
 source: https://huggingface.co/Qwen/Qwen3-30B-A3B/blob/main/config.json
 architecture: qwen3_moe

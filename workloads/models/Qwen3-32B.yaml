@@ -1,4 +1,4 @@
-version: 1
+format_version: 1
 name: Qwen3-32B
 source: https://huggingface.co/Qwen/Qwen3-32B/blob/main/config.json
 architecture: qwen3

@@ -1,4 +1,4 @@
-version: 1
+format_version: 1
 name: gpt-oss-20b
 source: https://huggingface.co/openai/gpt-oss-20b/blob/main/config.json
 architecture: gpt_oss

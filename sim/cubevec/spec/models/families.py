@@ -266,7 +266,6 @@ def shape_of(config: Section, name: str) -> ModelShape:
     family_name = _family_name(config, text)
     family = _FAMILIES[family_name]
     fields = {
-        "version": 1,
         "name": name,
         "architecture": family_name,
         "layers": len(_layers(text)),

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cubevec.spec.formats import FORMATS, Dtype
 from cubevec.spec.limits import MAX_EXPERTS, MAX_LAYERS
-from cubevec.spec.schema import Count, Size, Spec, number
+from cubevec.spec.schema import Count, FormatVersion, Size, Spec, number
 
 LayerCount = Annotated[int, Field(gt=0, le=MAX_LAYERS), BeforeValidator(number)]
 ExpertCount = Annotated[int, Field(gt=0, le=MAX_EXPERTS), BeforeValidator(number)]
@@ -82,7 +82,7 @@ class MoeShape(Spec):
 class ModelShape(Spec):
     """A model description file."""
 
-    version: Literal[1]
+    format_version: FormatVersion = 1
     name: str
     source: str = ""
     """Where the figures come from."""
