@@ -36,9 +36,14 @@ def run_program(
     return _run_once(program, lasting, run_launch, recording)
 
 
-def _engine(name: str, steps: int) -> Callable[[Machine], None]:
+def check_engine(name: str) -> None:
+    """Refuse a name that is no engine's."""
     if name not in get_args(EngineName):
         raise InputError(f"engine: '{name}' is not known; {suggestion(name, get_args(EngineName))}")
+
+
+def _engine(name: str, steps: int) -> Callable[[Machine], None]:
+    check_engine(name)
     numba_is_paid_for = "cubevec.engine.compiled_engine" in sys.modules
     if name == "simpy" or (name == "auto" and steps < _SIMPY_STEPS and not numba_is_paid_for):
         from cubevec.engine.simpy_engine import run_launch

@@ -2,13 +2,13 @@
 
 import math
 
-from rich import box
 from rich.console import Group
-from rich.table import Table
 from rich.text import Text
 
 from cubevec.numerics.accuracy import Accuracy
 from cubevec.numerics.format_table import FormatRow, FormatTable, TensorSummary
+from cubevec.report.document import Table
+from cubevec.report.terminal import render_table
 from cubevec.spec.formats import NumberFormat
 
 
@@ -16,24 +16,15 @@ def render_formats(result: FormatTable) -> Group:
     """The formats' definitions or, where a tensor was measured, their errors."""
     if result.tensor is None:
         rows = [_definition(row) for row in result.formats]
-        table = _table(["format", "bits", "element", "largest", "block", "scale"], rows, {0, 2, 4, 5})
+        table = Table(["format", "bits", "element", "largest", "block", "scale"], rows, {0, 2, 4, 5})
         note = (
             "block: rows x elements along k. +zp: a zero point too. +t: an FP32 tensor scale.\n"
             "For their errors, give a .npy or .safetensors file, or --synthetic gaussian."
         )
-        return Group(table, Text(note, "dim"))
+        return Group(render_table(table), Text(note, "dim"))
     rows = [[row.name, _bits(row), *_errors(row.accuracy)] for row in result.formats if row.accuracy]
-    table = _table(["format", "bits", "SQNR dB", "largest error", "clipped", "flushed to 0"], rows, {0})
-    return Group(_heading(result.tensor), table)
-
-
-def _table(headers: list[str], rows: list[list[str]], word_columns: set[int]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column, header in enumerate(headers):
-        table.add_column(header, justify="left" if column in word_columns else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    return table
+    table = Table(["format", "bits", "SQNR dB", "largest error", "clipped", "flushed to 0"], rows, {0})
+    return Group(_heading(result.tensor), render_table(table))
 
 
 def _heading(tensor: TensorSummary) -> Text:

@@ -141,7 +141,7 @@ def resolve(settings: Mapping[str, Any], source: str = "") -> Job:
             )
         chip = load_chip(own["chip"], chip_overrides)
     except InputError as error:
-        raise InputError("\n".join(_at(source, line) for line in str(error).splitlines())) from None
+        raise from_source(error, source) from None
     return Job(case, chip, dict(settings), source)
 
 
@@ -162,6 +162,11 @@ def _unknown(key: str, op: str, known: list[str]) -> str:
     if key.partition(".")[0] in Chip.model_fields:
         return f"unknown key '{key}': did you mean '{_CHIP_PREFIX}{key}'?"
     return f"unknown key '{key}': {suggestion(key, known)}"
+
+
+def from_source(error: InputError, source: str) -> InputError:
+    """The error, with each of its lines starting with `source`."""
+    return InputError("\n".join(_at(source, line) for line in str(error).splitlines()))
 
 
 def _at(source: str, message: str) -> str:

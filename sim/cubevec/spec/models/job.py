@@ -17,6 +17,7 @@ from cubevec.spec.models.shards import shard
 from cubevec.spec.models.step import Step
 from cubevec.spec.schedule import Schedule
 from cubevec.spec.schema import parse
+from cubevec.spec.settings import from_source
 
 _LABELS = ("model", "chip", "name", "description")
 
@@ -72,8 +73,7 @@ def resolve_model(settings: Mapping[str, Any], source: str = "") -> ModelJob:
     try:
         return _resolve(dict(settings), source)
     except InputError as error:
-        lines = [f"{source}: {line}" if source else line for line in str(error).splitlines()]
-        raise InputError("\n".join(lines)) from None
+        raise from_source(error, source) from None
 
 
 def _resolve(settings: dict[str, Any], source: str) -> ModelJob:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 from cubevec.analysis.result import RunResult
 from cubevec.analysis.validation import kernel_kind, model_kind, validation_note
-from cubevec.engine.driver import EngineName
-from cubevec.errors import CubevecError, InputError, suggestion
+from cubevec.engine.driver import check_engine
+from cubevec.errors import CubevecError
 from cubevec.spec.models.job import ModelJob, is_model, resolve_model
 from cubevec.spec.ops.matmul import ProductCase
 from cubevec.spec.settings import Job, Settings, resolve
@@ -84,8 +84,7 @@ def estimate_all(
     cases: Sequence[Settings], workers: Workers, engine: str, progress: Progress | None = None
 ) -> list[Estimate]:
     """An estimate for each, in order."""
-    if engine not in get_args(EngineName):
-        raise InputError(f"engine: '{engine}' is not known; {suggestion(engine, get_args(EngineName))}")
+    check_engine(engine)
     if engine == "auto" and len(cases) > 8:  # Numba then repays its start
         engine = "compiled"
     lost = Estimate(failure=WORKER_DIED)
