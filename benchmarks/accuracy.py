@@ -17,20 +17,20 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.analysis.validation import RECORD_FILE
+from cubevec.hardware.chip_file import load_chip
+from cubevec.hardware.chip_text import ChipText
+from cubevec.importers.tables.entries import MEASUREMENTS_DIR, bundled_tables, load_entries
+from cubevec.reading.bundled import CONFIGS_DIR, files_in
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.report.measured.plot import validation_figure
 from cubevec.report.style import figure_bytes
-from cubevec.spec.bundled import CONFIGS_DIR, files_in
-from cubevec.spec.chip_file import load_chip
-from cubevec.spec.chip_text import ChipText
-from cubevec.spec.tables.entries import MEASUREMENTS_DIR, bundled_tables, load_entries
+from cubevec.runner.workers import Workers
 from cubevec.studies.measured import scores
 from cubevec.studies.measured.constants import value_of
 from cubevec.studies.measured.estimates import estimate_entries
 from cubevec.studies.measured.sampling import is_held_back, stratified
 from cubevec.studies.measured.validate import measured_entries, validation
-from cubevec.studies.workers import Workers
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "accuracy.md"

@@ -11,8 +11,8 @@ import numpy as np
 from measure import print_heading, print_row
 
 import cubevec
-from cubevec.spec.bundled import WORKLOADS_DIR
-from cubevec.spec.chip_file import load_chip
+from cubevec.hardware.chip_file import load_chip
+from cubevec.reading.bundled import WORKLOADS_DIR
 
 with (WORKLOADS_DIR / "measurements" / "power.csv").open() as table:
     ROWS = [

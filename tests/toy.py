@@ -1,9 +1,9 @@
 """A chip with round numbers, and small programs on it, whose times can be worked out by hand."""
 
 from cubevec.engine.driver import run_program
+from cubevec.hardware.chip_file import load_chip
+from cubevec.number_formats.catalog import FORMATS
 from cubevec.program.builder import ProgramBuilder
-from cubevec.spec.chip_file import load_chip
-from cubevec.spec.formats import FORMATS
 
 BYTE = FORMATS["int8"]
 NS = 1000  # ticks; also one cycle of the toy chip

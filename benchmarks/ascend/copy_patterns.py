@@ -15,11 +15,11 @@ from statistics import mean
 import numpy as np
 
 from cubevec.engine.driver import run_program
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.chip_file import load_chip
+from cubevec.number_formats.catalog import FORMATS
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tile
-from cubevec.spec.chip import Chip
-from cubevec.spec.chip_file import load_chip
-from cubevec.spec.formats import FORMATS
 
 
 def predict_us(row: dict[str, str], chip: Chip) -> float:

@@ -23,11 +23,11 @@ from .api.tune import TuneResult as TuneResult
 from .api.tune import tune as tune
 from .api.validate import validate as validate
 from .api.workloads import workloads as workloads
+from .checking.check import CheckResult as CheckResult
 from .errors import CubevecError as CubevecError
 from .errors import DeadlockError as DeadlockError
 from .errors import InputError as InputError
-from .numerics.check import CheckResult as CheckResult
-from .numerics.format_table import FormatTable as FormatTable
+from .number_formats.format_table import FormatTable as FormatTable
 from .plugin_loader import load_plugin as load_plugin
 from .studies.grid.result import SectionResult as SectionResult
 from .studies.measured.calibrate import CalibrateResult as CalibrateResult

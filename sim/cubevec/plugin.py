@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubevec.errors import InputError, ProgramError
-from cubevec.kernels.catalog import KERNELS, Kernel
-from cubevec.kernels.orders import ORDERS, TileOrder, tile_blocks
-from cubevec.numerics.execution.operations import OPERATIONS
-from cubevec.numerics.references import REFERENCES, Arrays, Reference
+from cubevec.hardware.schedule import Schedule
+from cubevec.number_formats.catalog import FORMATS, Dtype
+from cubevec.ops.case import CASE_TYPES, Case
+from cubevec.ops.catalog import KERNELS, Kernel
+from cubevec.ops.operations import OPERATIONS
+from cubevec.ops.references import REFERENCES, Arrays, Reference
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tile
+from cubevec.reading.schema import Size, canonical
 from cubevec.registry import Registry
-from cubevec.spec.case import CASE_TYPES, Case
-from cubevec.spec.formats import FORMATS, Dtype
-from cubevec.spec.schedule import Schedule
-from cubevec.spec.schema import Size, canonical
+from cubevec.tile.orders import ORDERS, TileOrder, tile_blocks
 
 __all__ = [
     "FORMATS",

@@ -7,12 +7,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cubevec.errors import InputError
-from cubevec.kernels.catalog import lower
-from cubevec.spec.bundled import CONFIGS_DIR, WORKLOADS_DIR
-from cubevec.spec.chip_file import load_chip, values_by_key
-from cubevec.spec.settings import known_keys, load_job
-from cubevec.spec.study import load_study
-from cubevec.studies.simulate import simulate
+from cubevec.hardware.chip_file import load_chip, values_by_key
+from cubevec.importers.study_file import load_study
+from cubevec.ops.catalog import lower
+from cubevec.ops.settings import known_keys, load_job
+from cubevec.reading.bundled import CONFIGS_DIR, WORKLOADS_DIR
+from cubevec.runner.simulate import simulate
 
 SEEDED = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 SCRAPS = [

@@ -9,8 +9,8 @@ import typer
 
 from command_line import cubevec
 from cubevec.cli.app import app
-from cubevec.spec.chip_file import load_chip
-from cubevec.spec.schedule import Schedule
+from cubevec.hardware.chip_file import load_chip
+from cubevec.hardware.schedule import Schedule
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -134,8 +134,8 @@ def test_chips_that_extend_each_other_are_refused(tmp_path):
 
 
 def test_every_bundled_figure_has_an_origin():
-    from cubevec.spec.bundled import CONFIGS_DIR
-    from cubevec.spec.yaml_reader import read_yaml
+    from cubevec.reading.bundled import CONFIGS_DIR
+    from cubevec.reading.yaml_reader import read_yaml
 
     def bare_numbers(section, prefix):
         for key, value in section.items():

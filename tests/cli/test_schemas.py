@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 
 from command_line import cubevec
-from cubevec.spec.bundled import CONFIGS_DIR, WORKLOADS_DIR
-from cubevec.spec.yaml_reader import read_yaml
+from cubevec.reading.bundled import CONFIGS_DIR, WORKLOADS_DIR
+from cubevec.reading.yaml_reader import read_yaml
 
 
 @pytest.mark.parametrize(

@@ -22,14 +22,14 @@ from cubevec.analysis.differences import Difference
 from cubevec.analysis.result import RunResult, Stage
 from cubevec.analysis.verdict import verdict
 from cubevec.api.load_result import load_result
+from cubevec.ops.settings import load_job
 from cubevec.report import colours
 from cubevec.report.block_map import draw_block_map
 from cubevec.report.case_file import case_file, self_contained
 from cubevec.report.run_files import RunFiles
 from cubevec.report.style import figure_bytes, new_figure
-from cubevec.spec.settings import load_job
-from cubevec.studies.record import record
-from cubevec.studies.simulate import simulate
+from cubevec.runner.record import record
+from cubevec.runner.simulate import simulate
 
 SMALL = {"chip": "ascend-910b1", "m": 256, "n": 1024, "k": 1024, "tile_m": 128, "tile_n": 128, "tile_k": 256}
 PLOTS = ["timeline", "utilization", "blocks", "waits", "stalls", "memory", "roofline"]

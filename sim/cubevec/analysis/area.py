@@ -1,7 +1,7 @@
 """A chip's area, from the coefficients in its file."""
 
-from cubevec.spec.chip import Chip
-from cubevec.spec.core import Core
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.core import Core
 
 
 def area_parts_mm2(chip: Chip) -> dict[str, float]:

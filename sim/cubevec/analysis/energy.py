@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from cubevec.engine.results import Run
+from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
-from cubevec.spec.chip import Chip
 
 
 def energy_by_component_uj(run: Run, chip: Chip) -> dict[str, float]:

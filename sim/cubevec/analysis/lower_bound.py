@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from cubevec.arithmetic import ceil_div
 from cubevec.program import format as fmt
-from cubevec.program.affine import ceil_div
 
 _L2 = (fmt.NOTHING, 0)
 _FIELDS = [

@@ -11,10 +11,10 @@ from cubevec.analysis.result import RunResult, Stage
 from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.analysis.verdict import verdict
 from cubevec.engine.results import LaunchRun, Run
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.schedule import Schedule
+from cubevec.ops.settings import Job
 from cubevec.program import format as fmt
-from cubevec.spec.chip import Chip
-from cubevec.spec.schedule import Schedule
-from cubevec.spec.settings import Job
 
 _ALWAYS_REPORTED = ("cube", "vector", "load", "store")
 _TRAFFIC = ("hbm_read_bytes", "hbm_write_bytes", "hbm_fill_bytes", "l2_read_bytes", "l2_write_bytes")

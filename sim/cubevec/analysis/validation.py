@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, TypedDict
 
-from cubevec.spec.bundled import CONFIGS_DIR, WORKLOADS_DIR, files_in
-from cubevec.spec.case import Case
-from cubevec.spec.chip import Chip
-from cubevec.spec.chip_file import load_chip
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.chip_file import load_chip
+from cubevec.ops.case import Case
+from cubevec.reading.bundled import CONFIGS_DIR, WORKLOADS_DIR, files_in
 
 RECORD_FILE = WORKLOADS_DIR / "measurements" / "validated.json"
 _FORMAT_KEYS = ("a_dtype", "w_dtype", "kv_dtype")

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError
+from cubevec.importers.tables.entries import TableSource, load_entries
 from cubevec.report.files import write_file
 from cubevec.report.measured.files import check_output
-from cubevec.spec.tables.entries import TableSource, load_entries
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.measured.calibrate import Bench, CalibrateResult, calibration
 from cubevec.studies.measured.constants import ChipFiles, chip_file, names_folder
 from cubevec.studies.measured.validate import measured_entries
-from cubevec.studies.workers import Progress, Workers
 
 
 def calibrate(

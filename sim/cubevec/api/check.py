@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cubevec.numerics.check import CheckResult, Progress
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.settings import CaseSource, load_job
+from cubevec.checking.check import CheckResult, Progress
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.ops.settings import CaseSource, load_job
 from cubevec.studies.check import check_job
 
 

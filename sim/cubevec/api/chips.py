@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cubevec.spec.bundled import CONFIGS_DIR, files_in
-from cubevec.spec.chip import Chip
-from cubevec.spec.chip_file import ChipSource, load_chip, values_by_key
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.chip_file import ChipSource, load_chip, values_by_key
+from cubevec.reading.bundled import CONFIGS_DIR, files_in
 
 
 @dataclass(frozen=True)

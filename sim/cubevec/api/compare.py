@@ -7,12 +7,12 @@ from typing import Any, Self
 
 from cubevec.analysis.result import RunResult
 from cubevec.api.run import RunReport
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.settings import CaseSource, Job
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.ops.settings import CaseSource, Job
+from cubevec.runner.simulate import simulate
+from cubevec.runner.workers import Progress
 from cubevec.studies.compare import Comparison, compare_results, distinct_names, variant_job, variants
-from cubevec.studies.simulate import simulate
 from cubevec.studies.stored import holds_a_run, read_run
-from cubevec.studies.workers import Progress
 
 
 class ComparisonReport(Comparison):

@@ -6,15 +6,15 @@ from typing import Any
 
 from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.errors import InputError
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.ops.settings import CaseSource, load_job
 from cubevec.report.document import Section
 from cubevec.report.explain_report import advice, explain_sections
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.settings import CaseSource, load_job
+from cubevec.runner.simulate import simulate
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.explain.what_if import WhatIf, what_ifs
-from cubevec.studies.simulate import simulate
-from cubevec.studies.workers import Progress, Workers
 
 _MOST_FACTOR = 16
 _INSTRUCTIONS_WORTH_WORKERS = 1_000_000  # below this, starting them takes longer than the work

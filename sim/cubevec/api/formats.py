@@ -10,16 +10,16 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from cubevec.errors import InputError
-from cubevec.numerics.accuracy import measure_accuracy, without_non_finite
-from cubevec.numerics.elements import element_info
-from cubevec.numerics.format_table import FormatRow, FormatTable, TensorSummary
-from cubevec.numerics.pieces import Tensor, array_tensor
-from cubevec.numerics.scales import element_unit, has_tensor_scale
-from cubevec.numerics.synthetic import synthetic_tensor
-from cubevec.numerics.tensor_files import open_tensor
-from cubevec.spec.formats import FORMATS, Dtype, NumberFormat
-from cubevec.spec.schema import Spec, parse
-from cubevec.spec.yaml_reader import parse_yaml
+from cubevec.number_formats.accuracy import measure_accuracy, without_non_finite
+from cubevec.number_formats.catalog import FORMATS, Dtype, NumberFormat
+from cubevec.number_formats.elements import element_info
+from cubevec.number_formats.format_table import FormatRow, FormatTable, TensorSummary
+from cubevec.number_formats.pieces import Tensor, array_tensor
+from cubevec.number_formats.scales import element_unit, has_tensor_scale
+from cubevec.number_formats.synthetic import synthetic_tensor
+from cubevec.number_formats.tensor_files import open_tensor
+from cubevec.reading.schema import Spec, parse
+from cubevec.reading.yaml_reader import parse_yaml
 
 _Written = str | Mapping[str, Any] | NumberFormat
 

@@ -5,14 +5,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.models.job import resolve_model
+from cubevec.ops.settings import flatten
 from cubevec.report.document import Plot
 from cubevec.report.model_report import model_summary, write_model_report
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.models.job import resolve_model
-from cubevec.spec.settings import flatten
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.model.result import ModelResult
 from cubevec.studies.model.simulate import simulate_model
-from cubevec.studies.workers import Progress, Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

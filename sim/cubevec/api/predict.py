@@ -4,15 +4,15 @@ import os
 from pathlib import Path
 from typing import Any
 
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.tables.entries import TableSource, load_entries
 from cubevec.report.files import write_file
 from cubevec.report.measured.files import check_output
 from cubevec.report.measured.rows import predicted_csv
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.tables.entries import TableSource, load_entries
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.measured.estimates import estimate_entries
 from cubevec.studies.measured.predict import PredictResult, prediction
 from cubevec.studies.measured.savings import ranked_savings
-from cubevec.studies.workers import Progress, Workers
 
 
 def predict(

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.settings import CaseSource, Job, load_job
-from cubevec.studies.record import Cores, Window
-from cubevec.studies.simulate import Simulation, simulate
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.ops.settings import CaseSource, Job, load_job
+from cubevec.runner.record import Cores, Window
+from cubevec.runner.simulate import Simulation, simulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

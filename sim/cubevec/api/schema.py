@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cubevec.spec.json_schemas import json_schema
+from cubevec.importers.json_schemas import json_schema
 
 
 def schema(kind: str) -> dict[str, Any]:

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from cubevec.errors import InputError, suggestion
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.settings import flatten
-from cubevec.spec.study import Section, StudyFile, StudySource, load_study, spelled
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.study_file import Section, StudyFile, StudySource, load_study, spelled
+from cubevec.ops.settings import flatten
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.grid.plan import Overrides
 from cubevec.studies.grid.result import StudyResult
 from cubevec.studies.grid.run import run_study
-from cubevec.studies.workers import Progress, Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

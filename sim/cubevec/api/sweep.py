@@ -7,14 +7,14 @@ from typing import Any
 
 from cubevec.api.study import StudyReport, chosen_sections, overrides_of
 from cubevec.errors import InputError
-from cubevec.spec.bundled import files_in, find_file
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.schema import parse
-from cubevec.spec.settings import CASES_DIR, CaseSource
-from cubevec.spec.study import STUDIES_DIR, Section, Study, StudyFile, is_study, load_study
-from cubevec.spec.yaml_reader import read_yaml
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.study_file import STUDIES_DIR, Section, Study, StudyFile, is_study, load_study
+from cubevec.ops.settings import CASES_DIR, CaseSource
+from cubevec.reading.bundled import files_in, find_file
+from cubevec.reading.schema import parse
+from cubevec.reading.yaml_reader import read_yaml
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.grid.run import run_study
-from cubevec.studies.workers import Progress, Workers
 
 
 def sweep(

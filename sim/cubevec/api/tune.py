@@ -9,20 +9,20 @@ import yaml
 
 from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.errors import InputError
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.ops.settings import CaseSource, Job, anchored, flatten, load_job, read_settings
+from cubevec.reading.ranges import parse_values
+from cubevec.reading.schema import canonical
 from cubevec.report.document import Section
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.report.tune_emit import emitted_file
 from cubevec.report.tune_report import tune_sections, tune_verdict
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.ranges import parse_values
-from cubevec.spec.schema import canonical
-from cubevec.spec.settings import CaseSource, Job, anchored, flatten, load_job, read_settings
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.tune.own_space import SpaceSource, load_space
 from cubevec.studies.tune.result import Tuning
 from cubevec.studies.tune.targets import TARGETS
 from cubevec.studies.tune.tuning import TrialRunner, batch_key, tune_job
-from cubevec.studies.workers import Progress, Workers
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError
+from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.tables.entries import TableSource, bundled_tables, load_entries
 from cubevec.report.measured.files import check_output, write_validation
-from cubevec.spec.chip_file import ChipSource
-from cubevec.spec.tables.entries import TableSource, bundled_tables, load_entries
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.measured.estimates import estimate_entries
 from cubevec.studies.measured.sampling import per_table, split_by_shape, stratified
 from cubevec.studies.measured.savings import ranked_savings
 from cubevec.studies.measured.validate import ValidateResult, measured_entries, validation
-from cubevec.studies.workers import Progress, Workers
 
 
 def validate(

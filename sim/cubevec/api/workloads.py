@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from cubevec.errors import InputError, suggestion
-from cubevec.spec.bundled import WORKLOADS_DIR, files_in, squeezed
-from cubevec.spec.yaml_reader import parse_yaml
+from cubevec.reading.bundled import WORKLOADS_DIR, files_in, squeezed
+from cubevec.reading.yaml_reader import parse_yaml
 
 _KINDS = {"cases": ("case", "run"), "studies": ("study", "study"), "models": ("model", "model")}
 

@@ -12,8 +12,8 @@ from cubevec.engine.results import LaunchRun, Recording, Run, Timeline
 from cubevec.engine.setup import cold_chip, launch_machine, start_clock
 from cubevec.engine.state import Machine
 from cubevec.errors import DeadlockError, InputError, ProgramError, suggestion
+from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
-from cubevec.spec.chip import Chip
 
 EngineName = Literal["auto", "simpy", "compiled"]
 _SIMPY_STEPS = 150_000  # about what SimPy does while Numba loads

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from cubevec.arithmetic import ceil_div
 from cubevec.engine import state
 from cubevec.engine.results import Recording
 from cubevec.engine.state import Machine
+from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
-from cubevec.program.affine import ceil_div
 from cubevec.program.costs import MIB
-from cubevec.spec.chip import Chip
 
 _NEIGHBOURHOOD_BITS = 62
 _GOLDEN_RATIO = 0.618034

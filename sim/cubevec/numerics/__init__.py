@@ -1,1 +1,1 @@
-"""Quantisation, and Programs executed on real arrays."""
+"""The imports that the first release taught for checking a plugin. New code uses `cubevec.plugin`."""

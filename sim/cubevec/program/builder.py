@@ -5,15 +5,15 @@ from functools import lru_cache
 from typing import Any
 
 from cubevec.errors import InputError
+from cubevec.hardware.chip import Chip
+from cubevec.number_formats.catalog import NumberFormat
 from cubevec.program.assemble import assemble
 from cubevec.program.format import Pipe, Program
 from cubevec.program.grids import cell_grids
 from cubevec.program.launch import LaunchBuilder
 from cubevec.program.nodes import PipeRef
 from cubevec.program.operands import Tensor
-from cubevec.spec.chip import Chip
-from cubevec.spec.formats import NumberFormat
-from cubevec.spec.limits import MAX_INSTRUCTIONS
+from cubevec.reading.limits import MAX_INSTRUCTIONS
 
 
 @lru_cache(maxsize=64)

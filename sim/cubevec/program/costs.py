@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from math import ceil, gcd
 from typing import Any
 
+from cubevec.arithmetic import ceil_div, round_up
 from cubevec.errors import InputError, suggestion
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.core import GLOBAL_MEMORY, CubeUnit, DataPath, VectorUnit
+from cubevec.number_formats.catalog import NumberFormat
 from cubevec.program import format as fmt
-from cubevec.program.affine import ceil_div, round_up
 from cubevec.program.operands import Region, StoredRegion
-from cubevec.spec.chip import Chip
-from cubevec.spec.core import GLOBAL_MEMORY, CubeUnit, DataPath, VectorUnit
-from cubevec.spec.formats import NumberFormat
 
 Cost = dict[str, int]
 MIB = 2**20

@@ -5,12 +5,12 @@ from math import gcd
 
 import numpy as np
 
+from cubevec.arithmetic import ceil_div, round_up
+from cubevec.hardware.chip import L2
 from cubevec.program import format as fmt
-from cubevec.program.affine import ceil_div, round_up
 from cubevec.program.launch import LaunchBuilder
 from cubevec.program.nodes import ops_in
 from cubevec.program.operands import StoredRegion, Tensor
-from cubevec.spec.chip import L2
 
 _MAX_CELLS = 2**18  # for each tensor; beyond it cells grow, so that memory stays bounded
 _MAX_CELLS_ACROSS_A_TILE = 8

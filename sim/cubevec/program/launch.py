@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cubevec.errors import BufferOverflowError, InputError, ProgramError
+from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
 from cubevec.program.affine import Affine, Index
 from cubevec.program.nodes import Loop, Node
 from cubevec.program.operands import RingLayout, Tile, View
 from cubevec.program.rings import Ring, Semaphore, whole_tiles
 from cubevec.program.streams import GroupCore, Stream
-from cubevec.spec.chip import Chip
-from cubevec.spec.limits import MAX_BLOCKS
+from cubevec.reading.limits import MAX_BLOCKS
 
 Dealing = Literal["static", "dynamic"]
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from math import gcd
 from typing import Any, Literal, NamedTuple
 
-from cubevec.program.affine import Affine, Index, ceil_div
-from cubevec.spec.core import BufferUse
-from cubevec.spec.formats import NumberFormat
+from cubevec.arithmetic import ceil_div
+from cubevec.hardware.core import BufferUse
+from cubevec.number_formats.catalog import NumberFormat
+from cubevec.program.affine import Affine, Index
 
 FRACTAL_BITS = 256  # the width of one column of fractals in the `nz` layout
 
@@ -160,6 +161,11 @@ class View:
 
 
 Operand = Region | View
+
+
+def dtype_of(operand: Operand) -> NumberFormat:
+    """The format of an operand's entries."""
+    return operand.tensor.dtype if isinstance(operand, Region) else operand.tile.dtype
 
 
 @dataclass(frozen=True, slots=True)

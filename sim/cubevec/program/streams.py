@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from cubevec.arithmetic import ceil_div, round_up
 from cubevec.errors import InputError, ProgramError
+from cubevec.hardware.core import GLOBAL_MEMORY, DataPath, PipeRole
 from cubevec.program import costs
 from cubevec.program import format as fmt
-from cubevec.program.affine import ceil_div, round_up
 from cubevec.program.nodes import Hop, Op, PipeRef
 from cubevec.program.operands import Meaning, Region, View
-from cubevec.spec.core import GLOBAL_MEMORY, DataPath, PipeRole
 
 if TYPE_CHECKING:
     from cubevec.program.launch import LaunchBuilder

@@ -16,7 +16,7 @@ from cubevec.errors import InputError, suggestion
 from cubevec.program.format import Integers, Launch, Records
 from cubevec.report.colours import SEQUENTIAL
 from cubevec.report.style import literal, styled
-from cubevec.studies.simulate import Simulation
+from cubevec.runner.simulate import Simulation
 
 _MOST_ROWS, _MOST_COLUMNS = 256, 256  # beyond these a cell is under two pixels
 _LABELLED_ROWS, _LABELLED_COLUMNS = 32, 28

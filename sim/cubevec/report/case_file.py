@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from cubevec.spec.bundled import CONFIGS_DIR
-from cubevec.spec.chip_file import find_chip, load_chip
+from cubevec.hardware.chip_file import find_chip, load_chip
+from cubevec.reading.bundled import CONFIGS_DIR
 
 
 def case_file(case: Mapping[str, Any], schedule: Mapping[str, Any]) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cubevec.numerics.check import CheckResult
-from cubevec.numerics.comparison import OutputCheck
+from cubevec.checking.check import CheckResult
+from cubevec.checking.comparison import OutputCheck
 
 _RACES_SHOWN = 10
 

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from cubevec.spec.text import shield_formula
+from cubevec.reading.text import shield_formula
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -5,11 +5,11 @@ import math
 from rich.console import Group
 from rich.text import Text
 
-from cubevec.numerics.accuracy import Accuracy
-from cubevec.numerics.format_table import FormatRow, FormatTable, TensorSummary
+from cubevec.number_formats.accuracy import Accuracy
+from cubevec.number_formats.catalog import NumberFormat
+from cubevec.number_formats.format_table import FormatRow, FormatTable, TensorSummary
 from cubevec.report.document import Table
 from cubevec.report.terminal import render_table
-from cubevec.spec.formats import NumberFormat
 
 
 def render_formats(result: FormatTable) -> Group:

@@ -18,8 +18,8 @@ from cubevec.report.page import html_page
 from cubevec.report.style import check_plot_format, figure_bytes
 from cubevec.report.trace import trace_json
 from cubevec.report.viewer_data import viewer_data
-from cubevec.studies.record import Cores, Window, chosen_pipes, record, window_in_ps
-from cubevec.studies.simulate import Simulation
+from cubevec.runner.record import Cores, Window, chosen_pipes, record, window_in_ps
+from cubevec.runner.simulate import Simulation
 
 PAGE = "report.html"
 _MOST_EVENTS = 100_000  # under 2 MB of the page, and about 20 MB of trace

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from cubevec.arithmetic import ceil_div
+from cubevec.checking.check import CheckResult, Progress, check_program, why_not_compared
 from cubevec.errors import InputError
-from cubevec.kernels.catalog import lower
-from cubevec.numerics.check import CheckResult, Progress, check_program, why_not_compared
-from cubevec.numerics.weights import settle_upcast
-from cubevec.program.affine import ceil_div
+from cubevec.ops.case import Case
+from cubevec.ops.catalog import lower
+from cubevec.ops.matmul.weights import settle_upcast
+from cubevec.ops.settings import Job
 from cubevec.program.format import Program
-from cubevec.spec.case import Case
-from cubevec.spec.settings import Job
 
 # Each limit is worth about half a minute, or 2 GB.
 _MAX_INSTRUCTIONS = 1_500_000

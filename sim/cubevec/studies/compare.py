@@ -10,8 +10,8 @@ from typing import Any
 from cubevec.analysis.differences import Difference, difference, setting_text
 from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError
-from cubevec.spec.ranges import parse_values
-from cubevec.spec.settings import CaseSource, Job, flatten, load_job
+from cubevec.ops.settings import CaseSource, Job, flatten, load_job
+from cubevec.reading.ranges import parse_values
 
 SCHEMA_VERSION = 1
 _MAX_RUNS = 16

@@ -8,9 +8,9 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from cubevec.analysis.result import SCHEMA_VERSION, RunResult
 from cubevec.errors import InputError
-from cubevec.spec.bundled import files_in, find_bundled
-from cubevec.spec.settings import CASES_DIR
-from cubevec.spec.text import read_text
+from cubevec.ops.settings import CASES_DIR
+from cubevec.reading.bundled import files_in, find_bundled
+from cubevec.reading.text import read_text
 from cubevec.studies.compare import Comparison
 
 _MAX_BYTES = 64 * 2**20

@@ -56,10 +56,10 @@ def command(
 
     from cubevec.api.model import model
     from cubevec.cli.progress import progress_bar
+    from cubevec.importers.models.job import check_model_keys
     from cubevec.report.json_text import json_text
     from cubevec.report.model_report import model_summary
     from cubevec.report.terminal import render_report
-    from cubevec.spec.models.job import check_model_keys
 
     needs_out(out, {"--plot-format": plot_format})
     flags = {"batch": batch, "q_len": q_len, "kv_len": kv_len, "output_len": output_len}

@@ -36,11 +36,11 @@ def command(
     """Simulate one case: its time, where that goes, and what bounds it."""
     from rich.console import Console
 
+    from cubevec.ops.settings import load_job
     from cubevec.report.json_text import json_text
     from cubevec.report.run_tables import run_heading, run_sections
     from cubevec.report.terminal import render_report
-    from cubevec.spec.settings import load_job
-    from cubevec.studies.simulate import simulate
+    from cubevec.runner.simulate import simulate
 
     needs_out(out, {"--plot-format": plot_format, "--trace-cores": trace_cores, "--window-us": window_us})
     window = None if window_us is None else _window(window_us)

@@ -63,11 +63,11 @@ def command(
 def _list_studies(json: bool) -> None:
     from rich.console import Console
 
+    from cubevec.importers.study_file import STUDIES_DIR, load_study
+    from cubevec.reading.bundled import files_in
     from cubevec.report.document import Table
     from cubevec.report.json_text import json_text
     from cubevec.report.terminal import render_table
-    from cubevec.spec.bundled import files_in
-    from cubevec.spec.study import STUDIES_DIR, load_study
 
     studies = {name: load_study(name).study for name in files_in(STUDIES_DIR)}
     rows = [(name, study.description or study.title) for name, study in studies.items()]

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from cubevec.importers.tables.sheet import clean, column_key
+from cubevec.importers.tables.table import PIPES, PROFILE_KINDS
+from cubevec.reading.bundled import squeezed
 from cubevec.report.csv_text import csv_text
-from cubevec.spec.bundled import squeezed
-from cubevec.spec.tables.sheet import clean, column_key
-from cubevec.spec.tables.table import PIPES, PROFILE_KINDS
 from cubevec.studies.measured.predict import PredictedRow, PredictResult
 
 _ALWAYS = ("predicted_us", "predicted_hbm_read_bytes", "failure")

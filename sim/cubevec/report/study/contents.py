@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from cubevec.importers.study_file import ONLY_SECTION
 from cubevec.report.document import Bullets, Links, Part, Plot, Prose, Section, Table
-from cubevec.spec.study import ONLY_SECTION
 from cubevec.studies.grid.charts import Chart
 from cubevec.studies.grid.result import SectionResult, StudyResult
 from cubevec.studies.grid.wording import shown

@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
+from cubevec.reading.expression import is_number
 from cubevec.report.block_map import draw_block_map, draw_block_schedule
 from cubevec.report.colours import INK, MUTED, PALETTE, SEQUENTIAL
 from cubevec.report.style import MARKERS, literal, new_figure, styled
-from cubevec.spec.expression import is_number
+from cubevec.runner.simulate import simulate
 from cubevec.studies.grid.charts import Chart, Dot, Panel
 from cubevec.studies.grid.wording import shown
-from cubevec.studies.simulate import simulate
 
 _MOST_TICKS, _MOST_MARKERS, _MOST_LABELS, _MOST_CELL_LABELS, _MOST_LEGEND_ENTRIES = 14, 40, 24, 150, 24
 _LOG_RATIO = 30

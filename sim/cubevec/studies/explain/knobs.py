@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cubevec.analysis.result import RunResult
-from cubevec.spec.chip import Chip
-from cubevec.spec.settings import Job, Settings
+from cubevec.hardware.chip import Chip
+from cubevec.ops.settings import Job, Settings
 
 _RAISED = (
     *("clock_mhz", "bandwidth_gb_s", "size_mib", "size_kib", "in_flight_kib"),

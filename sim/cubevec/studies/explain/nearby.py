@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from cubevec.spec.schedule import Pipeline
-from cubevec.spec.settings import Job, Settings
+from cubevec.hardware.schedule import Pipeline
+from cubevec.ops.settings import Job, Settings
 from cubevec.studies.tune.link_choices import link_choices
 
 _TILES = ("tile_m", "tile_n", "tile_k")

@@ -7,12 +7,12 @@ from typing import Any, TypedDict
 
 from cubevec.analysis.result import RunResult
 from cubevec.errors import BufferOverflowError, InputError
-from cubevec.spec.settings import Job, Settings
+from cubevec.ops.settings import Job, Settings
+from cubevec.runner.simulate import simulate
+from cubevec.runner.store import job_key
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.explain.knobs import Knob, chip_knobs, why_idle
 from cubevec.studies.explain.nearby import nearby_schedules
-from cubevec.studies.simulate import simulate
-from cubevec.studies.store import job_key
-from cubevec.studies.workers import Progress, Workers
 
 NOTICEABLE_SHARE = 0.005
 """A change that moves the time by less than this does nothing."""

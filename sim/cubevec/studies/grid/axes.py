@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError, suggestion
-from cubevec.spec.expression import is_number
-from cubevec.spec.limits import MAX_SWEEP_POINTS
-from cubevec.spec.ranges import parse_values
-from cubevec.spec.schema import canonical, number
-from cubevec.spec.settings import Settings, anchored, flatten, read_settings
-from cubevec.spec.study import Section, StudyFile, spelled
+from cubevec.importers.study_file import Section, StudyFile, spelled
+from cubevec.ops.settings import Settings, anchored, flatten, read_settings
+from cubevec.reading.expression import is_number
+from cubevec.reading.limits import MAX_SWEEP_POINTS
+from cubevec.reading.ranges import parse_values
+from cubevec.reading.schema import canonical, number
 
 Position = tuple[int, ...]
 """A step on each axis."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.expression import is_number
-from cubevec.spec.settings import Job
-from cubevec.spec.study import FigureSpec, column_name
+from cubevec.importers.study_file import FigureSpec, column_name
+from cubevec.ops.settings import Job
+from cubevec.reading.expression import is_number
 from cubevec.studies.grid.evaluate import resolve_point
 from cubevec.studies.grid.plan import Plan, stage_time
 from cubevec.studies.grid.rows import Row, grouped

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cubevec.errors import InputError
-from cubevec.spec.expression import is_number, parse_expression
-from cubevec.spec.schedule import Schedule
+from cubevec.hardware.schedule import Schedule
+from cubevec.reading.expression import is_number, parse_expression
+from cubevec.runner.workers import WORKER_DIED, Progress, Workers
 from cubevec.studies.grid.axes import Member
 from cubevec.studies.grid.evaluate import Task, Values, chip_values, evaluate, failed, flat, resolve_point
 from cubevec.studies.grid.plan import Plan
 from cubevec.studies.grid.rows import Row, Rows
-from cubevec.studies.workers import WORKER_DIED, Progress, Workers
 
 _MISSPELT = re.compile(r"unknown key '[^']*'( for a model)?:")
 _NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from cubevec.analysis.area import area_parts_mm2
 from cubevec.errors import CubevecError, InputError
-from cubevec.spec.chip import Chip
-from cubevec.spec.schema import canonical
-from cubevec.spec.settings import Job, Settings, resolve
+from cubevec.hardware.chip import Chip
+from cubevec.ops.settings import Job, Settings, resolve
+from cubevec.reading.schema import canonical
+from cubevec.runner.store import file_digest, job_key
 from cubevec.studies.measures import MEASURES
-from cubevec.studies.store import file_digest, job_key
 
 if TYPE_CHECKING:
-    from cubevec.spec.models.job import ModelJob
+    from cubevec.importers.models.job import ModelJob
 
 Values = dict[str, Any]
 """Results by dotted name; or `failure` alone."""
@@ -48,7 +48,7 @@ def resolve_point(settings: Settings) -> "Job | ModelJob":
     """The checked case, or model."""
     if settings.get("model") is None:  # spares cases the import
         return resolve(settings)
-    from cubevec.spec.models.job import resolve_model
+    from cubevec.importers.models.job import resolve_model
 
     return resolve_model(settings)
 
@@ -106,7 +106,7 @@ def _by_name(items: Any) -> dict[str, Any]:
 
 
 def _case_results(job: Job, task: Task) -> dict[str, Any]:
-    from cubevec.studies.simulate import simulate
+    from cubevec.runner.simulate import simulate
 
     if task.tune:
         from cubevec.studies.tune.search import best_job

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.expression import is_number, same
-from cubevec.spec.study import CrossoverSpec
+from cubevec.importers.study_file import CrossoverSpec
+from cubevec.reading.expression import is_number, same
 from cubevec.studies.grid.plan import Objective, Plan
 from cubevec.studies.grid.rows import Row, crossings, grouped, in_order
 from cubevec.studies.grid.wording import Wording, shown

@@ -5,8 +5,8 @@ from dataclasses import fields
 
 from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError, suggestion
-from cubevec.spec.case import CASE_TYPES
-from cubevec.spec.settings import known_keys
+from cubevec.ops.case import CASE_TYPES
+from cubevec.ops.settings import known_keys
 from cubevec.studies.grid.plan import Plan
 from cubevec.studies.measures import MEASURES
 
@@ -53,7 +53,7 @@ def _own_names(plans: Sequence[Plan]) -> set[str]:
 
 
 def _is_of_models(name: str) -> bool:
-    from cubevec.spec.models.job import is_model_key
+    from cubevec.importers.models.job import is_model_key
     from cubevec.studies.model.result import ModelResult
 
     return is_model_key(name) or any(field.name == name for field in fields(ModelResult))

@@ -6,11 +6,11 @@ from functools import cache
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.case import CASE_TYPES
-from cubevec.spec.expression import is_number, parse_expression, same
-from cubevec.spec.schema import canonical, number
-from cubevec.spec.settings import Settings, known_keys
-from cubevec.spec.study import QUOTE, FigureSpec, Section, StudyFile, spelled
+from cubevec.importers.study_file import QUOTE, FigureSpec, Section, StudyFile, spelled
+from cubevec.ops.case import CASE_TYPES
+from cubevec.ops.settings import Settings, known_keys
+from cubevec.reading.expression import is_number, parse_expression, same
+from cubevec.reading.schema import canonical, number
 from cubevec.studies.grid.axes import Grid, Member, Position
 from cubevec.studies.measures import MEASURES
 

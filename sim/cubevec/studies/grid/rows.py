@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.expression import Aggregate, is_number, parse_expression
+from cubevec.reading.expression import Aggregate, is_number, parse_expression
 from cubevec.studies.grid.axes import Grid, Position
 
 

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from cubevec.errors import InputError
-from cubevec.spec.expression import parse_expression, same
-from cubevec.spec.study import Section, StudyFile, TableSpec
+from cubevec.importers.study_file import Section, StudyFile, TableSpec
+from cubevec.reading.expression import parse_expression, same
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.grid.charts import chart, default_figures
 from cubevec.studies.grid.collect import Collector
 from cubevec.studies.grid.findings import find_crossovers, mark_front
@@ -16,7 +17,6 @@ from cubevec.studies.grid.result import SectionResult, StudyResult
 from cubevec.studies.grid.rows import Row, Rows
 from cubevec.studies.grid.tables import text_table
 from cubevec.studies.grid.wording import Quoter, Wording
-from cubevec.studies.workers import Progress, Workers
 
 _HEADLINE = ("time_us", "tflops", "tokens_per_s", "bound")
 _MOST_DEFAULT_ROWS = 40

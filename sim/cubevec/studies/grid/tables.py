@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cubevec.spec.study import TableSpec
+from cubevec.importers.study_file import TableSpec
 from cubevec.studies.grid.rows import Row, grouped
 from cubevec.studies.grid.wording import Wording
 

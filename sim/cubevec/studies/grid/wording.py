@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.expression import Aggregate, is_number, parse_expression
-from cubevec.spec.study import QUOTE, column_name
+from cubevec.importers.study_file import QUOTE, column_name
+from cubevec.reading.expression import Aggregate, is_number, parse_expression
 from cubevec.studies.grid.rows import Row, aggregate
 
 _DEFAULT_FORMATS = (

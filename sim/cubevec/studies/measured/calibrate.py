@@ -11,15 +11,15 @@ import numpy as np
 
 from cubevec.analysis.result import SCHEMA_VERSION
 from cubevec.errors import InputError
-from cubevec.spec.settings import Settings
-from cubevec.spec.tables.entries import Entry
+from cubevec.importers.tables.entries import Entry
+from cubevec.ops.settings import Settings
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.measured.constants import Constant
 from cubevec.studies.measured.estimates import Estimate, estimate_all
 from cubevec.studies.measured.fitting import STEPS_PER_ROUND, Fit, Mask
 from cubevec.studies.measured.sampling import family, per_table, quotas, split_by_shape, stratified, stratum
 from cubevec.studies.measured.scores import Errors, Floats, Pairs, time_errors
 from cubevec.studies.measured.validate import by_table_and_chip
-from cubevec.studies.workers import Progress, Workers
 
 Values = Mapping[Constant, float]
 

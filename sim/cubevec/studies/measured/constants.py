@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError, suggestion
-from cubevec.spec.bundled import CONFIGS_DIR
-from cubevec.spec.chip import Chip
-from cubevec.spec.chip_file import find_chip, load_chip
-from cubevec.spec.chip_text import ChipText, fitted_line
-from cubevec.spec.schema import canonical
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.chip_file import find_chip, load_chip
+from cubevec.hardware.chip_text import ChipText, fitted_line
+from cubevec.reading.bundled import CONFIGS_DIR
+from cubevec.reading.schema import canonical
 
 _FLOOR_SHARE = 0.05  # of the upper bound: keeps the logarithm of a constant that may be 0 finite
 

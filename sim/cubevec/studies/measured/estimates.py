@@ -9,13 +9,13 @@ from cubevec.analysis.result import RunResult
 from cubevec.analysis.validation import kernel_kind, model_kind, validation_note
 from cubevec.engine.driver import check_engine
 from cubevec.errors import CubevecError
-from cubevec.spec.models.job import ModelJob, is_model, resolve_model
-from cubevec.spec.ops.matmul import ProductCase
-from cubevec.spec.settings import Job, Settings, resolve
-from cubevec.spec.tables.entries import Entry
+from cubevec.importers.models.job import ModelJob, is_model, resolve_model
+from cubevec.importers.tables.entries import Entry
+from cubevec.ops.matmul.case import ProductCase
+from cubevec.ops.settings import Job, Settings, resolve
+from cubevec.runner.simulate import simulate
+from cubevec.runner.workers import WORKER_DIED, Progress, Workers
 from cubevec.studies.model.simulate import simulate_model
-from cubevec.studies.simulate import simulate
-from cubevec.studies.workers import WORKER_DIED, Progress, Workers
 
 _PROFILED_PIPES = {"CUBE": "mac", "VECTOR": "vec", "FIXP": "fixpipe"}
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from cubevec.analysis.result import SCHEMA_VERSION
-from cubevec.spec.tables.entries import Entry, unused_columns
-from cubevec.spec.tables.table import Kind
+from cubevec.importers.tables.entries import Entry, unused_columns
+from cubevec.importers.tables.table import Kind
 from cubevec.studies.measured.estimates import Estimate
 from cubevec.studies.measured.savings import Saving
 from cubevec.studies.measured.scores import Pairs

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from cubevec.spec.tables.entries import Entry
+from cubevec.importers.tables.entries import Entry
 
 _HELD_BACK_SHARE = 0.25
 _FAMILY_KEYS = ("op", "style", "pipeline", "a_dtype", "w_dtype", "w_layout", "l2")

@@ -6,14 +6,14 @@ from statistics import median
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.settings import resolve
-from cubevec.spec.tables.entries import Entry
-from cubevec.spec.tables.table import PIPES, PROFILE_KINDS
+from cubevec.importers.tables.entries import Entry
+from cubevec.importers.tables.table import PIPES, PROFILE_KINDS
+from cubevec.ops.settings import resolve
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.measured.estimates import Estimate
 from cubevec.studies.measured.scores import Pairs
 from cubevec.studies.tune.result import Candidate
 from cubevec.studies.tune.tuning import TrialRunner, tune_job
-from cubevec.studies.workers import Progress, Workers
 
 
 @dataclass(frozen=True, kw_only=True)

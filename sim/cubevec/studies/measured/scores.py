@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cubevec.spec.tables.entries import Entry
+from cubevec.importers.tables.entries import Entry
 from cubevec.studies.measured.estimates import Estimate
 
 Floats = NDArray[np.float64]

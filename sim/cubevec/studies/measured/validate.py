@@ -8,7 +8,7 @@ from typing import Any
 
 from cubevec.analysis.result import SCHEMA_VERSION
 from cubevec.errors import InputError
-from cubevec.spec.tables.entries import Entry, unused_columns
+from cubevec.importers.tables.entries import Entry, unused_columns
 from cubevec.studies.measured import scores
 from cubevec.studies.measured.estimates import Estimate
 from cubevec.studies.measured.predict import PredictResult, prediction

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from cubevec.ops.settings import Job
 from cubevec.registry import Registry
-from cubevec.spec.settings import Job
 
 Measure = Callable[[Job, Mapping[str, Any]], dict[str, Any]]
 """From a job and the study's options for this measure to JSON data. It runs on a worker."""

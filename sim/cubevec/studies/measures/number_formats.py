@@ -10,15 +10,15 @@ import numpy as np
 from pydantic import Field
 
 from cubevec.errors import InputError
-from cubevec.numerics.accuracy import measure_accuracy, without_non_finite
-from cubevec.numerics.pieces import Tensor, quantized_pieces
-from cubevec.numerics.synthetic import synthetic_tensor
-from cubevec.numerics.upcast import upcast_loss
-from cubevec.numerics.weights import case_weights, loss_figures
-from cubevec.spec.formats import NumberFormat
-from cubevec.spec.ops.matmul import ProductCase
-from cubevec.spec.schema import Count, Positive, Spec, parse
-from cubevec.spec.settings import Job
+from cubevec.number_formats.accuracy import measure_accuracy, without_non_finite
+from cubevec.number_formats.catalog import NumberFormat
+from cubevec.number_formats.pieces import Tensor, quantized_pieces
+from cubevec.number_formats.synthetic import synthetic_tensor
+from cubevec.number_formats.upcast import upcast_loss
+from cubevec.ops.matmul.case import ProductCase
+from cubevec.ops.matmul.weights import case_weights, loss_figures
+from cubevec.ops.settings import Job
+from cubevec.reading.schema import Count, Positive, Spec, parse
 from cubevec.studies.measures import MEASURES
 
 _SHAPE = (256, 4096)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from cubevec.spec.models import GroupedQueryAttention, Indexer, LatentAttention, Linear
+from cubevec.importers.models import GroupedQueryAttention, Indexer, LatentAttention, Linear
 from cubevec.studies.model.ops import Op, OpWriter
 
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from cubevec.spec.models import DenseMlp, Layer
-from cubevec.spec.models.job import ModelJob
+from cubevec.importers.models import DenseMlp, Layer
+from cubevec.importers.models.job import ModelJob
 from cubevec.studies.model.attention import attention_ops, first_linear
 from cubevec.studies.model.mlp import dense_ops, moe_ops
 from cubevec.studies.model.ops import Op, OpWriter, Work

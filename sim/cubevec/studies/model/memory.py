@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from cubevec.spec.models import Model
-from cubevec.spec.models.job import ModelJob
-from cubevec.spec.models.shards import shard, tensor_parallel_sizes
-from cubevec.spec.models.step import Step
+from cubevec.importers.models import Model
+from cubevec.importers.models.job import ModelJob
+from cubevec.importers.models.shards import shard, tensor_parallel_sizes
+from cubevec.importers.models.step import Step
 
 GIB = 2**30
 

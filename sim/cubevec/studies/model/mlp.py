@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from cubevec.program.affine import ceil_div
-from cubevec.spec.limits import MAX_ROUTING_DRAWS
-from cubevec.spec.models import DenseMlp, Linear, MoeMlp
-from cubevec.spec.routing import route_tokens
+from cubevec.arithmetic import ceil_div
+from cubevec.importers.models import DenseMlp, Linear, MoeMlp
+from cubevec.ops.matmul.routing import route_tokens
+from cubevec.reading.limits import MAX_ROUTING_DRAWS
 from cubevec.studies.model.ops import Busiest, Op, OpWriter, Work, label
 
 _routed = lru_cache(maxsize=16)(route_tokens)

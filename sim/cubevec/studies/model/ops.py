@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from cubevec.errors import InputError
-from cubevec.kernels.operand_types import operand_types
-from cubevec.spec.formats import NumberFormat
-from cubevec.spec.models import Linear
-from cubevec.spec.models.job import ModelJob
-from cubevec.spec.ops.matmul import MatmulCase
+from cubevec.importers.models import Linear
+from cubevec.importers.models.job import ModelJob
+from cubevec.number_formats.catalog import NumberFormat
+from cubevec.ops.matmul.case import MatmulCase
+from cubevec.ops.matmul.operand_types import operand_types
 
 _FOR_COLLECTIVES = ("algorithm", "protocol", "link_cores")
 _FOR_QUANTISED = ("pipeline", "upcast", "dequant_", "transpose_weights", "workspace_slots", "panel_k")

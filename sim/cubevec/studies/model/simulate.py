@@ -8,17 +8,17 @@ from typing import Any
 
 from cubevec.analysis.validation import model_kind, validation_note
 from cubevec.errors import InputError
-from cubevec.spec.models.job import ModelJob
-from cubevec.spec.ops.collectives import CollectiveCase
-from cubevec.spec.ops.matmul import ProductCase
-from cubevec.spec.settings import Job, resolve
+from cubevec.importers.models.job import ModelJob
+from cubevec.ops.collectives.case import CollectiveCase
+from cubevec.ops.matmul.case import ProductCase
+from cubevec.ops.settings import Job, resolve
+from cubevec.runner.simulate import simulate
+from cubevec.runner.store import job_key
+from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.model.graph import step_graph
 from cubevec.studies.model.memory import capacity_bytes, chip_memory, least_tp, overflow_warning
 from cubevec.studies.model.ops import Op, Work
 from cubevec.studies.model.result import ModelLayer, ModelOp, ModelResult
-from cubevec.studies.simulate import simulate
-from cubevec.studies.store import job_key
-from cubevec.studies.workers import Progress, Workers
 
 DEVICE_TIME = (
     "this is device time: a serving engine's host overheads (scheduling, sampling, gaps between launches) "

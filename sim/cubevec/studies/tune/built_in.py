@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, get_args
 
+from cubevec.arithmetic import ceil_div, round_up
 from cubevec.errors import InputError
-from cubevec.kernels.catalog import lower
-from cubevec.program.affine import ceil_div, round_up
-from cubevec.spec.ops.matmul import ProductCase
-from cubevec.spec.schedule import Pipeline
-from cubevec.spec.settings import Job
-from cubevec.spec.style import load_style
+from cubevec.hardware.schedule import Pipeline
+from cubevec.hardware.style import load_style
+from cubevec.ops.catalog import lower
+from cubevec.ops.matmul.case import ProductCase
+from cubevec.ops.settings import Job
 from cubevec.studies.tune.link_choices import link_choices
 from cubevec.studies.tune.space import Axis, Point, Space, listed_axis
 from cubevec.studies.tune.trial import scheduled

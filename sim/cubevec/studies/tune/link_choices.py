@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from cubevec.spec.chip import Chip
-from cubevec.spec.links import ALGORITHMS
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.links import ALGORITHMS
 from cubevec.studies.tune.space import Point
 
 _CHUNKS = (1, 2, 4, 8)

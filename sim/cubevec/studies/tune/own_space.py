@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.limits import MAX_SWEEP_POINTS, MAX_YAML_BYTES
-from cubevec.spec.ranges import parse_values
-from cubevec.spec.schedule import Schedule
-from cubevec.spec.schema import parse
-from cubevec.spec.settings import flatten
-from cubevec.spec.text import read_text
-from cubevec.spec.yaml_reader import parse_yaml
+from cubevec.hardware.schedule import Schedule
+from cubevec.ops.settings import flatten
+from cubevec.reading.limits import MAX_SWEEP_POINTS, MAX_YAML_BYTES
+from cubevec.reading.ranges import parse_values
+from cubevec.reading.schema import parse
+from cubevec.reading.text import read_text
+from cubevec.reading.yaml_reader import parse_yaml
 from cubevec.studies.tune.space import Point, Space, listed_axis
 
 SpaceSource = str | Path | Mapping[str, Any] | Sequence[Mapping[str, Any]]

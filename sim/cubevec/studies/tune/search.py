@@ -12,8 +12,8 @@ from itertools import islice
 from math import log2
 
 from cubevec.errors import InputError
-from cubevec.spec.limits import MAX_SWEEP_POINTS
-from cubevec.spec.settings import Job
+from cubevec.ops.settings import Job
+from cubevec.reading.limits import MAX_SWEEP_POINTS
 from cubevec.studies.tune.built_in import built_in_space
 from cubevec.studies.tune.space import Point, Space
 from cubevec.studies.tune.trial import (

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from cubevec.errors import InputError
+from cubevec.hardware.style import load_style
+from cubevec.ops.settings import Job
 from cubevec.registry import Registry
-from cubevec.spec.settings import Job
-from cubevec.spec.style import load_style
 from cubevec.studies.tune.space import Point
 
 

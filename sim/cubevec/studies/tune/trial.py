@@ -5,12 +5,12 @@ from typing import NamedTuple, TypedDict
 
 from cubevec.analysis.lower_bound import lower_bound_ps
 from cubevec.errors import InputError
-from cubevec.kernels.catalog import lower
-from cubevec.kernels.collectives.contenders import contenders
-from cubevec.spec.schedule import Schedule
-from cubevec.spec.schema import parse
-from cubevec.spec.settings import Job
-from cubevec.studies.simulate import run_fastest
+from cubevec.hardware.schedule import Schedule
+from cubevec.ops.catalog import lower
+from cubevec.ops.collectives.contenders import contenders
+from cubevec.ops.settings import Job
+from cubevec.reading.schema import parse
+from cubevec.runner.simulate import run_fastest
 from cubevec.studies.tune.space import Point
 
 
@@ -46,7 +46,7 @@ def with_upcast_settled(job: Job) -> Job:
     """Real weights decide `upcast: auto`: once, and not for every trial."""
     if job.case.schedule.upcast != "auto" or getattr(job.case, "weights_file", None) is None:
         return job
-    from cubevec.numerics.weights import settle_upcast
+    from cubevec.ops.matmul.weights import settle_upcast
 
     return job.changed({"upcast": settle_upcast(job.case, job.chip)[0].schedule.upcast})
 

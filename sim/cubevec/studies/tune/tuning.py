@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.spec.schema import canonical
-from cubevec.spec.settings import Job, Settings, known_keys
-from cubevec.studies.store import job_key
+from cubevec.ops.settings import Job, Settings, known_keys
+from cubevec.reading.schema import canonical
+from cubevec.runner.store import job_key
+from cubevec.runner.workers import WORKER_DIED, Progress, Workers
 from cubevec.studies.tune.built_in import built_in_space
 from cubevec.studies.tune.result import Candidate, Tuning
 from cubevec.studies.tune.search import Search
 from cubevec.studies.tune.space import Space
 from cubevec.studies.tune.targets import Target
 from cubevec.studies.tune.trial import Outcome, Trial, default_schedule, run_trial, with_upcast_settled
-from cubevec.studies.workers import WORKER_DIED, Progress, Workers
 
 _BATCH_KEYS = ("tokens", "batch", "m")
 _FIXED_ROUTING_KEYS = ("group_list", "group_counts", "group_counts_file")

@@ -1,0 +1,1 @@
+"""Chips and styles as their files describe them, and the price of every instruction."""

@@ -1,0 +1,174 @@
+"""The chip file: kinds of cores, an L2, HBM and links."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cubevec.errors import InputError, suggestion
+from cubevec.hardware.area import Area
+from cubevec.hardware.core import GLOBAL_MEMORY, Core, CubeUnit, VectorUnit
+from cubevec.hardware.energy import Energy
+from cubevec.hardware.links import Links
+from cubevec.reading.schema import FormatVersion, NonNegative, Positive, Share, Size, Spec, Word
+
+
+class L2(Spec):
+    """The shared cache: LRU, write-back and write-allocate."""
+
+    size_mib: Positive
+    usable_share: Share = 1
+    """The share that behaves as one LRU cache."""
+    line_bytes: Annotated[Size, Field(ge=16, le=2**16)]
+    """What a miss fetches."""
+    sector_bytes: Annotated[Size, Field(ge=16, le=2**16)] = 32
+    """Rows that do not start on a multiple of this are unaligned."""
+    bandwidth_gb_s: Positive
+    same_line_speed: Positive = 1
+    """The bandwidth for lines that another core is reading at that moment, over the plain one."""
+    neighbour_cores: Size | None = None
+    """`same_line_speed` holds among this many consecutive cores; by default among all."""
+    merge_window_ns: NonNegative = 0
+    """A copy engine's read can be joined for this long after its lines are in L2."""
+    least_request_bytes: Size = 1
+    """A shorter row costs as much as this."""
+    write_cost: Positive = 1
+    """The time of a written byte over that of a read one."""
+    fill_cost: NonNegative = 0
+    """A byte that misses costs this share more."""
+    conflict_free_pitch_kib: Positive | None = None
+    """Rows a larger power of two apart than this crowd into proportionally fewer banks."""
+    max_bank_conflicts: Positive = 2
+    """Address hashing keeps that slowdown within this factor."""
+    latency_ns: NonNegative
+    latency_spread_ns: NonNegative = 0
+    """The farthest core's copy engine waits this much longer, so blocks that start together drift apart."""
+    partial_write_fill: bool = True
+    """Writing part of a line that is absent first fetches it."""
+
+
+class Hbm(Spec):
+    """Main memory."""
+
+    capacity_gib: Positive
+    bandwidth_gb_s: Positive
+    """The nominal rate."""
+    efficiency: Share = 1
+    """The share of it that long reads reach."""
+    latency_ns: NonNegative
+    """Of a read that misses L2."""
+    loaded_latency_ns: NonNegative = 0
+    """Collisions at its channels add this much at full load, and with the cube of the load below that."""
+    write_cost: Positive = 1
+    """The time of a written byte over that of a read one."""
+    burst_overhead_bytes: NonNegative = 0
+    """Each contiguous run costs as much as this many more bytes."""
+    unaligned_overhead_bytes: NonNegative = 0
+    """And this many more if it is unaligned."""
+    repeat_miss_cost: NonNegative = 0
+    """Asking for lines that are on their way to another core costs this share of fetching them."""
+
+
+class Sync(Spec):
+    """What it costs to start a kernel and to coordinate cores."""
+
+    launch_ns: NonNegative
+    cube_launch_ns: NonNegative = 0
+    """More for a kernel that uses the cube: it first fetches descriptors and a long program."""
+    core_start_ns: NonNegative = 0
+    """Cores start one after another, this far apart."""
+    block_start_ns: NonNegative = 0
+    """From a free slot until the next dynamically dealt block runs in it."""
+    cross_core_flag_ns: NonNegative = 0
+    barrier_ns: NonNegative = 0
+
+
+class Figure(Spec):
+    """Where one number of a chip file comes from."""
+
+    origin: Annotated[Literal["documented", "measured", "fitted", "inferred"], Word] | None = None
+    source: str | None = None
+    """A key of the file's `sources`, or free text."""
+    note: str | None = None
+    fit: tuple[NonNegative, NonNegative] | None = None
+    """The physical bounds within which `calibrate` may move it."""
+
+
+class Chip(Spec):
+    """An accelerator."""
+
+    format_version: FormatVersion = 1
+    name: str
+    description: str = ""
+    aliases: tuple[str, ...] = ()
+    style: Annotated[str, Word]
+    """How the chip's own library writes kernels."""
+    clock_mhz: Positive
+    cores: Annotated[dict[str, Core], Field(min_length=1)]
+    l2: L2
+    hbm: Hbm
+    sync: Sync
+    links: Links | None = None
+    energy: Energy | None = None
+    area: Area | None = None
+    sources: dict[str, str] = Field(default_factory=dict)
+    figures: dict[str, Figure] = Field(default_factory=dict)
+    """Origins by dotted key, gathered from values written as `{value: ..., origin: ...}`."""
+
+    @model_validator(mode="after")
+    def _paths_join_buffers(self) -> Self:
+        buffers = [GLOBAL_MEMORY, *(name for core in self.cores.values() for name in core.buffers)]
+        for kind, core in self.cores.items():
+            for name, path in core.paths.items():
+                for end in {path.source, path.target} - set(buffers):
+                    raise ValueError(
+                        f"cores.{kind}.paths.{name}: no buffer '{end}'; {suggestion(end, buffers)}"
+                    )
+        return self
+
+    @property
+    def cycle_ps(self) -> float:
+        """The length of a core's cycle."""
+        return 1e6 / self.clock_mhz
+
+    @property
+    def hbm_read_gb_s(self) -> float:
+        """What long reads reach."""
+        return self.hbm.bandwidth_gb_s * self.hbm.efficiency
+
+    @property
+    def cube_kind(self) -> str:
+        """The kind of core that has the cube unit."""
+        return self._kind_with("cube_unit")
+
+    @property
+    def vector_kind(self) -> str:
+        """The kind of core that has the vector unit; on a GPU, the same kind."""
+        return self._kind_with("vector_unit")
+
+    @property
+    def cube_core(self) -> Core:
+        """The core that has the cube unit."""
+        return self.cores[self.cube_kind]
+
+    @property
+    def vector_core(self) -> Core:
+        """The core that has the vector unit."""
+        return self.cores[self.vector_kind]
+
+    @property
+    def cube_unit(self) -> CubeUnit:
+        """The cube unit."""
+        assert self.cube_core.cube_unit
+        return self.cube_core.cube_unit
+
+    @property
+    def vector_unit(self) -> VectorUnit:
+        """The vector unit."""
+        assert self.vector_core.vector_unit
+        return self.vector_core.vector_unit
+
+    def _kind_with(self, unit: str) -> str:
+        for kind, core in self.cores.items():
+            if getattr(core, unit):
+                return kind
+        raise InputError(f"chip {self.name} has no core with a {unit}; add one")

@@ -1,0 +1,191 @@
+"""One kind of core in a chip file: its pipes, buffers, paths and units."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cubevec.errors import InputError, suggestion
+from cubevec.number_formats.catalog import ELEMENT_BITS, Dtype, NumberFormat
+from cubevec.reading.limits import MAX_CORES
+from cubevec.reading.schema import NonNegative, Positive, Share, Size, Spec, Word
+
+GLOBAL_MEMORY = "gm"
+PipeRole = Literal["scalar", "load", "move", "cube", "vector", "store"]
+BufferUse = Literal["staging", "left", "right", "accumulator", "vector"]
+
+
+class Buffer(Spec):
+    """Memory inside a core."""
+
+    size_kib: Annotated[Positive, Field(ge=1)]
+    holds: tuple[Annotated[BufferUse, Word], ...]
+    """What kernels keep in it: `staging` tiles, the cube's `left` and `right` operands, ..."""
+
+
+class DataPath(Spec):
+    """A way to move a 2-D region between two buffers, or between one and global memory (`gm`)."""
+
+    source: Annotated[str, Word]
+    target: Annotated[str, Word]
+    pipe: Annotated[str, Word]
+    bytes_per_cycle: Positive
+    issue_cycles: NonNegative = 0
+    """The least that a transfer holds the pipe."""
+    latency_cycles: NonNegative = 0
+    """Added to the memory's own latency; the next transfer overlaps it."""
+    burst_bytes: Size = 32
+    """A row costs every aligned burst that it touches, whole."""
+    unaligned_rate_share: Share = 1
+    """The share of the rate left to rows that do not start on an L2 sector."""
+    max_pitch_bytes: Size | None = None
+    """From this row pitch on, each row is a transfer of its own."""
+    in_flight_kib: Positive | None = None
+    """Bursts that may be on their way at once; with the latency, this bounds one core's rate."""
+    elements_per_cycle: Positive | None = None
+    """A second bound, for a path that converts what it moves."""
+    asynchronous: bool = False
+    """A copy engine takes the transfer over: neither its stream nor its pipe waits for memory."""
+    fetches_sectors: bool = False
+    """A miss takes a whole line's turn at HBM but brings only its sectors; the rest, asked for later, pay again."""
+    outside_cost: Annotated[Positive, Field(ge=1)] = 1
+    """L2's time for a byte past the tensor's edge, over that for a real one."""
+    cannot_convert: tuple[Annotated[str, Word], ...] = ()
+    """Conversions, such as `int32_to_bf16`, that this path leaves to the vector unit."""
+    reformats: bool = False
+    """Turns plain rows into fractals. Used instead of its plain twin for tensors not stored as `nz`."""
+
+
+class CubeUnit(Spec):
+    """A matrix unit. It works in whole fractals."""
+
+    macs_per_cycle: dict[str, Positive]
+    """For each element type that it multiplies."""
+    fractal_m: Annotated[Size, Field(le=256)] = 16
+    fractal_n: Annotated[Size, Field(le=256)] = 16
+    fractal_k_bytes: Annotated[Size, Field(ge=4, le=1024)] = 32
+    startup_cycles: NonNegative = 0
+    """Each instruction holds the unit this much longer."""
+    latency_cycles: NonNegative = 0
+    """From an instruction's end until its result can be used."""
+    full_load_speed: Share = 1
+    """What is left of its speed when every core multiplies, as the clock then sags."""
+    asynchronous: bool = True
+    """It runs whole tiles by itself. If not, warps issue it fractal by fractal from their registers."""
+    operand_bytes_per_cycle: Positive | None = None
+    """The rate at which it reads its operands, where that can bound it."""
+    rows_per_pass: Size = 64
+    """It reads the right operand again for each of this many rows of the left."""
+    paired: bool = False
+    """Two cores of a cluster each hold, and read, only half of the operand that they share."""
+    mixes: tuple[Annotated[str, Word], ...] = ()
+    """Element types that it multiplies with each other, at the slower one's rate."""
+    sparse_elements: tuple[Annotated[str, Word], ...] = ()
+    """Element types whose 2:4 sparse weights it multiplies, at twice the rate."""
+    scaled_formats: tuple[Dtype, ...] = ()
+    """Block-scaled formats whose scales it applies itself."""
+
+    @field_validator("macs_per_cycle")
+    @classmethod
+    def _known_elements(cls, rates: dict[str, float]) -> dict[str, float]:
+        for element in rates.keys() - ELEMENT_BITS.keys():
+            raise ValueError(f"'{element}' is not an element type; {suggestion(element, ELEMENT_BITS)}")
+        return rates
+
+    def reads(self, operand: NumberFormat) -> bool:
+        """Whether it takes this format as stored. A scale for a whole row can wait for the result."""
+        scaled_along_k = operand.scale is not None and operand.block_cols > 0
+        blocks = {(known.element, known.scale, known.block_cols) for known in self.scaled_formats}
+        return operand.element in self.macs_per_cycle and (
+            not scaled_along_k or (operand.element, operand.scale, operand.block_cols) in blocks
+        )
+
+    def multiplies(self, left: NumberFormat, right: NumberFormat) -> bool:
+        """Whether it takes this pair of formats as stored."""
+        elements = {left.element, right.element}
+        return self.reads(left) and self.reads(right) and (len(elements) == 1 or elements <= set(self.mixes))
+
+    def rate_macs_per_cycle(self, left: NumberFormat, right: NumberFormat) -> float:
+        """Its rate on a pair that it multiplies."""
+        dense = min(self.macs_per_cycle[left.element], self.macs_per_cycle[right.element])
+        return 2 * dense if left.sparse or right.sparse else dense
+
+
+class VectorUnit(Spec):
+    """A vector unit."""
+
+    elements_per_cycle: dict[str, Positive]
+    """For each instruction. Conversions are named `int8_to_fp16`, arithmetic `mul_fp32`."""
+    startup_cycles: NonNegative = 0
+    """Paid by each instruction of a chain."""
+    soft_widen: tuple[Annotated[str, Word], ...] = ()
+    """The instructions that move a narrow type's bits into FP16, where no conversion does."""
+
+
+class Core(Spec):
+    """A kind of core, and how many the chip has."""
+
+    count: Annotated[Size, Field(le=MAX_CORES)]
+    pipes: dict[str, Annotated[PipeRole, Word]]
+    """The vendor's name of each pipe, and its role."""
+    buffers: dict[str, Buffer]
+    paths: dict[str, DataPath]
+    cube_unit: CubeUnit | None = None
+    vector_unit: VectorUnit | None = None
+    max_blocks: Size = 1
+    """How many blocks it can hold at once."""
+    max_warps: Size = 64
+    max_cluster: Size = 1
+    """How many of these cores can receive one load together."""
+    start_ns: NonNegative = 0
+    """From its start until its first instruction: fetching code and the kernel's parameters."""
+    block_setup_cycles: NonNegative = 0
+    """Scalar work before a block's first load."""
+    signal_cycles: NonNegative = 0
+    """From a signal until another pipe of this core sees it."""
+
+    @model_validator(mode="after")
+    def _pipes_exist(self) -> Self:
+        for name, path in self.paths.items():
+            if path.pipe not in self.pipes:
+                raise ValueError(
+                    f"path {name} uses no pipe of this core; {suggestion(path.pipe, self.pipes)}"
+                )
+        for role, unit in (("cube", self.cube_unit), ("vector", self.vector_unit)):
+            if unit and role not in self.pipes.values():
+                raise ValueError(f"a core with a {role}_unit needs a pipe whose role is {role}")
+        return self
+
+    def pipe_for(self, role: PipeRole) -> str:
+        """The name of the first pipe with that role."""
+        for name, pipe_role in self.pipes.items():
+            if pipe_role == role:
+                return name
+        raise InputError(f"this kernel needs a pipe whose role is '{role}'; add one to the chip's core")
+
+    def buffer_for(self, use: BufferUse) -> str:
+        """The name of the first buffer that holds that."""
+        for name, buffer in self.buffers.items():
+            if use in buffer.holds:
+                return name
+        raise InputError(
+            f"this kernel needs a buffer that holds '{use}', and the chip's core has none; "
+            "choose another style, or add the buffer"
+        )
+
+    def capacity_bytes(self, use: BufferUse) -> int:
+        """The size of the buffer that holds that."""
+        return int(self.buffers[self.buffer_for(use)].size_kib * 1024)
+
+    def path_between(self, source: str, target: str) -> DataPath:
+        """The path between two buffers, which a kernel cannot do without."""
+        if path := self.find_path(source, target):
+            return path
+        raise InputError(
+            f"this kernel copies from {source.upper()} to {target.upper()}, and the chip's core has no such "
+            "path; choose another style, or add the path"
+        )
+
+    def find_path(self, source: str, target: str, reformats: bool = False) -> DataPath | None:
+        """The path between two buffers; of two, the one that `reformats` or does not."""
+        paths = [path for path in self.paths.values() if (path.source, path.target) == (source, target)]
+        return min(paths, key=lambda path: path.reformats != reformats, default=None)

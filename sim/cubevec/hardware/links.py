@@ -1,0 +1,64 @@
+"""The `links` section of a chip file."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from cubevec.reading.limits import MAX_RANKS
+from cubevec.reading.schema import NonNegative, Positive, Share, Size, Spec, Word
+
+Algorithm = Literal[
+    "ring", "tree", "recursive_doubling", "halving_doubling", "direct", "in_switch", "hierarchical"
+]
+ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)
+Algorithms = tuple[Annotated[Algorithm, Word], ...]
+Ranks = Annotated[Size, Field(le=MAX_RANKS)]
+
+
+class Protocol(Spec):
+    """How a step of a collective tells its peer that the data has arrived."""
+
+    efficiency: Share = 1
+    """The share of a link's rate that is left for the data."""
+    setup_ns: NonNegative = 0
+    """Before the first step."""
+    step_ns: NonNegative = 0
+    """For each step, on top of the link's latency."""
+    algorithms: Algorithms = ALGORITHMS
+    """Those that the chip's library pairs it with."""
+    max_peer_bytes: Size | None = None
+    """The library uses it for an all-to-all only while each peer is sent at most so much."""
+
+
+class Network(Spec):
+    """The slower tier, between nodes."""
+
+    bandwidth_gb_s: Positive
+    """For each chip, one way."""
+    latency_ns: NonNegative
+
+
+class Links(Spec):
+    """How chips reach each other."""
+
+    topology: Annotated[Literal["switch", "mesh"], Word]
+    """Through a switch, one peer can have the whole bandwidth; in a mesh, only its own link's share."""
+    ranks_per_node: Ranks
+    bandwidth_gb_s: Positive
+    """All of one chip's links within its node, one way."""
+    latency_ns: NonNegative
+    switch_reduction_efficiency: Share | None = None
+    """Only where the switch can sum and multicast: the share of the bandwidth that this reaches."""
+    cores: Size
+    """How many vector cores drive the links."""
+    protocols: Annotated[dict[str, Protocol], Field(min_length=1)] = Field(
+        default_factory=lambda: {"plain": Protocol()}
+    )
+    algorithms: Algorithms = ALGORITHMS
+    """Those that the chip's library chooses from. An all-to-all can always be `direct`."""
+    between_nodes: Network | None = None
+
+    @property
+    def ports(self) -> int:
+        """The queues that the bandwidth is divided among."""
+        return max(1, self.ranks_per_node - 1) if self.topology == "mesh" else 1

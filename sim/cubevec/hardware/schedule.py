@@ -1,0 +1,105 @@
+"""How a kernel is laid out on a chip. Whatever is left out is chosen as a good library would."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from cubevec.reading.schema import Size, Spec, Word
+
+Pipeline = Literal["native", "serial", "overlapped", "fused"]
+Slots = Annotated[Size, Field(le=64)]
+
+
+def _words(value: Any) -> Any:
+    """A list, or its items in one string, as a table's cell holds them."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Words = Annotated[tuple[Annotated[str, Word], ...], BeforeValidator(_words)]
+
+
+class Schedule(Spec):
+    """Every key is optional. A result's schedule has each key that its kernel used."""
+
+    style: Annotated[str, Word] | None = None
+    """A preset of how a family of kernels is written."""
+    pipeline: Annotated[Pipeline, Word] | None = None
+    """How quantised weights reach the cube."""
+
+    tile_m: Size | None = None
+    tile_n: Size | None = None
+    tile_k: Size | None = None
+    stages: Slots | None = None
+    """Buffers of the L1 or shared-memory tile."""
+    l0_m: Size | None = None
+    l0_n: Size | None = None
+    l0_k: Size | None = None
+    l0_stages: Slots | None = None
+    accumulators: Slots | None = None
+    """Buffers of the result tile."""
+
+    order: Annotated[str, Word] | None = None
+    """The order of output blocks: row, column, banded, swizzle_m, swizzle_n or diagonal."""
+    band: Size | None = None
+    split_k: Size | None = None
+    stream_k: bool | None = None
+    cores: Size | None = None
+    warps: Slots | None = None
+    blocks_per_core: Slots | None = None
+    cluster_m: Slots | None = None
+    cluster_n: Slots | None = None
+    persistent: bool | None = None
+    swap_operands: bool | None = None
+    """The weights take the cube's m side, which wastes less of it on few tokens."""
+    preload: bool | None = None
+    """Load the next block's first tiles during this block's last."""
+    shuffle_k: bool | None = None
+    """Start each core at another K."""
+    unit_flag: bool | None = None
+    """Store a result while the cube starts the next block in the same buffer."""
+
+    dequant_rows: Size | None = None
+    dequant_cols: Size | None = None
+    dequant_transfer_rows: Size | None = None
+    dequant_transfer_cols: Size | None = None
+    dequant_stages: Slots | None = None
+    dequant_order: Annotated[Literal["row", "column"], Word] | None = None
+    dequant_experts: Annotated[Literal["active", "all"], Word] | None = None
+    dequant_chain: Words | None = None
+    """The vector instructions that dequantise, by their names in the chip file."""
+    transpose_weights: Annotated[Literal["never", "at_load", "every_call"], Word] | None = None
+    """Turn the stored weight between `nk` and `kn` before it is dequantised."""
+    workspace_slots: Slots | None = None
+    panel_k: Size | None = None
+    """The depth of the panel that one workspace slot holds."""
+
+    cast_on: Annotated[Literal["store", "vector"], Word] | None = None
+    upcast: Annotated[Literal["bf16", "fp16", "fp8_e4m3", "auto"], Word] | None = None
+    """The type that an emulated format is widened to. `auto` is FP8 where `weights_file` proves it exact."""
+    fuse_epilogue: bool | None = None
+    """Run the epilogue's steps on each tile as it is finished, and not as a kernel each."""
+    l2_bypass: Words | None = None
+    """The tensors that skip L2: a, w, w_scales, out, workspace, partials."""
+
+    algorithm: Annotated[str, Word] | None = None
+    """Of a collective: ring, tree, recursive_doubling, halving_doubling, direct, in_switch or hierarchical."""
+    protocol: Annotated[str, Word] | None = None
+    """How a collective's steps signal their data: one of the chip's `links.protocols`."""
+    chunks: Slots | None = None
+    """The row bands of a distributed matmul; each is sent while the next is multiplied."""
+    link_cores: Size | None = None
+    """The cores that drive the links."""
+
+    def with_defaults(self, **defaults: Any) -> Self:
+        """This schedule, with `defaults` for the keys that it leaves out."""
+        return self.model_copy(
+            update={key: value for key, value in defaults.items() if getattr(self, key) is None}
+        )
+
+    def only(self, *keys: str) -> Self:
+        """This schedule without any other key."""
+        return self.model_copy(update={key: None for key in type(self).model_fields if key not in keys})
+
+    def stated(self) -> dict[str, Any]:
+        """The keys that have a value, as a case file would hold them."""
+        return self.model_dump(mode="json", exclude_none=True)

@@ -1,0 +1,1 @@
+"""Readers of what users bring: tables, model configs and study files."""

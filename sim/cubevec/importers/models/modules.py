@@ -1,0 +1,121 @@
+"""The names that checkpoints give to each linear, and the patterns that their skip lists select them with."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import translate
+from typing import NamedTuple
+
+from cubevec.errors import InputError
+from cubevec.importers.models.expressions import Expressions
+
+
+class Place(NamedTuple):
+    """Which linear of a model. `layer` is None for lm_head."""
+
+    layer: int | None
+    group: str
+    name: str
+
+
+_MLP_SPELLINGS = ("mlp", "feed_forward", "block_sparse_moe")
+
+
+def _in_mlp(*paths: str) -> tuple[str, ...]:
+    return tuple(f"{mlp}.{path}" for mlp in _MLP_SPELLINGS for path in paths)
+
+
+def _in_attention(*paths: str) -> tuple[str, ...]:
+    return tuple(f"self_attn.{path}" for path in paths)
+
+
+def _in_shared(*paths: str) -> tuple[str, ...]:
+    return _in_mlp(*(f"{shared}.{path}" for shared in ("shared_expert", "shared_experts") for path in paths))
+
+
+# For each linear, the modules that are fused into it, each with all its spellings. Expert 0 stands for all.
+_PARTS: dict[tuple[str, str], list[tuple[str, ...]]] = {
+    ("attention", "qkv"): [_in_attention(f"{part}_proj", "qkv_proj") for part in "qkv"],
+    ("attention", "o"): [_in_attention("o_proj")],
+    ("attention", "q_a"): [_in_attention("q_a_proj", "fused_qkv_a_proj")],
+    ("attention", "q_b"): [_in_attention("q_b_proj")],
+    ("attention", "q"): [_in_attention("q_proj")],
+    ("attention", "kv_a"): [_in_attention("kv_a_proj_with_mqa", "fused_qkv_a_proj")],
+    ("attention", "kv_b"): [_in_attention("kv_b_proj")],
+    ("indexer", "index_q"): [_in_attention("indexer.wq_b")],
+    ("indexer", "index_k"): [_in_attention("indexer.wk")],
+    ("router", "index_weights"): [_in_attention("indexer.weights_proj")],
+    ("router", "router"): [_in_mlp("gate", "router")],
+    ("router", "shared_gate"): [_in_mlp("shared_expert_gate")],
+    ("mlp", "gate_up"): [_in_mlp(f"{part}_proj", "gate_up_proj") for part in ("gate", "up")],
+    ("mlp", "down"): [_in_mlp("down_proj")],
+    ("shared_experts", "gate_up"): [_in_shared(f"{part}_proj", "gate_up_proj") for part in ("gate", "up")],
+    ("shared_experts", "down"): [_in_shared("down_proj")],
+    ("experts", "gate_up"): [
+        _in_mlp("experts.0.gate_proj", "experts.0.w1", "experts.gate_up_proj"),
+        _in_mlp("experts.0.up_proj", "experts.0.w3", "experts.gate_up_proj"),
+    ],
+    ("experts", "down"): [_in_mlp("experts.0.down_proj", "experts.0.w2", "experts.down_proj")],
+}
+LINEARS = (*_PARTS, ("lm_head", "lm_head"))
+"""Every (group, name) that a linear can have."""
+
+
+def module_names(place: Place, architecture: str) -> list[tuple[str, ...]]:
+    """For each module that is fused into the linear, the full names that a checkpoint may give it."""
+    if place.layer is None:
+        return [("lm_head",)]
+    # Vision towers have an `mlp` and a `feed_forward` too, so offer only this family's own spelling.
+    own = {"llama4": ("feed_forward",), "mixtral": ("block_sparse_moe", "mlp")}.get(architecture, ("mlp",))
+    return [
+        tuple(f"model.layers.{place.layer}.{path}" for path in paths if path.startswith(("self_attn", *own)))
+        for paths in _PARTS[place.group, place.name]
+    ]
+
+
+def plain_name(name: str) -> str:
+    """A module's name as a text-only checkpoint has it."""
+    name = name.removesuffix(".weight").strip(".")
+    name = name.replace("model.language_model.", "model.").removeprefix("language_model.")
+    return "model." + name if name.startswith("layers.") else name
+
+
+def _nested_names(name: str) -> tuple[str, ...]:
+    return name, f"language_model.{name}", name.replace("model.", "model.language_model.", 1)
+
+
+class Patterns:
+    """Selects modules by whole parts of their names, so that `mlp.gate` does not catch `mlp.gate_proj`.
+
+    A pattern is a run of parts, in which `*` is any text; or `re:` and a regular expression.
+    """
+
+    def __init__(self, patterns: Iterable[str], where: str) -> None:
+        self._runs: set[str] = set()
+        self._globs: list[re.Pattern[str]] = []
+        self._expressions = Expressions(where)
+        for pattern in patterns:
+            try:
+                self._add(pattern)
+            except (re.error, RecursionError, OverflowError) as error:
+                raise InputError(f"{where}: '{pattern:.80}' is not a valid pattern: {error}") from None
+
+    def _add(self, pattern: str) -> None:
+        if pattern.startswith("re:"):
+            self._expressions.add(pattern.removeprefix("re:"))
+        elif "*" in pattern:
+            self._globs.append(re.compile(translate(f"*.{plain_name(pattern)}.*")))
+        else:
+            self._runs.add(plain_name(pattern))
+
+    def select(self, names: Iterable[str]) -> bool:
+        """Whether a pattern selects the module that goes by any of `names`."""
+        return any(map(self._selects, names))
+
+    def _selects(self, name: str) -> bool:
+        parts = name.split(".")
+        runs = (".".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end))
+        return (
+            not self._runs.isdisjoint(runs)
+            or any(glob.match(f".{name}.") for glob in self._globs)
+            or self._expressions.match(_nested_names(name))
+        )

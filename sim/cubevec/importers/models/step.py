@@ -1,0 +1,119 @@
+"""One forward step of a model: its tokens, and how it is spread over chips."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cubevec.hardware.links import Ranks
+from cubevec.hardware.schedule import Slots
+from cubevec.ops.attention.case import Length
+from cubevec.ops.matmul.case import Layout
+from cubevec.ops.matmul.routing import Routing
+from cubevec.reading.limits import MAX_RANKS, MAX_STEP_TOKENS
+from cubevec.reading.schema import Count, NonNegative, Size, Spec, Word
+
+_DECODE_KV_LEN = 1024
+
+
+class Step(Spec):
+    """A prefill or decode step on tp x dp chips."""
+
+    batch: Size = 1
+    """Sequences over all chips."""
+    q_len: Length = 1
+    """New tokens of each sequence: 1 is a decode step, more a prefill."""
+    kv_len: Length
+    """Tokens of each sequence, the new ones included. Default: `q_len`, or 1,024 for a decode step."""
+    output_len: Length | None = None
+    """After a prefill, the tokens that each sequence generates. Their middle step stands for all."""
+    tp: Ranks = 1
+    """Chips that split every weight, and the attention heads."""
+    dp: Ranks
+    """Groups of `tp` chips that split the batch. Default: as few as `ep` needs."""
+    ep: Ranks = 1
+    """Chips that split the experts."""
+    fuse: bool = False
+    """Join residual adds to norms, SwiGLU to its matmul, and quantisation to the op before it."""
+    chunks: Slots = 1
+    """Bands of a tensor-parallel matmul. Each is all-reduced while the next is multiplied."""
+    routing: Annotated[Routing, Word] = "uniform"
+    skew: Annotated[NonNegative, Field(le=10)] = 1.0
+    seed: Count = 0
+    w_layout: Annotated[Layout, Word] = "nk"
+    power: Annotated[Literal["burst", "sustained"], Word] = "burst"
+    """`sustained`: every op runs at the clock that the chip could hold for it."""
+
+    @property
+    def chips(self) -> int:
+        """How many run the step."""
+        return self.tp * self.dp
+
+    @property
+    def sequences(self) -> int:
+        """Those of the busiest data-parallel rank."""
+        return -(-self.batch // self.dp)
+
+    @property
+    def tokens(self) -> int:
+        """The new tokens of the busiest data-parallel rank."""
+        return self.sequences * self.q_len
+
+    @property
+    def expert_tp(self) -> int:
+        """The chips that split one expert."""
+        return max(1, self.tp // self.ep)
+
+    @property
+    def phase(self) -> str:
+        """`decode` or `prefill`."""
+        return "decode" if self.q_len == 1 else "prefill"
+
+    @property
+    def final_kv_len(self) -> int:
+        """The tokens of each sequence once it has generated its last."""
+        return self.kv_len + (self.output_len or 0)
+
+    def middle_decode(self) -> "Step":
+        """The decode step halfway through the output."""
+        kv_len = (self.kv_len + self.final_kv_len + 1) // 2
+        return self.model_copy(update={"q_len": 1, "kv_len": kv_len, "output_len": None, "chunks": 1})
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_defaults(cls, data: Any, check: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return check(data)
+        given = _Given.model_validate({key: data[key] for key in _Given.model_fields if key in data})
+        kv_len = given.q_len if given.q_len > 1 else _DECODE_KV_LEN
+        return check({"kv_len": kv_len, "dp": max(1, given.ep // given.tp), **data})
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.kv_len < self.q_len:
+            raise ValueError(
+                f"kv_len ({self.kv_len}) counts the new tokens too, so it must be at least q_len ({self.q_len})"
+            )
+        if self.output_len and self.phase == "decode":
+            raise ValueError("output_len follows a prefill; give the prompt's length as q_len, or remove it")
+        if self.tokens > MAX_STEP_TOKENS:
+            raise ValueError(
+                f"batch x q_len must be at most {MAX_STEP_TOKENS:,} for each group of tp chips, not "
+                f"{self.tokens:,}; lower them, or raise dp"
+            )
+        if self.chips > MAX_RANKS:
+            raise ValueError(f"tp x dp must be at most {MAX_RANKS:,}, not {self.chips:,}")
+        if self.chips % self.ep or max(self.ep, self.tp) % min(self.ep, self.tp):
+            raise ValueError(
+                f"ep ({self.ep}) must divide tp ({self.tp}), or be a multiple of tp that divides "
+                f"tp x dp ({self.chips}); change ep or dp"
+            )
+        return self
+
+
+class _Given(Spec):
+    """What the defaults of other keys follow from."""
+
+    q_len: Length = 1
+    tp: Ranks = 1
+    ep: Ranks = 1

@@ -1,0 +1,272 @@
+"""The study file: grids of cases, and the tables, figures and prose made of their results."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from cubevec.errors import InputError
+from cubevec.reading.bundled import WORKLOADS_DIR, files_in, find_file
+from cubevec.reading.expression import parse_expression
+from cubevec.reading.schema import FormatVersion, Spec, Word, canonical, canonical_keys, number, parse
+from cubevec.reading.yaml_reader import read_yaml
+
+STUDIES_DIR = WORKLOADS_DIR / "studies"
+QUOTE = re.compile(r"\{\{([^{}|]*)(?:\|([^{}]*))?\}\}")
+"""`{{ expression | format }}` in prose."""
+ONLY_SECTION = "results"
+
+_FORMAT = re.compile(r"(\+?,?(d|(\.\d{1,2})?[efg%]))?")
+_FILE_STEM = re.compile(r"\w[\w-]{0,79}")
+_SHARED = ("case", "set", "metrics", "measures")
+
+
+def _expression(text: str) -> str:
+    try:
+        parse_expression(text)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return text.strip()
+
+
+def _format(text: str) -> str:
+    if not _FORMAT.fullmatch(text.strip()):
+        raise ValueError(f"'{text}' is not a number format; write one such as '.1f', '+.0%' or ',d'")
+    return text.strip()
+
+
+def _prose(text: str) -> str:
+    for expression, number_format in QUOTE.findall(text):
+        _expression(expression)
+        _format(number_format)
+    return text.strip()
+
+
+def _file_stem(name: str) -> str:
+    if not _FILE_STEM.fullmatch(name):
+        raise ValueError("it names a file, so use only letters, digits, - and _")
+    return name
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _objective(text: str) -> str:
+    _expression(text.strip().removeprefix("max:").removeprefix("min:"))
+    return text.strip()
+
+
+def _named_metrics(value: Any) -> Any:
+    """A mapping of names to expressions, from one or from a list of expressions and such mappings."""
+    named: dict[str, Any] = {}
+    for item in _listed(value):
+        if isinstance(item, Mapping):
+            named |= {column_name(str(name)): expression for name, expression in item.items()}
+        else:
+            named[column_name(str(item))] = item
+    return named
+
+
+def _named_settings(value: Any) -> Any:
+    """A list names cases; a name with nothing after it changes nothing."""
+    if isinstance(value, list | tuple):
+        return {Path(str(case)).name.removesuffix(".yaml"): {"case": case} for case in value}
+    if isinstance(value, Mapping):
+        return {str(name): {} if settings is None else settings for name, settings in value.items()}
+    return value
+
+
+def column_name(text: str) -> str:
+    """A name in one spelling, or an expression as written."""
+    try:
+        return parse_expression(text).text
+    except InputError:
+        return canonical(text)
+
+
+_Listed = BeforeValidator(_listed)
+Formula = Annotated[str, AfterValidator(_expression)]
+Formulas = Annotated[tuple[Formula, ...], _Listed]
+Names = Annotated[tuple[Annotated[str, AfterValidator(canonical)], ...], _Listed]
+Prose = Annotated[str, AfterValidator(_prose)]
+FileStem = Annotated[str, AfterValidator(_file_stem)]
+Level = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(number)]
+NamedSettings = Annotated[dict[str, dict[str, Any]], BeforeValidator(_named_settings)]
+
+
+class _Part(Spec):
+    """Where text is expected, a number is read as text."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class FigureSpec(_Part):
+    """One figure."""
+
+    kind: Annotated[Literal["line", "bar", "scatter", "heatmap", "map"], Word] = "line"
+    title: str = ""
+    caption: Prose = ""
+    x: Formula | None = None
+    y: Formulas = ()
+    y_label: str = ""
+    """By default the label of `y`."""
+    value: Formula | None = None
+    """What colours a heat map."""
+    series: Names = ()
+    panels: Names = ()
+    where: Formulas = ()
+    marks: dict[str, Level] = Field(default_factory=dict)
+    """Levels to draw, by their label."""
+    log_x: bool | None = None
+    log_y: bool | None = None
+    share_y: bool | None = None
+    stacked: bool = False
+    stage: str | None = None
+    """The launch that a map shows; by default the longest."""
+    view: Annotated[Literal["blocks", "time"], Word] = "blocks"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        needed = {"map": (), "heatmap": ("x", "y", "value")}.get(self.kind, ("x", "y"))
+        if missing := [key for key in needed if not getattr(self, key)]:
+            raise ValueError(f"a {self.kind} figure needs {' and '.join(missing)}")
+        if self.kind == "heatmap" and len(self.y) > 1:
+            raise ValueError("a heatmap takes one y")
+        if self.stacked and self.kind != "bar":
+            raise ValueError("only bars can be stacked; set kind to bar")
+        return self
+
+
+class TableSpec(_Part):
+    """One table of the report."""
+
+    title: str = ""
+    columns: Formulas = ()
+    """By default the section's metrics."""
+    where: Formulas = ()
+    across: Names = ()
+    """Axes whose values become columns."""
+
+
+class Published(_Part):
+    """Values measured or claimed elsewhere."""
+
+    source: str
+    values: tuple[dict[str, Any], ...]
+    """Each has axes, which pick points, and metrics."""
+
+
+class CrossoverSpec(_Part):
+    """Where, along `x`, a metric passes a value."""
+
+    x: Annotated[str, AfterValidator(canonical)]
+    metric: Formula = "speedup"
+    value: Level = 1
+
+
+class Section(_Part):
+    """One grid of points."""
+
+    title: str = ""
+    text: Prose = ""
+    case: str | None = None
+    set: dict[str, Any] = Field(default_factory=dict)
+    cases: NamedSettings = Field(default_factory=dict)
+    variants: NamedSettings = Field(default_factory=dict)
+    vary: dict[str, Any] = Field(default_factory=dict)
+    together: tuple[Names, ...] = ()
+    suite: NamedSettings = Field(default_factory=dict)
+    tune: bool = False
+    baseline: str | dict[str, Any] | None = None
+    metrics: Annotated[dict[str, Formula], BeforeValidator(_named_metrics)] = Field(default_factory=dict)
+    measures: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    published: Published | None = None
+    where: Formulas = ()
+    pareto: Annotated[tuple[Annotated[str, AfterValidator(_objective)], ...], _Listed] = ()
+    crossovers: Annotated[tuple[CrossoverSpec, ...], _Listed] = ()
+    tables: Annotated[tuple[TableSpec, ...], _Listed] | None = None
+    figures: dict[FileStem, FigureSpec] | None = None
+    """By default, chosen from the axes."""
+
+    @model_validator(mode="after")
+    def _two_objectives(self) -> Self:
+        if len(self.pareto) not in (0, 2):
+            raise ValueError("pareto: name two objectives, such as time_us and area_mm2")
+        return self
+
+
+class Study(Section):
+    """A study file. Without `sections`, it is its own only section."""
+
+    format_version: FormatVersion = 1
+    description: str = ""
+    assumptions: Annotated[tuple[Prose, ...], _Listed] = ()
+    labels: dict[Annotated[str, AfterValidator(column_name)], str] = Field(default_factory=dict)
+    formats: dict[Annotated[str, AfterValidator(column_name)], Annotated[str, AfterValidator(_format)]] = (
+        Field(default_factory=dict)
+    )
+    sections: dict[FileStem, Section] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _grids_are_in_sections(self) -> Self:
+        own = self.model_fields_set & (Section.model_fields.keys() - {"title", "text", *_SHARED})
+        if self.sections and own:
+            raise ValueError(f"with sections, {' and '.join(sorted(own))} must stand inside one; move it")
+        return self
+
+    def all_sections(self) -> dict[str, Section]:
+        """Its sections by name, with the metrics and measures that they share."""
+        if not self.sections:
+            return {ONLY_SECTION: self.model_copy(update={"title": "", "text": ""})}
+        return {
+            name: section.model_copy(
+                update={
+                    "case": section.case or self.case,
+                    "metrics": self.metrics | section.metrics,
+                    "measures": self.measures | section.measures,
+                }
+            )
+            for name, section in self.sections.items()
+        }
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    """A study, and where it came from."""
+
+    study: Study
+    name: str
+    path: Path | None = None
+
+    def at(self, *keys: str) -> str:
+        """How errors name one of its keys."""
+        return ": ".join(part for part in (str(self.path or ""), ".".join(filter(None, keys))) if part)
+
+
+StudySource = str | Path | Mapping[str, Any]
+"""A bundled study's name, a file, or what such a file would hold."""
+
+
+def load_study(source: StudySource) -> StudyFile:
+    """The study, checked as far as it can be before it runs."""
+    if isinstance(source, Mapping):
+        return StudyFile(parse(Study, source, ""), "study")
+    path = find_file(source, files_in(STUDIES_DIR), "study")
+    return StudyFile(parse(Study, read_yaml(path), str(path)), path.stem, path)
+
+
+def is_study(data: Mapping[str, Any]) -> bool:
+    """Whether a file's data is a study, and not a case."""
+    return any(canonical(key) in ("sections", "vary", "cases", "variants", "suite") for key in data)
+
+
+def spelled(data: Mapping[Any, Any], source: str) -> dict[str, Any]:
+    """`data` with its keys in one spelling."""
+    try:
+        return {key.removeprefix("schedule."): value for key, value in canonical_keys(data).items()}
+    except ValueError as error:
+        raise InputError(f"{source}: {error}") from None

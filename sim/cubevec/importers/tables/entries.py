@@ -1,0 +1,162 @@
+"""Rows as cases: a row's own settings, under the command's chip and overrides."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from cubevec.errors import InputError, suggestion
+from cubevec.hardware.chip_file import ChipSource, load_chip
+from cubevec.hardware.schedule import Schedule
+from cubevec.importers.models.job import is_model, is_model_key
+from cubevec.importers.tables.read import read_table
+from cubevec.importers.tables.sheet import column_key
+from cubevec.importers.tables.table import PIPES, Row, Table
+from cubevec.ops.case import CASE_TYPES
+from cubevec.ops.settings import Settings, anchored, flatten, known_keys
+from cubevec.reading.bundled import WORKLOADS_DIR, find_file, squeezed
+from cubevec.reading.schema import canonical
+
+TableSource = str | os.PathLike[str]
+"""A file, or the name of a bundled table."""
+
+MEASUREMENTS_DIR = WORKLOADS_DIR / "measurements"
+_NOT_CASES = ("micro", "power")
+_LABELS = {"name", "description", "layer", "label"}
+_MEASURES = {"time_us", "time_ms", "time_ns", "spread", "hbm_read_bytes", *(f"{p}_ratio" for p in PIPES)}
+_SHAPE_KEYS = ("model", "m", "n", "k", "tokens", "batch", "heads", "q_len", "kv_len", "ranks", "bytes")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One row, and the settings that simulate it."""
+
+    table: Table
+    row: Row
+    settings: Settings
+    chip_name: str
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for entries that one simulation serves."""
+        return repr(sorted(self.settings.items()))
+
+    @property
+    def problem(self) -> str:
+        """Equal for entries that differ only in their schedule."""
+        return repr(sorted(item for item in self.settings.items() if item[0] not in Schedule.model_fields))
+
+    @property
+    def shape(self) -> str:
+        """Its sizes, such as `m=16 n=5120 k=25600`."""
+        return " ".join(f"{key}={self.settings[key]}" for key in _SHAPE_KEYS if key in self.settings)
+
+    def summary(self) -> str:
+        """Its sizes, then its other short settings."""
+        told = {"chip", "group_counts", "group_list", *_SHAPE_KEYS}
+        rest = (f"{key}={value}" for key, value in self.settings.items() if key not in told)
+        usual = ("op=matmul", "_dtype=bf16", "split_k=1", "w_layout=nk")
+        return " ".join([self.shape, *(text for text in rest if not text.endswith(usual))])
+
+
+def bundled_tables() -> dict[str, Path]:
+    """The tables of measured cases that ship with cubevec."""
+    return {path.stem: path for path in sorted(MEASUREMENTS_DIR.glob("*.csv")) if path.stem not in _NOT_CASES}
+
+
+def load_entries(
+    sources: Iterable[TableSource],
+    chip: ChipSource | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> list[Entry]:
+    """Every row whose columns have the values in `where` (each one value, or a list of them).
+
+    `chip` is the chip of the rows that name none. Where all of a table's rows name one, it replaces theirs.
+    """
+    changes = flatten(overrides or {}, "")
+    _check_keys(changes)
+    names = (source if isinstance(source, str) else Path(source) for source in sources)
+    tables = [read_table(find_file(name, bundled_tables(), "table")) for name in names]
+    entries = [entry for table in tables for entry in _entries(table, chip, changes)]
+    for key, wanted in (where or {}).items():
+        entries = _matching(entries, column_key(key), wanted)
+    return entries
+
+
+def unused_columns(entries: Iterable[Entry]) -> list[str]:
+    """The columns of users' own tables that are neither a setting nor a measurement in any row."""
+    stated: dict[str, Any] = {}
+    used = _LABELS | _MEASURES | {"op", "includes_act_quant"}
+    for entry in entries:
+        stated |= entry.row.settings
+        used.update(entry.settings)
+    return [key for key in stated if key not in used]
+
+
+def _check_keys(changes: Settings) -> None:
+    if not changes:
+        return
+    known = sorted({key for op in CASE_TYPES.names() for key in known_keys(op)})
+    for key in changes:
+        if key not in known and not is_model_key(key):
+            raise InputError(f"--set: unknown key '{key}': {suggestion(key, known)}")
+
+
+def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterable[Entry]:
+    named = ["chip" in row.settings for row in table.rows if not row.failure]
+    if chip is not None and all(named):
+        changes = {"chip": chip} | changes
+    chip = changes.get("chip", chip)
+    if chip is None and named and not any(named):
+        raise InputError(f"{table.path}: names no chip; pass --chip (`cubevec chips` lists the bundled ones)")
+    chip_changes = {key.removeprefix("chip."): value for key, value in changes.items() if key[:5] == "chip."}
+    names: dict[Any, str] = {None: "" if chip is None else load_chip(chip, chip_changes).name}
+    for row in table.rows:
+        if row.failure:
+            yield Entry(table, row, {}, names[None])
+            continue
+        own_chip = None if "chip" in changes else row.settings.get("chip")
+        try:
+            settings: Settings = {"chip": chip} | _own_settings(row, table.path, changes)
+            if own_chip not in names:
+                names[own_chip] = load_chip(settings["chip"]).name
+        except InputError as error:
+            yield Entry(table, replace(row, failure=str(error)), {}, str(own_chip or names[None]))
+        else:
+            yield Entry(table, row, settings, names[own_chip])
+
+
+def _own_settings(row: Row, path: Path, changes: Settings) -> Settings:
+    """The settings that the row's op takes. A table may have other columns, and rows of several ops."""
+    stated = anchored(row.settings, path) | changes
+    if canonical(stated.get("includes_act_quant")) in ("yes", "true"):
+        stated.setdefault("quantize_a", True)
+    if "op" not in stated and {"group_counts", "group_list"} & stated.keys():
+        stated["op"] = "grouped_matmul"
+    if is_model(stated) and "n" not in stated:  # beside a matmul's sizes, a model's name is a label
+        if os.path.exists(beside := path.parent / str(stated["model"])):  # noqa: PTH110 (it never raises)
+            stated["model"] = changes.get("model", str(beside))
+        return {key: value for key, value in stated.items() if is_model_key(key) and key not in _LABELS}
+    known = set(known_keys(canonical(stated.get("op", "matmul")))) - _LABELS
+    return {key: value for key, value in stated.items() if key in known or key.startswith("chip.")}
+
+
+def _matching(entries: list[Entry], key: str, wanted: Any) -> list[Entry]:
+    def value_of(entry: Entry) -> str:
+        stated = str(entry.row.settings.get(key, ""))
+        if key == "chip" and squeezed(stated) not in spelled:
+            return entry.chip_name  # what an alias or a file stands for
+        return stated
+
+    values = wanted if isinstance(wanted, list | tuple) else str("" if wanted is None else wanted).split(",")
+    spelled = {squeezed(str(value)) for value in values}
+    kept = [entry for entry in entries if squeezed(value_of(entry)) in spelled]
+    if not kept:
+        present = sorted({value_of(entry) for entry in entries} - {""})
+        columns = sorted({column for entry in entries for column in entry.row.settings})
+        hint = suggestion(wanted, present[:20]) if present else f"no such column; {suggestion(key, columns)}"
+        raise InputError(f"--where {key}={wanted}: no row matches; {hint}")
+    return kept

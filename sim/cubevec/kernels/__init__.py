@@ -1,1 +1,0 @@
-"""Case + chip -> Program."""

@@ -1,0 +1,1 @@
+"""Number formats: their sizes, and quantising real values to them."""

@@ -1,0 +1,47 @@
+"""What every case has. Each op's own keys are in a module of `ops/`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field
+
+from cubevec.hardware.schedule import Schedule
+from cubevec.reading.schema import FormatVersion, Spec, Word
+from cubevec.registry import Registry
+
+
+class Case(Spec):
+    """One operation to simulate."""
+
+    format_version: FormatVersion = 1
+    name: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
+    description: str = ""
+    op: Annotated[str, Word]
+    l2: Annotated[Literal["cold", "warm"], Word] = "cold"
+    """Empty, or as an identical call just before left it."""
+    power: Annotated[Literal["burst", "sustained"], Word] = "burst"
+    """`sustained`: the kernel runs in a loop, and the clock falls until the chip meets its power limit."""
+    schedule: Schedule = Field(default_factory=Schedule)
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        return self.op
+
+
+CaseT = TypeVar("CaseT", bound=Case)
+CASE_TYPES: Registry[type[Case]] = Registry("op", "cubevec.ops")
+
+DataFile = Path
+"""A case's key of this type must end in `_file`; a case file's own folder is then where it starts."""
+
+
+def case_for(*ops: str) -> Callable[[type[CaseT]], type[CaseT]]:
+    """Register the decorated class as the schema of these ops."""
+
+    def register(case_type: type[CaseT]) -> type[CaseT]:
+        for op in ops:
+            CASE_TYPES.add(op, case_type)
+        return case_type
+
+    return register

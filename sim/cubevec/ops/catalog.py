@@ -1,0 +1,86 @@
+"""Kernels by op, and the step from a case to its Program."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from cubevec.arithmetic import power_of_two_within
+from cubevec.errors import BufferOverflowError, InputError, ProgramError, suggestion
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.schedule import Schedule
+from cubevec.hardware.style import load_style
+from cubevec.ops.case import Case
+from cubevec.program.builder import ProgramBuilder
+from cubevec.program.format import Program
+from cubevec.registry import Registry
+
+Kernel = Callable[[ProgramBuilder, Any, Schedule], Schedule]
+"""Writes a case's launches. It gets the stated schedule over its style's, and returns the one it used."""
+
+KERNELS: Registry[Kernel] = Registry("op", "cubevec.ops")
+
+# What to halve in search of tiles that fit, by the least value worth trying.
+_SHRINKABLE = {
+    **dict.fromkeys(("tile_k", "tile_n", "tile_m", "l0_k", "l0_n", "l0_m", "dequant_cols"), 16),
+    "dequant_transfer_cols": 16,
+    **dict.fromkeys(("dequant_transfer_rows", "dequant_rows", "blocks_per_core", "accumulators"), 1),
+    **dict.fromkeys(("stages", "l0_stages", "dequant_stages"), 2),
+}
+
+
+class Lowered(NamedTuple):
+    """A case's Program, and its schedule with every choice filled in."""
+
+    program: Program
+    schedule: Schedule
+
+
+def lower(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
+    """The Program for a case. Searches turn `suggest_fit` off, as it costs more than the refusal."""
+    try:
+        builder, schedule = _write(case, chip, case.schedule)
+    except BufferOverflowError as overflow:
+        if not suggest_fit:
+            raise
+        raise InputError(f"schedule: {overflow}; {_what_fits(case, chip, overflow)}") from None
+    names = [tensor.name for tensor in builder.tensors]
+    for name in set(schedule.l2_bypass or ()) - set(names):
+        raise InputError(f"l2_bypass: this kernel has no tensor '{name}'; {suggestion(name, names)}")
+    return Lowered(builder.build(), schedule)
+
+
+def _write(case: Case, chip: Chip, stated: Schedule) -> tuple[ProgramBuilder, Schedule]:
+    style = chip.style if stated.style is None else stated.style
+    schedule = stated.with_defaults(style=style, **load_style(style).schedule.model_dump(exclude_none=True))
+    builder = ProgramBuilder(chip, schedule.l2_bypass or ())
+    used = KERNELS[case.op](builder, case, schedule)
+    if not isinstance(used, Schedule):
+        raise ProgramError(f"kernel '{case.op}' must return the schedule that it used")
+    return builder, used
+
+
+def _what_fits(case: Case, chip: Chip, overflow: BufferOverflowError) -> str:
+    """Halve whichever stated size helps most, until all fits."""
+    changes: dict[str, int] = {}
+    for _ in range(100):
+        trials = []
+        for trial in _halvings(case.schedule, changes):
+            try:
+                _write(case, chip, case.schedule.model_copy(update=trial))
+            except BufferOverflowError as still:
+                if (still.buffer, still.needed_bytes) != (overflow.buffer, overflow.needed_bytes):
+                    trials.append((still, trial))
+            except InputError:
+                continue
+            else:
+                return "this fits: " + ", ".join(f"{key}={value}" for key, value in trial.items())
+        if not trials:
+            break
+        overflow, changes = min(trials, key=lambda trial: trial[0].needed_bytes / trial[0].size_bytes)
+    return "use smaller tiles or fewer stages, or enlarge the buffer"
+
+
+def _halvings(stated: Schedule, changes: dict[str, int]) -> Iterator[dict[str, int]]:
+    sizes = {key: changes.get(key) or getattr(stated, key) or 0 for key in _SHRINKABLE}
+    for key in sorted(sizes, key=lambda key: -sizes[key]):
+        if sizes[key] > _SHRINKABLE[key]:
+            yield changes | {key: max(_SHRINKABLE[key], power_of_two_within(sizes[key] - 1))}

@@ -1,0 +1,61 @@
+"""A matmul and its collective in bands of rows: one band is on the links while the next is multiplied."""
+
+from cubevec.arithmetic import ceil_div
+from cubevec.errors import InputError, ProgramError
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.schedule import Schedule
+from cubevec.ops.catalog import KERNELS
+from cubevec.ops.collectives.beside import BandBuilder
+from cubevec.ops.collectives.case import DistributedMatmulCase
+from cubevec.ops.collectives.channel import Exchange, channel_count
+from cubevec.ops.collectives.kernel import collective
+from cubevec.ops.collectives.plans import plans, with_plan
+from cubevec.ops.matmul.pipeline import matmul, plan_matmul
+from cubevec.program.builder import ProgramBuilder
+
+
+@KERNELS.register("matmul_all_reduce")
+@KERNELS.register("matmul_reduce_scatter")
+@KERNELS.register("all_gather_matmul")
+def distributed_matmul(builder: ProgramBuilder, case: DistributedMatmulCase, schedule: Schedule) -> Schedule:
+    """A gather runs a band ahead of its matmul, and a reduction a band behind."""
+    chip, band_rows = builder.chip, ceil_div(case.m, schedule.chunks or 1)
+    bands = [min(band_rows, case.m - first) for first in range(0, case.m, band_rows)]
+    schedule = _for_every_band(case, chip, schedule.model_copy(update={"chunks": len(bands)}), band_rows)
+    banded, gathers = BandBuilder(builder), case.op == "all_gather_matmul"
+    if gathers:
+        collective(banded, case.collective(bands[0]), schedule)
+    used = []
+    for rows, sent_rows in zip(bands, [*bands[1:], 0] if gathers else [0, *bands[:-1]], strict=True):
+        if sent_rows:
+            message = case.collective(sent_rows)
+            plan = plans(message, chip, schedule)[0]
+            banded.passenger = Exchange(banded, message, plan, channel_count(plan, chip, schedule))
+        used.append(matmul(banded, case.band(rows), _beside_links(chip, schedule) if sent_rows else schedule))
+        if banded.passenger:
+            raise ProgramError("the main loop opened no launch named 'matmul' for the collective to run in")
+    if not gathers:
+        collective(banded, case.collective(bands[-1]), schedule)
+    return schedule.with_defaults(**dict(used[0]))
+
+
+def _for_every_band(case: DistributedMatmulCase, chip: Chip, schedule: Schedule, rows: int) -> Schedule:
+    """One plan and one tiling, chosen for the cores that a band has while the links are driven."""
+    plan = plans(case.collective(rows), chip, schedule)[0]
+    schedule = with_plan(schedule, plan).with_defaults(link_cores=channel_count(plan, chip, schedule))
+    if schedule.chunks == 1:
+        return schedule
+    tiled = plan_matmul(case.band(rows), chip, _beside_links(chip, schedule))[2]
+    return tiled.model_copy(update={"cores": schedule.cores or chip.cube_core.count})
+
+
+def _beside_links(chip: Chip, schedule: Schedule) -> Schedule:
+    """Where one kind of core has both units, those that drive the links do not multiply."""
+    if chip.vector_kind != chip.cube_kind:
+        return schedule
+    free_cores = chip.cube_core.count - (schedule.link_cores or 0)
+    if free_cores < 1:
+        raise InputError(
+            f"link_cores: {schedule.link_cores} leave no core for the matmul; lower it, or set chunks=1"
+        )
+    return schedule.model_copy(update={"cores": min(schedule.cores or free_cores, free_cores)})

@@ -1,0 +1,135 @@
+"""Choosing a collective's algorithm and protocol, by an estimate of its time as a library does."""
+
+from dataclasses import dataclass
+
+from cubevec.arithmetic import ceil_div
+from cubevec.errors import InputError, suggestion
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.links import ALGORITHMS, Links, Protocol
+from cubevec.hardware.schedule import Schedule
+from cubevec.ops.collectives.algorithms import FLAT, Group, Step, UnsuitedError, tiers
+from cubevec.ops.collectives.case import CollectiveCase
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One way to run a collective."""
+
+    algorithm: str
+    protocol_name: str
+    steps: tuple[Step, ...]
+    links: Links
+
+    @property
+    def protocol(self) -> Protocol:
+        """How its steps signal."""
+        return self.links.protocols[self.protocol_name]
+
+    def ports_used(self, step: Step) -> int:
+        """Over how many of the chip's links a step spreads its bytes."""
+        return min(step.peers, self.links.ports)
+
+    def node_ns(self, step: Step) -> float:
+        """How long a step holds each link that it uses."""
+        links = self.links
+        efficiency = min(
+            self.protocol.efficiency, (step.in_switch and links.switch_reduction_efficiency) or 1
+        )
+        return step.node_bytes * links.ports / (self.ports_used(step) * links.bandwidth_gb_s * efficiency)
+
+    def network_ns(self, step: Step) -> float:
+        """How long a step holds the chip's way out of the node."""
+        network = self.links.between_nodes
+        return step.network_bytes / (network.bandwidth_gb_s * self.protocol.efficiency) if network else 0
+
+    def latency_ns(self, step: Step) -> float:
+        """From a step's last byte leaving until the peer can act on it."""
+        tier = (step.crosses_nodes and self.links.between_nodes) or self.links
+        return tier.latency_ns + self.protocol.step_ns if step.sent_bytes else 0
+
+    def estimate_ns(self, chip: Chip) -> float:
+        """Links, latencies and HBM, without what the cores add."""
+
+        def step_ns(step: Step) -> float:
+            moved_bytes = (step.sent_bytes + step.local_bytes) * (step.addends + step.keeps + 1)
+            busy_ns = max(self.node_ns(step), self.network_ns(step), moved_bytes / chip.hbm_read_gb_s)
+            return busy_ns + self.latency_ns(step) + 2 * chip.l2.latency_ns
+
+        steps_ns = sum(step.repeats * step_ns(step) for step in self.steps)
+        return chip.sync.launch_ns + self.protocol.setup_ns + steps_ns
+
+
+def plans(case: CollectiveCase, chip: Chip, schedule: Schedule) -> list[Plan]:
+    """Every plan that the schedule allows, the most promising first."""
+    group = _group(case, chip)
+    for key, known in (("algorithm", ALGORITHMS), ("protocol", list(group.links.protocols))):
+        if (stated := getattr(schedule, key)) not in (None, *known):
+            raise InputError(f"{key}: '{stated}' is not known; {suggestion(stated, known)}")
+    found = _plans(case.op, case.bytes, group, chip, schedule)
+    if not found:
+        wanted = f"protocol {schedule.protocol}" if schedule.protocol else "any of its links.protocols"
+        raise InputError(
+            f"{chip.name} cannot run {schedule.algorithm or case.op} with {wanted}; "
+            "leave out algorithm and protocol, or extend the chip's links"
+        )
+    return found
+
+
+def with_plan(schedule: Schedule, plan: Plan) -> Schedule:
+    """The schedule with the plan's choices."""
+    return schedule.with_defaults(algorithm=plan.algorithm, protocol=plan.protocol_name)
+
+
+def _group(case: CollectiveCase, chip: Chip) -> Group:
+    links = chip.links
+    if links is None:
+        raise InputError(
+            f"chip {chip.name} has no links; add a 'links' section to its file (see docs/models.md)"
+        )
+    if (case.ranks_per_node or 1) > links.ranks_per_node:
+        raise InputError(
+            f"ranks_per_node: a node of {chip.name} has {links.ranks_per_node} chips, not "
+            f"{case.ranks_per_node}; lower it, or raise chip.links.ranks_per_node"
+        )
+    nodes = ceil_div(case.ranks, case.ranks_per_node or links.ranks_per_node)
+    if nodes > 1 and links.between_nodes is None:
+        raise InputError(
+            f"ranks: {case.ranks} need {nodes} nodes of {chip.name}, which has no links.between_nodes; "
+            f"add that, or use at most {links.ranks_per_node}"
+        )
+    if case.ranks % nodes:
+        raise InputError(
+            f"ranks: {case.ranks} do not spread evenly over {nodes} nodes; use a multiple of {nodes}"
+        )
+    return Group(nodes, case.ranks // nodes, links)
+
+
+def _plans(op: str, size: float, group: Group, chip: Chip, schedule: Schedule) -> list[Plan]:
+    links, found = group.links, []
+    library = dict.fromkeys([*links.algorithms, *["direct"] * (op == "all_to_all")])
+    for algorithm in [schedule.algorithm] if schedule.algorithm else library:
+        for name, protocol in links.protocols.items():
+            paired = algorithm in protocol.algorithms or (schedule.algorithm and schedule.protocol)
+            too_large = op == "all_to_all" and size / group.ranks > (protocol.max_peer_bytes or size)
+            if not paired or (schedule.protocol != name if schedule.protocol else too_large):
+                continue
+            try:
+                steps = _steps(algorithm, op, size, group, chip, name)
+            except UnsuitedError as needs:
+                if schedule.algorithm:
+                    raise InputError(f"algorithm: {algorithm} {needs}; choose another") from None
+                continue
+            found.append(Plan(algorithm, name, tuple(step for step in steps if step.repeats), links))
+    return sorted(found, key=lambda plan: plan.estimate_ns(chip))
+
+
+def _steps(algorithm: str, op: str, size: float, group: Group, chip: Chip, protocol: str) -> list[Step]:
+    if algorithm in FLAT:
+        return FLAT[algorithm](op, size, group)
+    steps: list[Step] = []
+    for tier in tiers(op, size, group):
+        found = _plans(*tier, chip, Schedule(protocol=protocol))
+        if not found:
+            raise UnsuitedError(f"needs another of the chip's links.algorithms for its {tier[0]}")
+        steps += found[0].steps
+    return steps

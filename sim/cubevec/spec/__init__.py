@@ -1,1 +1,0 @@
-"""What users write: chips, cases, schedules and number formats, and their readers."""

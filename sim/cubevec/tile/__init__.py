@@ -1,0 +1,1 @@
+"""The tile language, and one backend for each structure of core."""
