@@ -124,7 +124,7 @@ def test_one_matmul_takes_whole_fractals(m, useful_ns, padding_ns):
     for _ in launch.blocks({}, {}):
         cube.multiply(total, a, w)
     result = run(builder)
-    spent_ps = result.launches[0].spent_ps.sum(axis=0)
+    spent_ps = result.stages[0].spent_ps.sum(axis=0)
     assert result.time_ps == (useful_ns + padding_ns) * NS
     assert (spent_ps[fmt.USEFUL], spent_ps[fmt.PADDING]) == (useful_ns * NS, padding_ns * NS)
 

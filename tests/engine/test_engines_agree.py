@@ -22,10 +22,11 @@ def assert_agree(program, chip, warm):
     )
     assert compiled.time_ps == time_ps
     np.testing.assert_equal(
-        [asdict(launch) for launch in simpy.launches], [asdict(x) for x in compiled.launches]
+        [asdict(launch) for launch in (*simpy.launches, *simpy.stages)],
+        [asdict(x) for x in (*compiled.launches, *compiled.stages)],
     )
     np.testing.assert_equal(asdict(simpy.timeline), asdict(compiled.timeline))
-    for launch, counters in zip(program.launches, compiled.launches, strict=True):
+    for launch, counters in zip(program.launches, compiled.stages, strict=True):
         assert counters.instructions == launch.instructions
         assert counters.spent_ps.min() >= 0
         assert set(counters.spent_ps.sum(axis=1)) == {

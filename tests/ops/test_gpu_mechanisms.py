@@ -25,7 +25,7 @@ def run(chip="h100-sxm", **settings):
 
 
 def traffic(counter, chip="h100-sxm", **settings):
-    launches = simulate(load_job({"chip": chip, **settings}), "compiled").run.launches
+    launches = simulate(load_job({"chip": chip, **settings}), "compiled").run.stages
     return sum(launch.traffic[counter] for launch in launches)
 
 

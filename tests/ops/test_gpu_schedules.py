@@ -59,7 +59,7 @@ def test_engines_agree_and_every_tick_is_booked(seed):
         except BufferOverflowError:
             continue
     simpy, compiled = (
-        run_program(program, job.chip, engine, job.case.l2 == "warm").launches
+        run_program(program, job.chip, engine, job.case.l2 == "warm").stages
         for engine in ("simpy", "compiled")
     )
     np.testing.assert_equal([*map(asdict, simpy)], [*map(asdict, compiled)])

@@ -39,7 +39,7 @@ def test_resident_blocks_share_their_cores_pipes(engine):
 def test_a_causal_loop_runs_to_its_own_bound(engine):
     result = work_for(np.arange(9), engine, groups=1)
     assert result.time_ps == 36 * NS
-    assert result.launches[0].instructions == result.program.instructions == 36
+    assert result.stages[0].instructions == result.program.instructions == 36
 
 
 def test_a_barrier_is_released_at_its_latest_arrival(engine):

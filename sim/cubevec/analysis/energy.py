@@ -51,7 +51,7 @@ def energy_figures(run: Run, chip: Chip) -> dict[str, Any]:
 
 def _useful_cycles(run: Run, chip: Chip) -> dict[str, float]:
     """By role, over all cores. Padding is zeros, which switch next to nothing."""
-    useful_ps = np.sum([launch.spent_ps[:, fmt.USEFUL] for launch in run.launches], axis=0, dtype=float)
+    useful_ps = np.sum([stage.spent_ps[:, fmt.USEFUL] for stage in run.stages], axis=0, dtype=float)
     roles = np.array([pipe.role for pipe in run.program.pipes])
     return {
         role: float(useful_ps[roles == role].sum()) / chip.cycle_ps for role in ("cube", "vector", "move")

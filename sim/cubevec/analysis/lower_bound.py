@@ -30,7 +30,9 @@ _Work = dict[tuple[int, int], Any]
 
 def lower_bound_ps(program: fmt.Program) -> int:
     """At most the time of any run, whatever L2 holds at its start."""
-    return sum(_launch_bound_ps(launch) for launch in program.launches)
+    return sum(
+        max(_launch_bound_ps(program.launches[number]) for number in stage) for stage in program.stages
+    )
 
 
 def _launch_bound_ps(launch: fmt.Launch) -> int:

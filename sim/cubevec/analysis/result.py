@@ -41,7 +41,7 @@ class Figures:
 
 @dataclass(frozen=True, kw_only=True)
 class Stage(Figures):
-    """One launch."""
+    """One launch, or several that ran side by side."""
 
     name: str
     cores: int

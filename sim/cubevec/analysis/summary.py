@@ -10,7 +10,7 @@ from cubevec.analysis.pipes import PipeGroups
 from cubevec.analysis.result import RunResult, Stage
 from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.analysis.verdict import verdict
-from cubevec.engine.results import LaunchRun, Run
+from cubevec.engine.results import Run, StageRun
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.settings import Job
@@ -24,16 +24,17 @@ _CAUSES = (*fmt.CAUSES, "unused")
 def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
     """The result of a job's run."""
     program, stated = run.program, schedule.stated()
-    pairs = list(zip(program.launches, run.launches, strict=True))
+    launches_by_stage = [program.launches[stage.start : stage.stop] for stage in program.stages]
+    pairs = list(zip(launches_by_stage, run.stages, strict=True))
     pipes = PipeGroups(program.pipes)
     stages = tuple(
         Stage(
-            name=launch.name,
-            cores=launch.groups * len(launch.kinds),
-            blocks=len(launch.block_bodies),
-            **_figures([(launch, counters)], pipes, job.chip),
+            name="+".join(dict.fromkeys(launch.name for launch in launches)),
+            cores=max(launch.groups * len(launch.kinds) for launch in launches),
+            blocks=sum(len(launch.block_bodies) for launch in launches),
+            **_figures([(launches, counters)], pipes, job.chip),
         )
-        for launch, counters in pairs
+        for launches, counters in pairs
     )
     return RunResult(
         name=job.case.name,
@@ -55,10 +56,13 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
     )
 
 
-def _figures(pairs: Sequence[tuple[fmt.Launch, LaunchRun]], pipes: PipeGroups, chip: Chip) -> dict[str, Any]:
+def _figures(
+    pairs: Sequence[tuple[Sequence[fmt.Launch], StageRun]], pipes: PipeGroups, chip: Chip
+) -> dict[str, Any]:
     runs = [counters for _, counters in pairs]
     time_ps = sum(run.end_ps - run.start_ps for run in runs)
-    flops = sum(launch.flops for launch, _ in pairs)
+    launches = [launch for own, _ in pairs for launch in own]
+    flops = sum(launch.flops for launch in launches)
     traffic = {name: sum(run.traffic[name] for run in runs) for name in runs[0].traffic}
     path_ps = np.sum([run.path_ps for run in runs], axis=0)
     busy = pipes.means(np.sum([run.busy_ps for run in runs], axis=0) / time_ps)
@@ -73,7 +77,7 @@ def _figures(pairs: Sequence[tuple[fmt.Launch, LaunchRun]], pipes: PipeGroups, c
         "utilization": _by_role(busy, pipes) | shared,
         "pipe_utilization": busy,
         "cube_useful_share": _mean(spent_ps[pipes.roles == "cube", fmt.USEFUL] / time_ps),
-        "load_imbalance": round(sum(_imbalance(*pair, pipes, chip) for pair in pairs) / time_ps, 6),
+        "load_imbalance": round(sum(_imbalance(own[0], run, pipes, chip) for own, run in pairs) / time_ps, 6),
         **{name: traffic[name] for name in traffic if name in _TRAFFIC},
         "l2_hit_rate": _share(traffic["l2_hit_bytes"], traffic["l2_read_bytes"]),
         "critical_path_us": {name: int(ps) / 1e6 for name, ps in zip(fmt.RESOURCES, path_ps, strict=True)},
@@ -81,12 +85,12 @@ def _figures(pairs: Sequence[tuple[fmt.Launch, LaunchRun]], pipes: PipeGroups, c
             label: dict(zip(_CAUSES, times_us, strict=True))
             for label, times_us in pipes.means(spent_ps / 1e6).items()
         },
-        "peak_buffer_bytes": _peak_buffers([launch for launch, _ in pairs]),
+        "peak_buffer_bytes": _peak_buffers(launches),
         "instructions": sum(run.instructions for run in runs),
     }
 
 
-def _spent_ps(run: LaunchRun) -> fmt.Integers:
+def _spent_ps(run: StageRun) -> fmt.Integers:
     """The engine's causes, and `unused` for a pipe that the launch gives nothing to do."""
     used = run.busy_ps > 0
     return np.column_stack([run.spent_ps * used[:, None], ~used * (run.end_ps - run.start_ps)])
@@ -100,7 +104,7 @@ def _by_role(busy: dict[str, float], pipes: PipeGroups) -> dict[str, float]:
     return shares
 
 
-def _imbalance(launch: fmt.Launch, run: LaunchRun, pipes: PipeGroups, chip: Chip) -> float:
+def _imbalance(launch: fmt.Launch, run: StageRun, pipes: PipeGroups, chip: Chip) -> float:
     """The busiest core's work over the mean of its kind, times the launch's ticks."""
     work_ps = run.spent_ps[:, fmt.USEFUL] + run.spent_ps[:, fmt.PADDING]
     by_core = (

@@ -138,6 +138,9 @@ class _Walk:
                 registers[op.register], walker.address = (registers[op.register] + 1) % loop[0], op.target
         elif op.opcode == fmt.ADVANCE:
             registers[op.register] = (registers[op.register] + 1) % op.target
+        elif op.opcode == fmt.LOOK_UP:
+            entry = op.target + self.expressions[op.row].evaluate(registers)
+            registers[fmt.LOOKUP_REGISTER] = int(self.launch.lookups[entry])
         elif op.opcode == fmt.JUMP:
             walker.address = op.target
         return op.opcode != fmt.ENTER or self._enter(walker)

@@ -29,6 +29,8 @@ def steer(machine: Machine, stream: Row, op: Row) -> None:
         _start_loop(machine, stream, op)
     elif op.opcode == fmt.ADVANCE:
         stream.registers[op.register] = (stream.registers[op.register] + 1) % op.target
+    elif op.opcode == fmt.LOOK_UP:
+        stream.registers[fmt.LOOKUP_REGISTER] = machine.lookups[op.target + evaluate(machine, stream, op.row)]
     elif op.opcode == fmt.JUMP:
         stream.pc = op.target
     elif op.opcode == fmt.NEXT_BLOCK:
@@ -62,12 +64,12 @@ def _repeat(stream: Row, op: Row) -> None:
 
 
 def _take_block(machine: Machine, stream: Row, op: Row) -> None:
-    shared = machine.shared[0]
+    launch = machine.launches[stream.launch]
     delay_ps = 1  # as everything on shared state, it takes at least a tick
     machine.worker_blocks[stream.worker] = fmt.NOTHING
-    if shared.next_block < shared.blocks:
-        machine.worker_blocks[stream.worker] = shared.next_block
-        shared.next_block += 1
+    if launch.next_block < launch.end_block:
+        machine.worker_blocks[stream.worker] = launch.next_block
+        launch.next_block += 1
         if stream.block != fmt.NOTHING:  # the launch has paid for the first
             delay_ps = op.hold_ps
     stream.path[fmt.BY_LAUNCH] += delay_ps
@@ -75,7 +77,7 @@ def _take_block(machine: Machine, stream: Row, op: Row) -> None:
 
 
 def _enter_block(machine: Machine, stream: Row, op: Row) -> None:
-    shared = machine.shared[0]
+    launch = machine.launches[stream.launch]
     if op.target:  # dealt dynamically
         stream.block = machine.worker_blocks[stream.worker]
     if stream.block == fmt.NOTHING:
@@ -84,8 +86,7 @@ def _enter_block(machine: Machine, stream: Row, op: Row) -> None:
             stream.clock = stream.landed
             copy_path(stream.path, stream.landed_path)
         return
-    for field in range(shared.block_fields):
-        stream.registers[fmt.FIRST_FIELD + field] = machine.block_fields[
-            stream.block * shared.block_fields + field
-        ]
-    stream.pc = machine.entries[machine.block_bodies[stream.block] * shared.roles + stream.role]
+    first_field = launch.first_field + (stream.block - launch.first_block) * launch.block_fields
+    for field in range(launch.block_fields):
+        stream.registers[fmt.FIRST_FIELD + field] = machine.block_fields[first_field + field]
+    stream.pc = machine.entries[stream.first_entry + machine.block_bodies[stream.block] * launch.roles]

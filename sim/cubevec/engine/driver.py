@@ -1,4 +1,4 @@
-"""Running a Program's launches in turn on either engine."""
+"""Running a Program's stages in turn on either engine."""
 
 import sys
 from collections import defaultdict
@@ -8,8 +8,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from cubevec.engine import state
-from cubevec.engine.results import LaunchRun, Recording, Run, Timeline
-from cubevec.engine.setup import cold_chip, launch_machine, start_clock
+from cubevec.engine.results import LaunchRun, Recording, Run, StageRun, Timeline
+from cubevec.engine.setup import start_clock, starting_chip
+from cubevec.engine.stage import stage_machine
 from cubevec.engine.state import Machine
 from cubevec.errors import DeadlockError, InputError, ProgramError, suggestion
 from cubevec.hardware.chip import Chip
@@ -30,7 +31,7 @@ def run_program(
     """Simulate the Program. If `warm`, L2 starts as one run of it leaves it."""
     _check_duration(program)
     run_launch = _engine(engine, (program.instructions + program.cells // 2) * (1 + warm))
-    lasting = cold_chip(program, chip)
+    lasting = starting_chip(program, chip)
     if warm:
         _run_once(program, lasting, run_launch, None)
     return _run_once(program, lasting, run_launch, recording)
@@ -70,68 +71,79 @@ def _run_once(
 ) -> Run:
     start_clock(lasting, program, recording)
     launches: list[LaunchRun] = []
+    stages: list[StageRun] = []
     recorded: list[Machine] = []
-    for number, launch in enumerate(program.launches):
-        start_ps = launches[-1].end_ps if launches else 0
-        machine = launch_machine(lasting, program, number, start_ps)
+    for stage in program.stages:
+        start_ps = stages[-1].end_ps if stages else 0
+        machine = stage_machine(lasting, program, stage, start_ps)
         run_launch(machine)
-        _check_finished(launch, machine)
-        launches.append(_counters(launch, machine, start_ps))
+        _check_finished(program, machine)
+        launches += [_launch_run(program, machine, row) for row in machine.launches]
+        stages.append(_counters(machine, start_ps))
         if recording:
             recorded.append(machine)
-    return Run(program, tuple(launches), _timeline(recorded) if recording else None)
+    return Run(program, tuple(launches), tuple(stages), _timeline(program, recorded) if recording else None)
 
 
-def _counters(launch: fmt.Launch, machine: Machine, start_ps: int) -> LaunchRun:
+def _launch_run(program: fmt.Program, machine: Machine, row: state.Row) -> LaunchRun:
+    launch = program.launches[row["number"]]
+    clocks = machine.streams["clock"][row["first_stream"] : row["end_stream"]]
+    group_end_ps = clocks.reshape(launch.resident, launch.groups, -1).max(axis=(0, 2))
+    return LaunchRun(int(row["start"]), int(group_end_ps.max()), group_end_ps)
+
+
+def _counters(machine: Machine, start_ps: int) -> StageRun:
     streams, pipes = machine.streams, machine.pipes
     last = streams[streams["clock"].argmax()]
     spent_ps = pipes["spent_ps"].copy()
     spent_ps[:, fmt.TAIL] += last["clock"] - pipes["free"]
-    return LaunchRun(
+    return StageRun(
         start_ps=start_ps,
         end_ps=int(last["clock"]),
         instructions=int(streams["executed"].sum()),
         busy_ps=pipes["busy_ps"].copy(),
         spent_ps=spent_ps,
         path_ps=last["path"].copy(),
-        group_end_ps=streams["clock"].reshape(launch.resident, launch.groups, -1).max(axis=(0, 2)),
         traffic={counter: int(machine.shared[counter][0]) for counter in state.TRAFFIC_COUNTERS},
     )
 
 
-def _timeline(machines: list[Machine]) -> Timeline:
+def _timeline(program: fmt.Program, machines: list[Machine]) -> Timeline:
     last = machines[-1]
     bins, bin_ps = (int(last.shared[name][0]) for name in ("bins", "bin_ps"))
     kept = np.minimum(last.pipes["events"], last.pipes["event_room"])
-    occupancies = [machine.occupancy_bins.reshape(-1, bins) for machine in machines]
+    occupancy = np.concatenate([machine.occupancy_bins for machine in machines]).reshape(-1, bins)
+    slot_ps = (occupancy["change"].cumsum(axis=1) - occupancy["change"]) * bin_ps + occupancy["partial_ps"]
+    block_spans = np.concatenate([machine.block_spans for machine in machines])
+    blocks, rings = np.cumsum(
+        [(len(each.block_bodies), len(each.rings)) for each in program.launches], axis=0
+    ).T
     return Timeline(
         bin_ps=bin_ps,
         busy_ps=last.busy_bins.reshape(-1, bins),
         traffic=last.traffic_bins,
         events=tuple(last.events[at : at + n] for at, n in zip(last.pipes["first_event"], kept, strict=True)),
         dropped_events=last.pipes["events"] - kept,
-        block_spans=tuple(machine.block_spans for machine in machines),
-        slot_ps=tuple(
-            (slots["change"].cumsum(axis=1) - slots["change"]) * bin_ps + slots["partial_ps"]
-            for slots in occupancies
-        ),
+        block_spans=tuple(np.split(block_spans, blocks[:-1])),
+        slot_ps=tuple(np.split(slot_ps, rings[:-1])),
     )
 
 
-def _check_finished(launch: fmt.Launch, machine: Machine) -> None:
-    if (overflowed := machine.shared["overflowed"][0]) != fmt.NOTHING:
-        raise ProgramError(
-            f"launch '{launch.name}' gives {launch.semaphore_names[overflowed]} that it never took"
-        )
-    stuck: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for stream in machine.streams[machine.streams["status"] != state.FINISHED]:
-        at_barrier = stream["status"] == state.AT_BARRIER
-        wanted = "the barrier" if at_barrier else launch.semaphore_names[launch.code["target"][stream["pc"]]]
-        stuck[launch.stream_names[stream["role"]], wanted].append(int(stream["group"]))
+def _check_finished(program: fmt.Program, machine: Machine) -> None:
+    streams, overflowed = machine.streams, machine.shared["overflowed"][0]
+    stuck: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for stream in streams[(streams["status"] == state.BLOCKED) | (streams["status"] == state.AT_BARRIER)]:
+        row = machine.launches[stream["launch"]]
+        launch, wanted = program.launches[row["number"]], "the barrier"
+        if stream["status"] == state.BLOCKED:
+            wanted = launch.semaphore_names[machine.code["target"][stream["pc"]]]
+        if stream["number"] == overflowed:
+            raise ProgramError(f"launch '{launch.name}' gives {wanted} that it never took")
+        name = launch.stream_names[(stream["number"] - row["first_stream"]) % row["roles"]]
+        stuck[launch.name, name, wanted].append(int(stream["group"]))
     if stuck:
-        lines = [
-            f"  {name} waits for {wanted}, in group {groups[0]}"
-            + (f" and {len(groups) - 1} more" * (len(groups) > 1))
-            for (name, wanted), groups in stuck.items()
-        ]
-        raise DeadlockError("\n".join([f"launch '{launch.name}' deadlocks:", *lines]))
+        lines = [f"launch '{next(iter(stuck))[0]}' deadlocks:"]
+        for (_, name, wanted), (first, *others) in stuck.items():
+            more = f" and {len(others)} more" if others else ""
+            lines.append(f"  {name} waits for {wanted}, in group {first}{more}")
+        raise DeadlockError("\n".join(lines))

@@ -1,4 +1,4 @@
-"""What an engine gives back: counters for each launch and, if asked for, a timeline."""
+"""What an engine gives back: counters for each stage and, if asked for, a timeline."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,16 @@ class Recording:
 
 @dataclass(frozen=True)
 class LaunchRun:
-    """The counters of one launch."""
+    """When one launch ran."""
+
+    start_ps: int
+    end_ps: int
+    group_end_ps: Integers
+
+
+@dataclass(frozen=True)
+class StageRun:
+    """The counters of one stage. Launches that run side by side share its pipes, L2 and HBM."""
 
     start_ps: int
     end_ps: int
@@ -26,10 +35,9 @@ class LaunchRun:
     busy_ps: Integers
     """By pipe: how long instructions held it, waits for memory included."""
     spent_ps: Integers
-    """[pipe, cause]; each row adds up to the launch's time."""
+    """[pipe, cause]; each row adds up to the stage's time."""
     path_ps: Integers
-    """The critical path by resource; it adds up to the launch's time."""
-    group_end_ps: Integers
+    """The critical path by resource; it adds up to the stage's time."""
     traffic: dict[str, int]
 
 
@@ -58,13 +66,14 @@ class Run:
 
     program: Program
     launches: tuple[LaunchRun, ...]
+    stages: tuple[StageRun, ...]
     timeline: Timeline | None = None
 
     @property
     def time_ps(self) -> int:
         """From the first launch until the last write reaches L2."""
-        return self.launches[-1].end_ps
+        return self.stages[-1].end_ps
 
     def total(self, counter: str) -> int:
         """A traffic counter over all launches."""
-        return sum(launch.traffic[counter] for launch in self.launches)
+        return sum(stage.traffic[counter] for stage in self.stages)

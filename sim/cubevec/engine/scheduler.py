@@ -10,7 +10,7 @@ from cubevec.engine import sync
 from cubevec.engine.accounting import work
 from cubevec.engine.control import steer
 from cubevec.engine.memory import transfer
-from cubevec.engine.state import AT_BARRIER, RUNNING, Machine, Row
+from cubevec.engine.state import AT_BARRIER, FINISHED, RUNNING, Machine, Row
 from cubevec.program import format as fmt
 
 TURN = fmt.record("tick", "stream")
@@ -29,7 +29,8 @@ def run_streams(machine: Machine, heap: Any, stack: Any, turns: int) -> bool:
         else:
             return False
         stream = machine.streams[number]
-        _run_stream(machine, stream, stack, has_turn)
+        if stream.status == RUNNING:  # or its launch has yet to start
+            _run_stream(machine, stream, stack, has_turn)
         if stream.status == RUNNING:
             _push(shared, heap, stream.clock, number)
     return True
@@ -57,11 +58,21 @@ def _run_stream(machine: Machine, stream: Row, stack: Any, has_turn: bool) -> No
             steer(machine, stream, op)
         elif sync.arrive(machine, stream, op):
             _release_barrier(machine, stream, stack)
+    if stream.status == FINISHED:
+        _end_stream(machine, stream, stack)
+
+
+def _end_stream(machine: Machine, stream: Row, stack: Any) -> None:
+    started = sync.end_stream(machine, stream)
+    if started != fmt.NOTHING:
+        for number in range(machine.launches[started].first_stream, machine.launches[started].end_stream):
+            _wake(machine.shared[0], stack, number)
 
 
 def _release_barrier(machine: Machine, last: Row, stack: Any) -> None:
     sync.leave(machine, last)
-    for number in range(len(machine.streams)):
+    launch = machine.launches[last.launch]
+    for number in range(launch.first_stream, launch.end_stream):
         if machine.streams[number].status == AT_BARRIER:
             sync.leave(machine, machine.streams[number])
             _wake(machine.shared[0], stack, number)

@@ -17,7 +17,7 @@ from cubevec.engine import sync
 from cubevec.engine.accounting import work
 from cubevec.engine.control import steer
 from cubevec.engine.memory import transfer
-from cubevec.engine.state import AT_BARRIER, CHANGING, FINISHED, RUNNING, Machine
+from cubevec.engine.state import AT_BARRIER, CHANGING, FINISHED, RUNNING, Machine, Row
 from cubevec.program.format import BARRIER, NOTHING, SIGNAL, STORE, WAIT, WORK, Records
 
 _AFTER_ALL_ELSE = 2  # SimPy's own priorities are 0 and 1
@@ -36,8 +36,9 @@ def run_launch(machine: Machine) -> None:
     plain = Machine(*map(_as_objects, machine))
     env = simpy.Environment()
     wake_ups: dict[int, simpy.Event] = {}
-    for number in range(len(machine.streams)):
-        env.process(_run_stream(env, plain, number, wake_ups))
+    for stream in plain.streams:
+        if stream.status == RUNNING:
+            env.process(_run_stream(env, plain, stream.number, wake_ups))
     env.run()
     for name in CHANGING:
         _write_back(getattr(machine, name), getattr(plain, name))
@@ -64,15 +65,24 @@ def _run_stream(
         elif opcode > BARRIER:
             steer(machine, stream, op)
         elif sync.arrive(machine, stream, op):
-            _release_barrier(machine, wake_ups)
+            _release_barrier(machine, stream.launch, wake_ups)
         if stream.status not in (RUNNING, FINISHED):
             wake_ups[number] = env.event()
             yield wake_ups[number]
+    _end_stream(env, machine, stream, wake_ups)
 
 
-def _release_barrier(machine: Machine, wake_ups: dict[int, simpy.Event]) -> None:
+def _end_stream(
+    env: simpy.Environment, machine: Machine, stream: Row, wake_ups: dict[int, simpy.Event]
+) -> None:
+    if (started := sync.end_stream(machine, stream)) != NOTHING:
+        for number in range(machine.launches[started].first_stream, machine.launches[started].end_stream):
+            env.process(_run_stream(env, machine, number, wake_ups))
+
+
+def _release_barrier(machine: Machine, launch: int, wake_ups: dict[int, simpy.Event]) -> None:
     for number, stream in enumerate(machine.streams):
-        if stream.status == AT_BARRIER:
+        if stream.status == AT_BARRIER and stream.launch == launch:
             sync.leave(machine, stream)
             if number in wake_ups:
                 wake_ups.pop(number).succeed()

@@ -1,4 +1,4 @@
-"""Everything that changes while a launch runs, as named records.
+"""Everything that changes while a stage runs, as named records.
 
 The compiled engine works on these arrays; the SimPy engine on plain objects with the same fields.
 """
@@ -12,18 +12,20 @@ _PATH = len(fmt.RESOURCES)
 Row = Any
 """One record, or the plain object that stands in for it."""
 
-RUNNING, BLOCKED, AT_BARRIER, FINISHED = range(4)
+RUNNING, BLOCKED, AT_BARRIER, FINISHED, NOT_LAUNCHED = range(5)
 
 STREAM = record(
+    "number",
     "pc",
     "status",
     "clock",  # when it can issue its next instruction
     "landed",  # when all that it has issued is complete
+    "launch",  # among those of its stage
     "group",
     "neighbourhood",  # one bit, shared with the groups whose reads merge with its own
     "distance_ps",  # how much farther from L2 its core lies than the nearest
-    "worker",
-    "role",  # which of the launch's streams it is
+    "worker",  # this, its block and its addresses count through all the launches of the stage
+    "first_entry",  # of its role, in the table of entries
     "block",
     "first_semaphore",
     "executed",
@@ -81,17 +83,30 @@ TRAFFIC_COUNTERS = (
     "hbm_write_bytes",
     "hbm_fill_bytes",
 )
-SHARED = record(
-    "roles",
-    "blocks",
-    "block_fields",
+LAUNCH = record(
+    "number",  # in the Program
+    "follower",  # the launch of this stage that starts when it ends
+    "first_stream",
+    "end_stream",
+    "first_group",
+    "first_instruction",
+    "first_block",
+    "end_block",
     "next_block",
-    "overflowed",  # a semaphore that was signalled once too often
+    "first_field",
+    "block_fields",
+    "roles",
+    "running",  # how many of its streams have not finished
+    "start",
     "barrier_streams",
     "barrier_arrivals",
     "barrier_tick",
     "barrier_latest",
     ("barrier_path", _PATH),
+)
+
+SHARED = record(
+    "overflowed",  # a stream that signalled a semaphore once too often
     "queued",  # streams in the compiled engine's heap,
     "runnable",  # and on its stack
     "capacity_bytes",
@@ -117,7 +132,6 @@ SHARED = record(
     "bins",
     "window_start",
     "window_end",
-    "launch",
 )
 EVENT = record("launch", "pc", "block", "start", "end", "idle_ps", "idle_cause", "held_by")
 BLOCK_SPAN = record("group", "start", "end")
@@ -126,12 +140,13 @@ OCCUPANCY_BIN = record("change", "partial_ps")
 
 
 class Machine(NamedTuple):
-    """The launch's arrays, and the state of the chip that runs it."""
+    """The arrays of a stage's launches, and the state of the chip that runs them."""
 
     code: Any
     hops: Any
     expressions: Any
     terms: Any
+    lookups: Any
     entries: Any
     block_bodies: Any
     block_fields: Any
@@ -140,6 +155,7 @@ class Machine(NamedTuple):
     worker_blocks: Any
     """Each worker's first block or, under dynamic dealing, its present one."""
     tensors: Any
+    launches: Any
     streams: Any
     pipes: Any
     semaphores: Any

@@ -1,4 +1,4 @@
-"""Semaphores and barriers. They carry timestamps, so it does not matter which stream an engine runs first."""
+"""Semaphores, barriers and the ends of launches. All carry timestamps, so any stream may be run first."""
 
 from cubevec.engine import timeline
 from cubevec.engine.accounting import copy_path, move_clock
@@ -33,7 +33,7 @@ def signal(machine: Machine, stream: Row, op: Row) -> int:
     """Post the tick at which the stream's work has landed. Returns the stream that this wakes, if any."""
     semaphore = machine.semaphores[stream.first_semaphore + op.target]
     if semaphore.waiting == semaphore.slots:
-        machine.shared[0].overflowed = op.target
+        machine.shared[0].overflowed = stream.number
         stream.status = BLOCKED
         return fmt.NOTHING
     slot = semaphore.oldest + semaphore.waiting
@@ -63,31 +63,52 @@ def signal(machine: Machine, stream: Row, op: Row) -> int:
 
 def arrive(machine: Machine, stream: Row, op: Row) -> bool:
     """Stop at the barrier. Returns whether all have arrived; the engine then calls `leave` on each."""
-    shared = machine.shared[0]
-    number = stream.worker * shared.roles + stream.role
+    launch, number = machine.launches[stream.launch], stream.number
     tick = max(stream.clock, stream.landed) + op.latency_ps
-    latest = tick > shared.barrier_tick or (tick == shared.barrier_tick and number < shared.barrier_latest)
-    if shared.barrier_arrivals == 0 or latest:
-        shared.barrier_tick, shared.barrier_latest = tick, number
-        _settled(stream, shared.barrier_path)
-        shared.barrier_path[fmt.BY_SYNC] += op.latency_ps
+    latest = tick > launch.barrier_tick or (tick == launch.barrier_tick and number < launch.barrier_latest)
+    if launch.barrier_arrivals == 0 or latest:
+        launch.barrier_tick, launch.barrier_latest = tick, number
+        _settled(stream, launch.barrier_path)
+        launch.barrier_path[fmt.BY_SYNC] += op.latency_ps
     stream.status = AT_BARRIER
-    shared.barrier_arrivals += 1
-    if shared.barrier_arrivals < shared.barrier_streams:
+    launch.barrier_arrivals += 1
+    if launch.barrier_arrivals < launch.barrier_streams:
         return False
-    shared.barrier_arrivals = 0
+    launch.barrier_arrivals = 0
     return True
 
 
 def leave(machine: Machine, stream: Row) -> None:
     """Go on from the barrier, at its latest arrival."""
-    shared = machine.shared[0]
-    if shared.barrier_tick > stream.clock:
-        _delay(stream, shared.barrier_tick, fmt.WAIT_CORE)
-        copy_path(stream.path, shared.barrier_path)
+    launch = machine.launches[stream.launch]
+    if launch.barrier_tick > stream.clock:
+        _delay(stream, launch.barrier_tick, fmt.WAIT_CORE)
+        copy_path(stream.path, launch.barrier_path)
     stream.status = RUNNING
     stream.executed += 1
     stream.pc += 1
+
+
+def end_stream(machine: Machine, stream: Row) -> int:
+    """Count a stream that has finished. Returns the launch that this starts, if any."""
+    launch = machine.launches[stream.launch]
+    launch.running -= 1
+    if launch.running > 0 or launch.follower == fmt.NOTHING:
+        return fmt.NOTHING
+    latest = launch.first_stream
+    for number in range(launch.first_stream, launch.end_stream):
+        if machine.streams[number].clock > machine.streams[latest].clock:
+            latest = number
+    last, follower = machine.streams[latest], machine.launches[launch.follower]
+    for number in range(follower.first_stream, follower.end_stream):
+        waiter = machine.streams[number]
+        delay_ps = waiter.path[fmt.BY_LAUNCH]
+        copy_path(waiter.path, last.path)
+        waiter.path[fmt.BY_LAUNCH] += delay_ps
+        waiter.clock, waiter.status = last.clock + delay_ps, RUNNING
+    follower.start = last.clock
+    started: int = launch.follower
+    return started
 
 
 def _settled(stream: Row, path: Row) -> int:

@@ -16,11 +16,13 @@ def record_hold(
     block = machine.block_spans[stream.block]
     block.start = start if block.end == 0 else min(block.start, start)
     block.end = max(block.end, end)
-    block.group = stream.group
+    launch = machine.launches[stream.launch]
+    block.group = stream.group - launch.first_group
     if end > shared.window_start and start < shared.window_end:
         if pipe.events < pipe.event_room:
             event = machine.events[pipe.first_event + pipe.events]
-            event.launch, event.pc, event.block = shared.launch, stream.pc, stream.block
+            event.launch, event.pc = launch.number, stream.pc - launch.first_instruction
+            event.block = stream.block - launch.first_block
             event.start, event.end = start, end
             event.idle_ps, event.idle_cause, event.held_by = start - pipe.free, idle_cause, held_by
         pipe.events += 1

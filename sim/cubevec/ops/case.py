@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
-from cubevec.hardware.schedule import Schedule
+from cubevec.hardware.schedule import Schedule, Words
 from cubevec.reading.schema import FormatVersion, Spec, Word
 from cubevec.registry import Registry
 
@@ -20,6 +20,8 @@ class Case(Spec):
     op: Annotated[str, Word]
     l2: Annotated[Literal["cold", "warm"], Word] = "cold"
     """Empty, or as an identical call just before left it."""
+    in_l2: Words | None = None
+    """The inputs that an earlier kernel left in L2, by their names: `a`, for a matmul's activations."""
     power: Annotated[Literal["burst", "sustained"], Word] = "burst"
     """`sustained`: the kernel runs in a loop, and the clock falls until the chip meets its power limit."""
     schedule: Schedule = Field(default_factory=Schedule)

@@ -1,6 +1,6 @@
 """Kernels by op, and the step from a case to its Program."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cubevec.arithmetic import power_of_two_within
@@ -36,26 +36,39 @@ class Lowered(NamedTuple):
 
 def lower(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
     """The Program for a case. Searches turn `suggest_fit` off, as it costs more than the refusal."""
+    builder = ProgramBuilder(chip)
     try:
-        builder, schedule = _write(case, chip, case.schedule)
+        schedule = _write(builder, case, case.schedule)
     except BufferOverflowError as overflow:
         if not suggest_fit:
             raise
         raise InputError(f"schedule: {overflow}; {_what_fits(case, chip, overflow)}") from None
-    names = [tensor.name for tensor in builder.tensors]
-    for name in set(schedule.l2_bypass or ()) - set(names):
-        raise InputError(f"l2_bypass: this kernel has no tensor '{name}'; {suggestion(name, names)}")
     return Lowered(builder.build(), schedule)
 
 
-def _write(case: Case, chip: Chip, stated: Schedule) -> tuple[ProgramBuilder, Schedule]:
-    style = chip.style if stated.style is None else stated.style
+def lower_side_by_side(streams: Sequence[Sequence[Case]], chip: Chip) -> Program:
+    """One Program in which each stream's cases run in turn, and all the streams at once."""
+    builder = ProgramBuilder(chip)
+    with builder.side_by_side():
+        for number, cases in enumerate(streams):
+            if number:
+                builder.next_stream()
+            for case in cases:
+                _write(builder, case, case.schedule)
+    return builder.build()
+
+
+def _write(builder: ProgramBuilder, case: Case, stated: Schedule) -> Schedule:
+    style = builder.chip.style if stated.style is None else stated.style
     schedule = stated.with_defaults(style=style, **load_style(style).schedule.model_dump(exclude_none=True))
-    builder = ProgramBuilder(chip, schedule.l2_bypass or ())
+    builder.start_op(schedule.l2_bypass or (), case.in_l2 or ())
     used = KERNELS[case.op](builder, case, schedule)
     if not isinstance(used, Schedule):
         raise ProgramError(f"kernel '{case.op}' must return the schedule that it used")
-    return builder, used
+    for key, names in (("l2_bypass", schedule.l2_bypass), ("in_l2", case.in_l2)):
+        for name in set(names or ()) - builder.named.keys():
+            raise InputError(f"{key}: this kernel has no tensor '{name}'; {suggestion(name, builder.named)}")
+    return used
 
 
 def _what_fits(case: Case, chip: Chip, overflow: BufferOverflowError) -> str:
@@ -65,7 +78,7 @@ def _what_fits(case: Case, chip: Chip, overflow: BufferOverflowError) -> str:
         trials = []
         for trial in _halvings(case.schedule, changes):
             try:
-                _write(case, chip, case.schedule.model_copy(update=trial))
+                _write(ProgramBuilder(chip), case, case.schedule.model_copy(update=trial))
             except BufferOverflowError as still:
                 if (still.buffer, still.needed_bytes) != (overflow.buffer, overflow.needed_bytes):
                     trials.append((still, trial))

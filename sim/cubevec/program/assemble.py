@@ -37,6 +37,8 @@ def assemble(launch: LaunchBuilder, tensors: Sequence[Tensor], grids: fmt.Record
     return fmt.Launch(
         name=launch.name,
         kinds=launch.kinds,
+        follows=launch.follows,
+        first_group=launch.first_group,
         groups=launch.groups,
         resident=launch.resident,
         group_start_ps=np.rint((start_ns + sync.core_start_ns * started_cores) * 1e3).astype(np.int64),
@@ -46,6 +48,7 @@ def assemble(launch: LaunchBuilder, tensors: Sequence[Tensor], grids: fmt.Record
         hops=np.array(code.hops, fmt.HOP),
         expressions=np.array(code.expressions, fmt.EXPRESSION),
         terms=np.array(code.terms, fmt.TERM),
+        lookups=np.array(launch.lookups, np.int64),
         semaphores=np.array([(s.consumer, s.slots, s.credits) for s in code.semaphores], fmt.SEMAPHORE),
         semaphore_names=tuple(semaphore.name for semaphore in code.semaphores),
         barrier_streams=len({op.stream for op in ops if op.opcode == fmt.BARRIER})

@@ -1,14 +1,16 @@
 """Writing a Program: its tensors, links and launches."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.program.assemble import assemble
-from cubevec.program.format import Pipe, Program
+from cubevec.program.format import NOTHING, Pipe, Program
 from cubevec.program.grids import cell_grids
 from cubevec.program.launch import LaunchBuilder
 from cubevec.program.nodes import PipeRef
@@ -22,24 +24,49 @@ def _pipes_of(kind: str, cores: int, roles: tuple[tuple[str, str], ...]) -> tupl
 
 
 class ProgramBuilder:
-    """What a kernel writes into. Tensors whose names are in `bypass` skip L2."""
+    """What kernels write into. Tensors whose names are in `bypass` skip L2."""
 
     def __init__(self, chip: Chip, bypass: Collection[str] = ()) -> None:
         self.chip = chip
         self.tensors: list[Tensor] = []
-        self._bypass = bypass
         self._scales: dict[Tensor, Tensor] = {}
         self._launches: list[LaunchBuilder] = []
+        self._stage_starts: list[int] = []
+        self._stream_starts: list[int] | None = None
         self._pipes: list[Pipe] = []
         self._first_pipes: dict[str, int] = {}
         for kind, core in chip.cores.items():
             self._first_pipes[kind] = len(self._pipes)
             self._pipes += _pipes_of(kind, core.count, tuple(core.pipes.items()))
+        self.start_op(bypass)
+
+    def start_op(self, bypass: Collection[str] = (), in_l2: Collection[str] = ()) -> None:
+        """The tensors that follow are another op's. Of their names, some may skip L2 or start in it."""
+        self._bypass, self._in_l2 = bypass, in_l2
+        self.named: dict[str, Tensor] = {}
+        """The op's latest tensor of each name."""
 
     def tensor(self, name: str, rows: int, cols: int, dtype: NumberFormat, **options: Any) -> Tensor:
         """A tensor in global memory; `options` are Tensor's other fields."""
-        self.tensors.append(Tensor(name, rows, cols, dtype, bypass=name in self._bypass, **options))
-        return self.tensors[-1]
+        owner = options.get("scales_of")
+        in_l2 = name in self._in_l2 or (owner is not None and owner.in_l2)
+        self.named[name] = Tensor(
+            name, rows, cols, dtype, bypass=name in self._bypass, in_l2=in_l2, **options
+        )
+        self.tensors.append(self.named[name])
+        return self.named[name]
+
+    def reused_tensor(self, name: str, rows: int, cols: int, dtype: NumberFormat, **options: Any) -> Tensor:
+        """A tensor, or the op's last one of that name and shape: weights and workspace serve every band."""
+        known = self.named.get(name)
+        if known and (known.rows, known.cols, known.dtype, known.batch) == (
+            rows,
+            cols,
+            dtype,
+            options.get("batch", 1),
+        ):
+            return known
+        return self.tensor(name, rows, cols, dtype, **options)
 
     def scales(self, tensor: Tensor) -> Tensor | None:
         """The tensor that holds another's scales and zero points, if its format has any."""
@@ -77,14 +104,40 @@ class ProgramBuilder:
                 "lower it, or raise the chip's count"
             )
         launch.groups = groups or launch.groups
+        number = len(self._launches)
+        if self._stream_starts is None or self._stream_starts[0] == number:
+            self._stage_starts.append(number)
+        else:
+            launch.follows = NOTHING if self._stream_starts[-1] == number else number - 1
         self._launches.append(launch)
         return launch
+
+    @contextmanager
+    def side_by_side(self) -> Iterator[None]:
+        """Inside, `next_stream` starts a series of launches that runs beside those before it.
+
+        The first stream takes the chip's first cores, and the others its last. Where they meet they share
+        the pipes; the buffers are not divided between them.
+        """
+        if self._stream_starts is not None:
+            raise InputError("an op that overlaps launches of its own cannot run beside another op")
+        self._stream_starts = starts = [len(self._launches)]
+        yield
+        self._stream_starts = None
+        for launch in self._launches[starts[1] :] if len(starts) > 1 else ():
+            launch.first_group = launch.room_for_groups - launch.groups
+
+    def next_stream(self) -> None:
+        """See `side_by_side`."""
+        assert self._stream_starts is not None
+        self._stream_starts.append(len(self._launches))
 
     def build(self) -> Program:
         """The Program, as flat arrays."""
         grids, cells = cell_grids(self.tensors, self._launches, self.chip.l2)
         launches = tuple(assemble(launch, self.tensors, grids) for launch in self._launches)
-        program = Program(launches, tuple(self.tensors), grids, cells, tuple(self._pipes))
+        stages = tuple(range(*ends) for ends in pairwise([*self._stage_starts, len(launches)]))
+        program = Program(launches, stages, tuple(self.tensors), grids, cells, tuple(self._pipes))
         if program.instructions > MAX_INSTRUCTIONS:
             raise InputError(
                 f"this needs {program.instructions:,} instructions, above the limit of {MAX_INSTRUCTIONS:,}; "

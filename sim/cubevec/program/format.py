@@ -18,7 +18,7 @@ Integers = NDArray[np.int64]
 # Opcodes that count as instructions.
 WAIT, SIGNAL, WORK, LOAD, STORE, BARRIER = range(6)
 # Opcodes that only steer a stream.
-LOOP, REPEAT, ADVANCE, JUMP, NEXT_BLOCK, TAKE_BLOCK, ENTER, PAUSE = range(6, 14)
+LOOP, REPEAT, ADVANCE, JUMP, NEXT_BLOCK, TAKE_BLOCK, ENTER, PAUSE, LOOK_UP = range(6, 15)
 
 # What a pipe's time goes to.
 CAUSES = (
@@ -57,9 +57,10 @@ BY_LAUNCH, BY_SYNC, BY_CUBE, BY_VECTOR, BY_ON_CHIP, BY_PORT, BY_LATENCY, BY_L2, 
     len(RESOURCES)
 )
 
-# A stream's registers: its worker's number, ring counters, loop indices, then the block's fields.
-WORKER_REGISTER = 0
-FIRST_COUNTER, MAX_COUNTERS = 1, 6
+# A stream's registers: its worker's number, what it last looked up, ring counters, loop indices, then the
+# block's fields.
+WORKER_REGISTER, LOOKUP_REGISTER = 0, 1
+FIRST_COUNTER, MAX_COUNTERS = 2, 6
 FIRST_LOOP, MAX_LOOP_DEPTH = FIRST_COUNTER + MAX_COUNTERS, 6
 FIRST_FIELD, MAX_FIELDS = FIRST_LOOP + MAX_LOOP_DEPTH, 12
 REGISTERS = FIRST_FIELD + MAX_FIELDS
@@ -88,7 +89,7 @@ INSTRUCTION = record(
     "resource",
     "first_hop",
     "end_hop",
-    "row",  # an expression; LOOP: the count
+    "row",  # an expression; LOOP: the count; LOOK_UP: which of the launch's lookups
     "col",  # an expression; LOOP: the first index
     "col_bits",  # bits for each unit of `col`
     "rows",
@@ -137,6 +138,9 @@ class Launch:
     name: str
     kinds: tuple[str, ...]
     """The kind of each core of a group."""
+    follows: int
+    """Among launches that run side by side, the one before it on its stream, or NOTHING."""
+    first_group: int
     groups: int
     resident: int
     group_start_ps: Integers
@@ -148,6 +152,8 @@ class Launch:
     hops: Records
     expressions: Records
     terms: Records
+    lookups: Integers
+    """The numbers of the rows that it gathers."""
     semaphores: Records
     semaphore_names: tuple[str, ...]
     barrier_streams: int
@@ -178,9 +184,11 @@ class Launch:
 
 @dataclass(frozen=True)
 class Program:
-    """Launches that run one after another and share L2."""
+    """Launches that share L2, in stages that run one after another."""
 
     launches: tuple[Launch, ...]
+    stages: tuple[range, ...]
+    """The launches of each stage: one, or several that run side by side."""
     tensors: "tuple[Tensor, ...]"
     grids: Records
     """Each tensor's grid of L2 cells."""

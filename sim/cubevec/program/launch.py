@@ -42,7 +42,10 @@ class LaunchBuilder:
         self.first_pipes = first_pipes
         self.resident = resident
         self.groups = min(chip.cores[kind].count // count for kind, count in Counter(kinds).items())
+        self.room_for_groups = self.groups
         self.cores = [GroupCore(self, index) for index in range(len(kinds))]
+        self.first_group, self.follows = 0, fmt.NOTHING
+        self.lookups: list[int] = []
         self.worker = Affine.register(fmt.WORKER_REGISTER)
         """The number of the worker that runs the block."""
         self.streams: list[Stream] = []

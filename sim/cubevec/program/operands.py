@@ -29,6 +29,8 @@ class Tensor:
     bypass: bool = False
     temporary: bool = False
     """It is workspace: neither an input nor an output."""
+    in_l2: bool = False
+    """An earlier kernel left it in L2."""
 
     @property
     def bits(self) -> int:

@@ -1,13 +1,12 @@
 """A matmul and its collective in bands of rows: one band is on the links while the next is multiplied."""
 
 from cubevec.arithmetic import ceil_div
-from cubevec.errors import InputError, ProgramError
+from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.catalog import KERNELS
-from cubevec.ops.collectives.beside import BandBuilder
 from cubevec.ops.collectives.case import DistributedMatmulCase
-from cubevec.ops.collectives.channel import Exchange, channel_count
+from cubevec.ops.collectives.channel import channel_count
 from cubevec.ops.collectives.kernel import collective
 from cubevec.ops.collectives.plans import plans, with_plan
 from cubevec.ops.matmul.pipeline import matmul, plan_matmul
@@ -22,20 +21,20 @@ def distributed_matmul(builder: ProgramBuilder, case: DistributedMatmulCase, sch
     chip, band_rows = builder.chip, ceil_div(case.m, schedule.chunks or 1)
     bands = [min(band_rows, case.m - first) for first in range(0, case.m, band_rows)]
     schedule = _for_every_band(case, chip, schedule.model_copy(update={"chunks": len(bands)}), band_rows)
-    banded, gathers = BandBuilder(builder), case.op == "all_gather_matmul"
+    gathers = case.op == "all_gather_matmul"
     if gathers:
-        collective(banded, case.collective(bands[0]), schedule)
+        collective(builder, case.collective(bands[0]), schedule)
     used = []
     for rows, sent_rows in zip(bands, [*bands[1:], 0] if gathers else [0, *bands[:-1]], strict=True):
-        if sent_rows:
-            message = case.collective(sent_rows)
-            plan = plans(message, chip, schedule)[0]
-            banded.passenger = Exchange(banded, message, plan, channel_count(plan, chip, schedule))
-        used.append(matmul(banded, case.band(rows), _beside_links(chip, schedule) if sent_rows else schedule))
-        if banded.passenger:
-            raise ProgramError("the main loop opened no launch named 'matmul' for the collective to run in")
+        if not sent_rows:
+            used.append(matmul(builder, case.band(rows), schedule))
+            continue
+        with builder.side_by_side():
+            used.append(matmul(builder, case.band(rows), _beside_links(chip, schedule)))
+            builder.next_stream()
+            collective(builder, case.collective(sent_rows), schedule)
     if not gathers:
-        collective(banded, case.collective(bands[-1]), schedule)
+        collective(builder, case.collective(bands[-1]), schedule)
     return schedule.with_defaults(**dict(used[0]))
 
 

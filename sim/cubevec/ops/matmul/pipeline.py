@@ -70,7 +70,7 @@ def matmul(builder: ProgramBuilder, case: ProductCase, schedule: Schedule) -> Sc
         a = widened
     if schedule.pipeline == "serial":
         options = {"batch": w.batch, "layout": w.layout, "temporary": True}
-        workspace = builder.tensor("workspace", case.n, case.k, problem.right, **options)
+        workspace = builder.reused_tensor("workspace", case.n, case.k, problem.right, **options)
         schedule, w = write_dequant(builder, w, workspace, schedule, cores, experts), workspace
 
     assert schedule.tile_n
@@ -180,4 +180,4 @@ def _partials(builder: ProgramBuilder, problem: Problem, blocks: OutputBlocks) -
     shape = (sum(problem.counts), problem.n)
     if blocks.split_tiles:
         shape = (int(blocks.split_tiles["rows"].max()), int(blocks.split_tiles["cols"].max()))
-    return builder.tensor("partials", *shape, problem.accumulator, batch=blocks.parts, temporary=True)
+    return builder.reused_tensor("partials", *shape, problem.accumulator, batch=blocks.parts, temporary=True)

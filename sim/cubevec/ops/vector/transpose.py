@@ -43,9 +43,9 @@ def stored_weights(
     batch, n, k = shape
     turned = layout_in_use(layout, schedule)
     if schedule.transpose_weights != "every_call":
-        return builder.tensor("w", n, k, dtype, batch=batch, layout=turned)
-    source = builder.tensor("w", n, k, dtype, batch=batch, layout=layout)
-    target = builder.tensor("transposed", n, k, dtype, batch=batch, layout=turned, temporary=True)
+        return builder.reused_tensor("w", n, k, dtype, batch=batch, layout=turned)
+    source = builder.reused_tensor("w", n, k, dtype, batch=batch, layout=layout)
+    target = builder.reused_tensor("transposed", n, k, dtype, batch=batch, layout=turned, temporary=True)
     _write_transpose(builder, Stored(source), Stored(target), schedule, cores, experts)
     if source_scales := builder.scales(source):
         # The scales are a small part of the bytes, and are read where they lie.

@@ -127,7 +127,7 @@ class _Overlapped(_Dequantising):
         self._slot = self.launch.worker * slots + self._panels.slot_number()
         groups = min(self.launch.groups, len(self.product.blocks.columns["row"]))
         options = {"batch": groups * slots, "layout": self.product.w.layout, "temporary": True}
-        self._workspace = self.builder.tensor("workspace", self.tile_n, self._panel_k, wide, **options)
+        self._workspace = self.builder.reused_tensor("workspace", self.tile_n, self._panel_k, wide, **options)
         tile = Tile("staging", self.tile_n, self.tile_k, wide)
         self.l1 = self.launch.ring("W", self.loader, self.mover, self.stages, [tile])
 
