@@ -1,0 +1,42 @@
+chip: atlas-300i-a2
+format_version: 1
+name: ascend-fp8
+description: ''
+op: matmul
+l2: cold
+power: burst
+n: 512
+k: 1024
+a_dtype: bf16
+w_dtype: fp8_block
+out_dtype: bf16
+w_layout: nk
+quantize_a: false
+epilogue: []
+m: 16
+schedule:
+  style: catlass
+  pipeline: serial
+  tile_m: 16
+  tile_n: 32
+  tile_k: 256
+  stages: 2
+  l0_m: 16
+  l0_n: 32
+  l0_k: 256
+  l0_stages: 2
+  accumulators: 2
+  order: swizzle_n
+  band: 3
+  split_k: 1
+  cores: 20
+  preload: true
+  shuffle_k: false
+  unit_flag: true
+  dequant_rows: 12
+  dequant_cols: 1024
+  dequant_transfer_rows: 12
+  dequant_stages: 2
+  dequant_order: row
+  dequant_chain: [int8_to_fp16, fp16_to_int16, shift_16, and_16, fp16_to_fp32, mul_fp32, fp32_to_bf16]
+  cast_on: store
