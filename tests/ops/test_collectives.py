@@ -118,7 +118,7 @@ def test_bands_hide_communication_behind_the_matmul(base, op):
     hidden_share = (serial.time_us - banded.time_us) / (serial.time_us - alone.time_us)
     assert 0.25 < hidden_share < 1
     assert banded.tflops * banded.time_us == pytest.approx(alone.tflops * alone.time_us, rel=1e-4)
-    assert [stage.name for stage in banded.stages].count("matmul+links") == 3
+    assert [stage.name for stage in banded.stages].count(f"matmul+{collective}") == 3
 
 
 def test_communication_slows_a_matmul_that_waits_for_hbm():
