@@ -8,8 +8,8 @@ from functools import partial
 from measure import least_cpu_s, print_heading, print_row
 
 from cubevec.engine.driver import run_program
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 
 DOWN = {"n": 5120, "k": 25600}
 FP8_SERIAL = {"w_dtype": "fp8_block", "pipeline": "serial"}

@@ -6,7 +6,7 @@ import statistics
 from measure import print_heading, print_row
 
 import cubevec
-from cubevec.ops.settings import parse_assignments
+from cubevec.importers.case_file import parse_assignments
 
 CASES = (
     "chip=atlas-300i-a2 m=1 n=4096 k=1024",

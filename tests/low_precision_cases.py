@@ -3,8 +3,8 @@
 import random
 
 from cubevec.errors import InputError
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 
 ASCEND = ["atlas-300i-a2", "ascend-950pr"]
 GPUS = ["h100-sxm", "a100-sxm", "b200", "rtx-5090", "metax-c500"]

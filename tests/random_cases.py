@@ -3,8 +3,8 @@
 import random
 
 from cubevec.errors import BufferOverflowError
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 
 
 def random_settings(rng):

@@ -1,6 +1,7 @@
 """The errors that cubevec raises on purpose. Their text is written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -11,20 +12,33 @@ class CubevecError(Exception):
 class InputError(CubevecError):
     """A file, key or value that cannot be used. The message names it, and the fix."""
 
+    sources: tuple[str, ...] = ()
+    """Where the input came from, outermost first. Each line of the text starts with them."""
+
+    def __str__(self) -> str:
+        return "\n".join(": ".join((*self.sources, line)) for line in self._problem().split("\n"))
+
+    def _problem(self) -> str:
+        return super().__str__()
+
+
+class UnknownKeyError(InputError):
+    """A key that nothing takes, which is most often a misspelling."""
+
+
+class LimitError(InputError):
+    """Input past one of the stated limits."""
+
 
 class BufferOverflowError(InputError):
     """Tiles that do not fit their buffer."""
 
     def __init__(self, launch: str, buffer: str, needed_bytes: int, size_bytes: int) -> None:
         super().__init__(launch, buffer, needed_bytes, size_bytes)
-        self.launch, self.buffer, self.needed_bytes, self.size_bytes = (
-            launch,
-            buffer,
-            needed_bytes,
-            size_bytes,
-        )
+        self.launch, self.buffer = launch, buffer
+        self.needed_bytes, self.size_bytes = needed_bytes, size_bytes
 
-    def __str__(self) -> str:
+    def _problem(self) -> str:
         return (
             f"the {self.launch} tiles overflow {self.buffer.upper()} "
             f"by {self.needed_bytes - self.size_bytes:,} bytes: "
@@ -38,6 +52,17 @@ class ProgramError(CubevecError):
 
 class DeadlockError(ProgramError):
     """A Program whose streams wait for each other."""
+
+
+@contextmanager
+def errors_from(source: str) -> Iterator[None]:
+    """An InputError that is raised inside keeps its type, and names `source` if there is one."""
+    try:
+        yield
+    except InputError as error:
+        if source:
+            error.sources = (source, *error.sources)
+        raise
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ import cubevec
 from cubevec.analysis import words
 from cubevec.analysis.summary import summarise
 from cubevec.hardware.schedule import Schedule
-from cubevec.ops.settings import load_job
+from cubevec.importers.case_file import load_job
 from cubevec.program import format as fmt
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.nodes import Hop

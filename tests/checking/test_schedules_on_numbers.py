@@ -6,8 +6,8 @@ import pytest
 
 from cubevec.api.check import check
 from cubevec.checking.check import check_program
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 from cubevec.program.operands import Region
 from low_precision_cases import random_product
 from random_cases import random_job

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import load_chip, values_by_key
+from cubevec.importers.case_file import load_job
 from cubevec.importers.study_file import load_study
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import known_keys, load_job
+from cubevec.ops.settings import known_keys
 from cubevec.reading.bundled import CONFIGS_DIR, WORKLOADS_DIR
 from cubevec.runner.simulate import simulate
 

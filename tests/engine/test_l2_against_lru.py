@@ -5,8 +5,8 @@ from collections import OrderedDict
 import pytest
 
 from cubevec.engine.driver import run_program
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 from cubevec.program import format as fmt
 from walk import copies_of
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import cubevec
 from cubevec.errors import InputError
+from cubevec.importers.case_file import load_job
 from cubevec.importers.models.modules import Patterns
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import known_keys, load_job
+from cubevec.ops.settings import known_keys
 
 ODD_VALUES = [0, -1, 1, 2, 3, 7, 17, 1000, 2**31, 0.5, 1e12, float("nan"), True, None, "", "x", [1], {}]
 ODD_VALUES += ["fp32", "int4", "int8", "fp8_block", "mxfp4", "int4_g128", "tf32", "fp8_e4m3"]

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from cubevec.checking.check import check_program
 from cubevec.errors import InputError
+from cubevec.importers.case_file import load_job
 from cubevec.ops.attention import spans
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 from cubevec.reading.bundled import CONFIGS_DIR, files_in
 from cubevec.runner.simulate import simulate
 

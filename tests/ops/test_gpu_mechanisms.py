@@ -4,7 +4,7 @@ import pytest
 
 import cubevec
 from cubevec.errors import InputError
-from cubevec.ops.settings import load_job
+from cubevec.importers.case_file import load_job
 from cubevec.runner.simulate import simulate
 
 CYCLE_US = 1 / 1830

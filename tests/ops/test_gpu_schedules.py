@@ -8,8 +8,8 @@ import pytest
 
 from cubevec.engine.driver import run_program
 from cubevec.errors import BufferOverflowError, InputError
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 
 GPUS = ["h100-sxm", "h200-sxm", "a100-sxm", "b200", "rtx-5090", "rtx-pro-6000", "metax-c500", "metax-c550"]
 

@@ -7,7 +7,7 @@ from command_line import cubevec
 from cubevec.api.check import check
 from cubevec.api.run import run
 from cubevec.errors import InputError
-from cubevec.ops.settings import load_job
+from cubevec.importers.case_file import load_job
 from cubevec.studies.measures import MEASURES
 
 N, K = 1024, 2048

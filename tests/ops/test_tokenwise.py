@@ -4,8 +4,8 @@ import pytest
 
 from cubevec.checking.check import check_program
 from cubevec.errors import InputError
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 from cubevec.runner.simulate import simulate
 
 CHIPS = ["h100-sxm", "atlas-300i-a2"]

@@ -22,7 +22,7 @@ from cubevec.analysis.differences import Difference
 from cubevec.analysis.result import RunResult, Stage
 from cubevec.analysis.verdict import verdict
 from cubevec.api.load_result import load_result
-from cubevec.ops.settings import load_job
+from cubevec.importers.case_file import load_job
 from cubevec.report import colours
 from cubevec.report.block_map import draw_block_map
 from cubevec.report.case_file import case_file, self_contained

@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from cubevec.errors import CubevecError, InputError
-from cubevec.ops.settings import load_job
+from cubevec.importers.case_file import load_job
 from cubevec.runner.pools.setup import Setup, prepare_worker
 from cubevec.runner.store import Store, job_key
 from cubevec.runner.workers import Workers

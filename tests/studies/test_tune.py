@@ -8,8 +8,8 @@ from command_line import cubevec
 from cubevec import InputError, run, tune
 from cubevec.analysis.lower_bound import lower_bound_ps
 from cubevec.engine.driver import run_program
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 from cubevec.studies.tune import trial
 from cubevec.studies.tune.search import best_job
 from random_cases import random_job

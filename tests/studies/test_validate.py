@@ -7,8 +7,8 @@ from cubevec.analysis import validation
 from cubevec.api.run import run
 from cubevec.api.validate import validate
 from cubevec.hardware.chip_file import load_chip
+from cubevec.importers.case_file import load_job
 from cubevec.importers.tables.entries import load_entries
-from cubevec.ops.settings import load_job
 from cubevec.studies.measured.estimates import Estimate
 from cubevec.studies.measured.sampling import is_held_back, split_by_shape, stratified, stratum
 from cubevec.studies.measured.scores import errors, ranking, roofline_errors

@@ -4,7 +4,7 @@ from typing import Any
 
 from cubevec.checking.check import CheckResult, Progress
 from cubevec.hardware.chip_file import ChipSource
-from cubevec.ops.settings import CaseSource, load_job
+from cubevec.importers.case_file import CaseSource, load_job
 from cubevec.studies.check import check_job
 
 

@@ -8,7 +8,8 @@ from typing import Any, Self
 from cubevec.analysis.result import RunResult
 from cubevec.api.run import RunReport
 from cubevec.hardware.chip_file import ChipSource
-from cubevec.ops.settings import CaseSource, Job
+from cubevec.importers.case_file import CaseSource
+from cubevec.ops.settings import Job
 from cubevec.runner.simulate import simulate
 from cubevec.runner.workers import Progress
 from cubevec.studies.compare import Comparison, compare_results, distinct_names, variant_job, variants

@@ -7,7 +7,7 @@ from typing import Any
 from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
-from cubevec.ops.settings import CaseSource, load_job
+from cubevec.importers.case_file import CaseSource, load_job
 from cubevec.report.document import Section
 from cubevec.report.explain_report import advice, explain_sections
 from cubevec.report.files import write_file

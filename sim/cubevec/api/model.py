@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.case_file import flatten
 from cubevec.importers.models.job import resolve_model
-from cubevec.ops.settings import flatten
 from cubevec.report.document import Plot
 from cubevec.report.model_report import model_summary, write_model_report
 from cubevec.runner.workers import Progress, Workers
@@ -62,7 +62,7 @@ def model(
     `settings` are the step's keys (`batch`, `q_len`, `kv_len`, `output_len`, `tp`, `dp`, `ep`, ...), number
     formats (`w_dtype="w4a8"`), schedule keys and `chip.KEY`s. With `out`, the report's files go to that folder.
     """
-    job = resolve_model(flatten({"chip": chip, **settings}, "") | {"model": config})
+    job = resolve_model(flatten({"chip": chip, **settings}) | {"model": config})
     if workers is None and job.step.tokens < _TOKENS_WORTH_WORKERS:
         workers = 1
     with Workers(workers, store=False) as pool:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
-from cubevec.ops.settings import CaseSource, Job, load_job
+from cubevec.importers.case_file import CaseSource, load_job
+from cubevec.ops.settings import Job
 from cubevec.runner.record import Cores, Window
 from cubevec.runner.simulate import Simulation, simulate
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cubevec.errors import InputError, suggestion
 from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.case_file import flatten
 from cubevec.importers.study_file import Section, StudyFile, StudySource, load_study, spelled
-from cubevec.ops.settings import flatten
 from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.grid.plan import Overrides
 from cubevec.studies.grid.result import StudyResult
@@ -118,5 +118,5 @@ def overrides_of(
     chip: ChipSource | None, settings: Mapping[str, Any], vary: Mapping[str, Any] | None
 ) -> Overrides:
     """The arguments that change a study."""
-    fixed = flatten(settings, "") | ({} if chip is None else {"chip": chip})
+    fixed = flatten(settings) | ({} if chip is None else {"chip": chip})
     return Overrides(fixed, spelled(vary or {}, "--vary"))

@@ -8,8 +8,8 @@ from typing import Any
 from cubevec.api.study import StudyReport, chosen_sections, overrides_of
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
+from cubevec.importers.case_file import CASES_DIR, CaseSource
 from cubevec.importers.study_file import STUDIES_DIR, Section, Study, StudyFile, is_study, load_study
-from cubevec.ops.settings import CASES_DIR, CaseSource
 from cubevec.reading.bundled import files_in, find_file
 from cubevec.reading.schema import parse
 from cubevec.reading.yaml_reader import read_yaml

@@ -10,7 +10,8 @@ import yaml
 from cubevec.analysis.validation import kernel_kind, validation_note
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
-from cubevec.ops.settings import CaseSource, Job, anchored, flatten, load_job, read_settings
+from cubevec.importers.case_file import CaseSource, anchored, flatten, load_job, read_settings
+from cubevec.ops.settings import Job
 from cubevec.reading.ranges import parse_values
 from cubevec.reading.schema import canonical
 from cubevec.report.document import Section
@@ -146,8 +147,8 @@ def _jobs(
     if sizes is None:
         return {None: load_job(case, overrides)}
     listed = parse_values(sizes, "--batch-sizes")
-    key = batch_key(read_settings(case) | flatten(overrides, ""))
-    jobs = [load_job(case, flatten(overrides, "") | {key: size}) for size in listed]
+    key = batch_key(read_settings(case) | flatten(overrides))
+    jobs = [load_job(case, flatten(overrides) | {key: size}) for size in listed]
     return {getattr(job.case, key): job for job in jobs}
 
 

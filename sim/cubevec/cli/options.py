@@ -29,6 +29,6 @@ OutOption = Annotated[
 
 def overrides(chip: str | None, assignments: list[str] | None) -> dict[str, Any]:
     """`--set` and `--chip` as settings."""
-    from cubevec.ops.settings import parse_assignments
+    from cubevec.importers.case_file import parse_assignments
 
     return parse_assignments(assignments or ()) | ({"chip": chip} if chip else {})

@@ -25,7 +25,7 @@ SeedOption = Annotated[int, typer.Option("--seed", help="Picks the sample and th
 def row_overrides(assignments: list[str] | None, reserved: Iterable[str]) -> dict[str, Any]:
     """`--set` as keyword arguments, none of which may be one of the function's own."""
     from cubevec.errors import InputError
-    from cubevec.ops.settings import parse_assignments
+    from cubevec.importers.case_file import parse_assignments
 
     settings = parse_assignments(assignments or ())
     for key in settings.keys() & set(reserved):
@@ -35,7 +35,7 @@ def row_overrides(assignments: list[str] | None, reserved: Iterable[str]) -> dic
 
 def row_filter(assignments: list[str] | None) -> dict[str, Any]:
     """`--where` as a mapping."""
-    from cubevec.ops.settings import parse_assignments
+    from cubevec.importers.case_file import parse_assignments
 
     return parse_assignments(assignments or (), "--where")
 

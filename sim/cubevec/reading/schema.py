@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from cubevec.errors import InputError, suggestion
+from cubevec.errors import InputError, UnknownKeyError, suggestion
 from cubevec.reading.limits import MAX_DIMENSION
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,_' \xa0\u202f]\d{3})+(\.\d*)?")
@@ -100,7 +100,9 @@ def parse(model: type[ModelT], data: Any, source: str) -> ModelT:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise InputError("\n".join(_describe(fault, source) for fault in error.errors())) from None
+        causes = [fault.get("ctx", {}).get("error") for fault in error.errors()]
+        kind = UnknownKeyError if any(isinstance(one, _UnknownKeysError) for one in causes) else InputError
+        raise kind("\n".join(_describe(fault, source) for fault in error.errors())) from None
 
 
 def _describe(fault: ErrorDetails, source: str) -> str:

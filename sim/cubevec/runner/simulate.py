@@ -8,7 +8,7 @@ from cubevec.analysis.result import RunResult
 from cubevec.analysis.summary import summarise
 from cubevec.engine.driver import run_program
 from cubevec.engine.results import Recording, Run
-from cubevec.errors import InputError
+from cubevec.errors import errors_from
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.catalog import Lowered, lower
 from cubevec.ops.collectives.contenders import contenders
@@ -38,12 +38,10 @@ class Simulation:
 
 def simulate(job: Job, engine: str = "auto", suggest_fit: bool = True) -> Simulation:
     """Lower, run and summarise a job. Of a collective's close contenders, the fastest is kept."""
-    try:
+    with errors_from(job.source):
         job, fp8_upcast = _with_upcast_settled(job)
         lowered = [lower(case, job.chip, suggest_fit) for case in contenders(job.case, job.chip)]
         job, run, schedule = run_fastest(job, lowered, engine)
-    except InputError as error:
-        raise job.named_in(error) from None
     return Simulation(job, engine, run, replace(summarise(job, run, schedule), fp8_upcast=fp8_upcast))
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from cubevec.arithmetic import ceil_div
 from cubevec.checking.check import CheckResult, Progress, check_program, why_not_compared
-from cubevec.errors import InputError
+from cubevec.errors import InputError, LimitError, errors_from
 from cubevec.ops.case import Case
 from cubevec.ops.catalog import lower
 from cubevec.ops.matmul.weights import settle_upcast
@@ -23,16 +23,14 @@ def check_job(job: Job, seed: int = 0, progress: Progress | None = None) -> Chec
     """Lower a job and execute its Program."""
     if isinstance(seed, bool) or not isinstance(seed, int) or seed < 0:
         raise InputError(f"seed: must be a whole number, 0 or more, not {seed!r}")
-    try:
+    with errors_from(job.source):
         program, schedule = lower(job.case, job.chip)
         if excess := _excess(job.case, program):
-            raise InputError(f"too large to execute with NumPy: {excess}; {_smaller(job)}")
+            raise LimitError(f"too large to execute with NumPy: {excess}; {_smaller(job)}")
         case, fp8_upcast = settle_upcast(job.case, job.chip)
         if case is not job.case:
             program, schedule = lower(case, job.chip)
         findings = check_program(case, program, seed, progress)
-    except InputError as error:
-        raise job.named_in(error) from None
     return CheckResult(
         **vars(findings),
         title=case.title(),

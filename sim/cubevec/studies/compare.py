@@ -9,8 +9,9 @@ from typing import Any
 
 from cubevec.analysis.differences import Difference, difference, setting_text
 from cubevec.analysis.result import RunResult
-from cubevec.errors import InputError
-from cubevec.ops.settings import CaseSource, Job, flatten, load_job
+from cubevec.errors import InputError, errors_from
+from cubevec.importers.case_file import CaseSource, flatten, load_job
+from cubevec.ops.settings import Job
 from cubevec.reading.ranges import parse_values
 
 SCHEMA_VERSION = 1
@@ -49,10 +50,8 @@ def variant_job(
 ) -> Job:
     """One variant of a case, named after what sets it apart. `alone`: there is no other case."""
     label = ", ".join(f"{_short_key(key, variant)}={setting_text(value)}" for key, value in variant.items())
-    try:
-        job = load_job(case, flatten(settings, "") | dict(variant))
-    except InputError as error:
-        raise (InputError(f"with {label}: {error}") if label else error) from None
+    with errors_from(f"with {label}" if label else ""):
+        job = load_job(case, flatten(settings) | dict(variant))
     own = "" if alone else job.case.name or job.case.title()
     named = job.case.model_copy(update={"name": " ".join(filter(None, (own, label)))})
     source = f"{job.source} with {label}".strip() if label else job.source

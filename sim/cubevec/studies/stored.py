@@ -8,7 +8,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from cubevec.analysis.result import SCHEMA_VERSION, RunResult
 from cubevec.errors import InputError
-from cubevec.ops.settings import CASES_DIR
+from cubevec.importers.case_file import CASES_DIR
 from cubevec.reading.bundled import files_in, find_bundled
 from cubevec.reading.text import read_text
 from cubevec.studies.compare import Comparison

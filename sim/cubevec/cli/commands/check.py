@@ -16,7 +16,7 @@ def command(
 ) -> None:
     """Execute a schedule on real numbers, and look for races. Exits 1 on a fault."""
     from cubevec.cli.progress import progress_bar
-    from cubevec.ops.settings import load_job
+    from cubevec.importers.case_file import load_job
     from cubevec.report.check_text import check_text
     from cubevec.report.json_text import json_text
     from cubevec.studies.check import check_job

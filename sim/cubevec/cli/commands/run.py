@@ -36,7 +36,7 @@ def command(
     """Simulate one case: its time, where that goes, and what bounds it."""
     from rich.console import Console
 
-    from cubevec.ops.settings import load_job
+    from cubevec.importers.case_file import load_job
     from cubevec.report.json_text import json_text
     from cubevec.report.run_tables import run_heading, run_sections
     from cubevec.report.terminal import render_report

@@ -72,7 +72,7 @@ def command(
 ) -> None:
     """Run a case over a grid of case, schedule or chip keys."""
     from cubevec.api.sweep import sweep
-    from cubevec.ops.settings import parse_assignments
+    from cubevec.importers.case_file import parse_assignments
 
     check_output(out, table_format, plot_format, json)
     with progress_bar("simulating") as progress:

@@ -6,16 +6,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cubevec.errors import InputError, suggestion
+from cubevec.errors import InputError, LimitError, UnknownKeyError, errors_from, suggestion
 from cubevec.hardware.chip import Chip
-from cubevec.hardware.chip_file import load_chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.importers.models.description import Model
 from cubevec.importers.models.load import load_model
 from cubevec.importers.models.overrides import is_override_key
 from cubevec.importers.models.shards import shard
 from cubevec.importers.models.step import Step
-from cubevec.ops.settings import from_source
+from cubevec.ops.settings import resolve_chip
 from cubevec.reading.limits import MAX_CACHE_BYTES
 from cubevec.reading.schema import parse
 
@@ -65,15 +64,13 @@ def check_model_keys(keys: Iterable[str]) -> None:
         f"unknown key '{key}' for a model: {suggestion(key, known)}" for key in keys if not is_model_key(key)
     ]
     if faults:
-        raise InputError("\n".join(faults))
+        raise UnknownKeyError("\n".join(faults))
 
 
 def resolve_model(settings: Mapping[str, Any], source: str = "") -> ModelJob:
     """Check a model's flat settings. Every fault starts with `source`."""
-    try:
+    with errors_from(source):
         return _resolve(dict(settings), source)
-    except InputError as error:
-        raise from_source(error, source) from None
 
 
 def _resolve(settings: dict[str, Any], source: str) -> ModelJob:
@@ -81,20 +78,13 @@ def _resolve(settings: dict[str, Any], source: str) -> ModelJob:
     check_model_keys([key for key in stated if (key, stated[key]) != ("op", "model")])
     if not isinstance(stated.get("model"), str | os.PathLike):
         raise InputError("model: must name a config.json, its folder or a bundled model")
-    if "chip" not in stated:
-        raise InputError("chip: is missing; add it or pass --chip (`cubevec chips` lists the bundled ones)")
     own = {key: value for key, value in stated.items() if key in Step.model_fields}
     for_ops = {key: value for key, value in stated.items() if key in Schedule.model_fields and key not in own}
-    changes = {key.removeprefix("chip."): value for key, value in settings.items() if key.startswith("chip.")}
-    step, schedule, chip = (
-        parse(Step, own, ""),
-        parse(Schedule, for_ops, ""),
-        load_chip(stated["chip"], changes),
-    )
+    step, schedule, chip = parse(Step, own, ""), parse(Schedule, for_ops, ""), resolve_chip(settings)
     model = load_model(stated["model"], {key: value for key, value in stated.items() if is_override_key(key)})
     part = shard(model, step)
     if (cache_bytes := step.sequences * part.kv_cache_bytes(step.final_kv_len)) > MAX_CACHE_BYTES:
-        raise InputError(
+        raise LimitError(
             f"batch x kv_len: each chip would hold {cache_bytes >> 30:,} GiB of KV cache, above the limit of "
             f"{MAX_CACHE_BYTES >> 30:,}; lower them, or raise dp"
         )

@@ -10,12 +10,13 @@ from typing import Any
 from cubevec.errors import InputError, suggestion
 from cubevec.hardware.chip_file import ChipSource, load_chip
 from cubevec.hardware.schedule import Schedule
+from cubevec.importers.case_file import anchored, flatten
 from cubevec.importers.models.job import is_model, is_model_key
 from cubevec.importers.tables.read import read_table
 from cubevec.importers.tables.sheet import column_key
 from cubevec.importers.tables.table import PIPES, Row, Table
 from cubevec.ops.case import CASE_TYPES
-from cubevec.ops.settings import Settings, anchored, flatten, known_keys
+from cubevec.ops.settings import Settings, known_keys
 from cubevec.reading.bundled import WORKLOADS_DIR, find_file, squeezed
 from cubevec.reading.schema import canonical
 
@@ -76,7 +77,7 @@ def load_entries(
 
     `chip` is the chip of the rows that name none. Where all of a table's rows name one, it replaces theirs.
     """
-    changes = flatten(overrides or {}, "")
+    changes = flatten(overrides or {})
     _check_keys(changes)
     names = (source if isinstance(source, str) else Path(source) for source in sources)
     tables = [read_table(find_file(name, bundled_tables(), "table")) for name in names]

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cubevec.errors import InputError, suggestion
+from cubevec.errors import InputError, LimitError, suggestion
+from cubevec.importers.case_file import anchored, flatten, read_settings
 from cubevec.importers.study_file import Section, StudyFile, spelled
-from cubevec.ops.settings import Settings, anchored, flatten, read_settings
+from cubevec.ops.settings import Settings
 from cubevec.reading.expression import is_number
 from cubevec.reading.limits import MAX_SWEEP_POINTS
 from cubevec.reading.ranges import parse_values
@@ -115,7 +116,7 @@ class Grid:
         counts = {key: len(each) or 1 for key, each in values.items() if key not in self.fixed}
         joined = [max((counts.pop(key, 1) for key in group), default=1) for group in groups]
         if (points := math.prod([*joined, *counts.values(), len(self.members)])) > MAX_SWEEP_POINTS:
-            raise InputError(
+            raise LimitError(
                 f"{self.at('vary')}: {points:,} points are more than the limit of "
                 f"{MAX_SWEEP_POINTS:,}; take fewer values, or move axes together"
             )

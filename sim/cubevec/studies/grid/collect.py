@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, UnknownKeyError, errors_from
 from cubevec.hardware.schedule import Schedule
 from cubevec.reading.expression import is_number, parse_expression
 from cubevec.runner.workers import WORKER_DIED, Progress, Workers
@@ -13,7 +13,6 @@ from cubevec.studies.grid.evaluate import Task, Values, chip_values, evaluate, f
 from cubevec.studies.grid.plan import Plan
 from cubevec.studies.grid.rows import Row, Rows
 
-_MISSPELT = re.compile(r"unknown key '[^']*'( for a model)?:")
 _NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))
 _SUMMED = re.compile(r"time_us|cycles|flops|instructions|(hbm|l2)_\w+_bytes|\w*energy\w*_[mun]?j")
 _IN_SUITE_TABLE = re.compile(rf"{_SUMMED.pattern}|tflops|area_mm2|validation|suite\.[^.]*\.time_us")
@@ -77,9 +76,10 @@ class Collector:
         self._unused_overrides -= settings.keys() | {"case"}
         try:
             job = resolve_point(settings)
+        except UnknownKeyError:
+            with errors_from(plan.grid.at()):
+                raise
         except InputError as error:
-            if _MISSPELT.search(str(error)):
-                raise InputError(f"{plan.grid.at()}: {error}".removeprefix(": ")) from None
             self._record(point, member, failed(error), {})
             return None
         stated = flat(settings) | chip_values(job.chip, self._with_chip_keys)

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, errors_from
 from cubevec.importers.study_file import Section, StudyFile, TableSpec
 from cubevec.reading.expression import parse_expression, same
 from cubevec.runner.workers import Progress, Workers
@@ -70,7 +70,8 @@ def _check_some_ran(plans: Sequence[Plan], collector: Collector, lenient: bool) 
     dead = [plan for plan in plans if not any(row.ran for row in collector.rows[plan.name].all)]
     if dead and (not lenient or len(dead) == len(plans)):
         reason = collector.rows[dead[0].name].all[0]["failure"]
-        raise InputError(f"{dead[0].grid.at()}: no point could run. The first: {reason}".removeprefix(": "))
+        with errors_from(dead[0].grid.at()):
+            raise InputError(f"no point could run. The first: {reason}")
 
 
 def _finished_rows(plan: Plan, rows: Rows) -> list[Row]:
@@ -80,10 +81,8 @@ def _finished_rows(plan: Plan, rows: Rows) -> list[Row]:
             if all(same(row[column], wanted) for column, wanted in picks.items()):
                 row.values |= {f"published.{name}": value for name, value in values.items()}
     for column, text in plan.metrics.items():
-        try:
+        with errors_from(plan.grid.at("metrics")):
             rows.derive(column, text)
-        except InputError as error:
-            raise InputError(f"{plan.grid.at('metrics')}: {error}") from None
     kept = [row for row in rows.all if not row.ran or row.meets(plan.section.where)]
     if plan.objectives:
         mark_front(kept, plan.objectives, plan.grid.at("pareto"))

@@ -7,7 +7,7 @@ from typing import Any
 
 from cubevec.errors import InputError
 from cubevec.hardware.schedule import Schedule
-from cubevec.ops.settings import flatten
+from cubevec.importers.case_file import flatten
 from cubevec.reading.limits import MAX_SWEEP_POINTS, MAX_YAML_BYTES
 from cubevec.reading.ranges import parse_values
 from cubevec.reading.schema import parse

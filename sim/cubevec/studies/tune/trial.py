@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
 from cubevec.analysis.lower_bound import lower_bound_ps
-from cubevec.errors import InputError
+from cubevec.errors import InputError, errors_from
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.catalog import lower
 from cubevec.ops.collectives.contenders import contenders
@@ -53,10 +53,8 @@ def with_upcast_settled(job: Job) -> Job:
 
 def default_schedule(job: Job) -> Point:
     """The schedule that `run` would use."""
-    try:
+    with errors_from(job.source):
         return lower(job.case, job.chip).schedule.stated()
-    except InputError as error:
-        raise job.named_in(error) from None
 
 
 def run_trial(trial: Trial) -> Outcome:
