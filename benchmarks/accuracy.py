@@ -16,7 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cubevec.analysis.validation import RECORD_FILE
+from cubevec.analysis.trust import RECORD_FILE
 from cubevec.hardware.chip_file import load_chip
 from cubevec.hardware.chip_text import ChipText
 from cubevec.importers.tables.entries import MEASUREMENTS_DIR, bundled_tables, load_entries

@@ -1,4 +1,3 @@
-from .analysis.differences import Difference as Difference
 from .analysis.result import RunResult as RunResult
 from .analysis.result import Stage as Stage
 from .api.calibrate import calibrate as calibrate
@@ -29,6 +28,7 @@ from .errors import DeadlockError as DeadlockError
 from .errors import InputError as InputError
 from .number_formats.format_table import FormatTable as FormatTable
 from .plugin_loader import load_plugin as load_plugin
+from .studies.differences import Difference as Difference
 from .studies.grid.result import SectionResult as SectionResult
 from .studies.measured.calibrate import CalibrateResult as CalibrateResult
 from .studies.measured.predict import PredictResult as PredictResult

@@ -18,7 +18,6 @@ import cubevec as cv
 from command_line import cubevec
 from cubevec.analysis import words
 from cubevec.analysis.activity import activity
-from cubevec.analysis.differences import Difference
 from cubevec.analysis.result import RunResult, Stage
 from cubevec.analysis.verdict import verdict
 from cubevec.api.load_result import load_result
@@ -30,6 +29,7 @@ from cubevec.report.run_files import RunFiles
 from cubevec.report.style import figure_bytes, new_figure
 from cubevec.runner.record import record
 from cubevec.runner.simulate import simulate
+from cubevec.studies.differences import Difference
 
 SMALL = {"chip": "ascend-910b1", "m": 256, "n": 1024, "k": 1024, "tile_m": 128, "tile_n": 128, "tile_k": 256}
 PLOTS = ["timeline", "utilization", "blocks", "waits", "stalls", "memory", "roofline"]

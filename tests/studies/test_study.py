@@ -12,7 +12,7 @@ from cubevec.errors import InputError
 from cubevec.importers.study_file import STUDIES_DIR, load_study
 from cubevec.reading.bundled import files_in
 from cubevec.studies.grid.names import check_names_can_exist
-from cubevec.studies.grid.plan import Overrides, Plan
+from cubevec.studies.grid.plan import SectionPlan, StudyOverrides
 from cubevec.studies.measures import MEASURES
 
 BASE = {"chip": "ascend-910b1", "m": 16, "n": 256, "k": 256}
@@ -179,7 +179,7 @@ def test_bundled_studies_and_the_manuals_example_are_well_formed(tmp_path):
     )
     for file in map(load_study, [tmp_path / "example.yaml", *files_in(STUDIES_DIR)]):
         for name, section in file.study.all_sections().items():
-            assert Plan(file, name, section, Overrides()).grid.size > 0
+            assert SectionPlan(file, name, section, StudyOverrides()).grid.size > 0
     listed = cubevec("study", "--json").json()["studies"]
     assert [entry["name"] for entry in listed] == list(files_in(STUDIES_DIR))
 
@@ -187,7 +187,7 @@ def test_bundled_studies_and_the_manuals_example_are_well_formed(tmp_path):
 @pytest.mark.parametrize("name", files_in(STUDIES_DIR))
 def test_bundled_studies_use_only_names_that_can_exist(name):
     file = load_study(name)
-    plans = [Plan(file, *section, Overrides()) for section in file.study.all_sections().items()]
+    plans = [SectionPlan(file, *section, StudyOverrides()) for section in file.study.all_sections().items()]
     names = {name: key for plan in plans for name, key in plan.names.items()}
     check_names_can_exist(names, plans, False)
     with pytest.raises(InputError, match="did you mean 'time_us'"):

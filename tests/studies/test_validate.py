@@ -3,13 +3,13 @@ import json
 import pytest
 
 from command_line import cubevec
-from cubevec.analysis import validation
+from cubevec.analysis import trust
 from cubevec.api.run import run
 from cubevec.api.validate import validate
 from cubevec.hardware.chip_file import load_chip
 from cubevec.importers.case_file import load_job
 from cubevec.importers.tables.entries import load_entries
-from cubevec.studies.measured.estimates import Estimate
+from cubevec.studies.measured.estimates import RowEstimate
 from cubevec.studies.measured.sampling import is_held_back, split_by_shape, stratified, stratum
 from cubevec.studies.measured.scores import errors, ranking, roofline_errors
 
@@ -30,7 +30,9 @@ def test_regret_and_rank_correlation(tmp_path):
     rows = ["1,16,10", "1,32,12", "1,64,20", "2,16,5", "2,32,6", "3,16,1", "3,16,9"]
     entries = entries_of(tmp_path, "\n".join(["m,tile_m,time_us", *rows]))
     predicted = [2, 1, 3, 7, 7, 1, 1]  # the first two swapped; a tie; one schedule twice
-    found = ranking([(entry, Estimate(time_us=time)) for entry, time in zip(entries, predicted, strict=True)])
+    found = ranking(
+        [(entry, RowEstimate(time_us=time)) for entry, time in zip(entries, predicted, strict=True)]
+    )
     assert (found.shapes, found.mean_regret, found.worst_regret, found.rank_correlation) == (
         2,
         0.15,
@@ -43,7 +45,7 @@ def test_the_roofline_fits_times_that_follow_one(tmp_path):
     work = [(cube_us, size) for cube_us in (1, 10, 300) for size in (1e5, 1e7, 1e9)]
     times = [f"1,{4 + max(1.3 * cube_us, size / 2e6)}" for cube_us, size in work]
     entries = entries_of(tmp_path, "\n".join(["m,time_us", *times]))
-    estimates = [Estimate(useful_cube_us=cube_us, tensor_bytes=size) for cube_us, size in work]
+    estimates = [RowEstimate(useful_cube_us=cube_us, tensor_bytes=size) for cube_us, size in work]
     assert roofline_errors(list(zip(entries, estimates, strict=True))).mean < 0.001
 
 
@@ -99,12 +101,10 @@ def test_whole_shapes_are_held_back_and_samples_cover_every_stratum():
 def test_the_note_says_what_stands_behind_a_result(monkeypatch):
     def note(chip, **changes):
         job = load_job({"chip": chip, "m": 1, "n": 1, "k": 64}, changes)
-        return validation.validation_note(
-            job.chip, validation.kernel_kind(job.case, job.case.schedule.stated())
-        )
+        return trust.trust_in(job.chip, trust.kernel_kind(job.case, job.case.schedule.stated())).sentence()
 
     checked = {"chip": CHIP, "kind": "bf16/fp16 matmul", "rows": 40, "mean_error": 0.07}
-    monkeypatch.setattr(validation, "_record", lambda: [checked])
+    monkeypatch.setattr(trust, "_record", lambda: [checked])
     stock = f"Validated: bf16/fp16 matmul on {CHIP} is 7.0% off on average over 40 measured rows."
     assert note(CHIP) == note(load_chip(CHIP), a_dtype="fp16", w_dtype="fp16") == stock
     assert note("ascend-910b4").startswith("Not validated") and f"On {CHIP} it is 7.0%" in note(

@@ -6,6 +6,8 @@ A field that is added needs a default, so that stored results still load.
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from cubevec.analysis.trust import Trust
+
 SCHEMA_VERSION = 1
 
 
@@ -67,6 +69,7 @@ class RunResult(Figures):
     case: dict[str, Any]
     """Settings that, with `schedule`, repeat the run."""
     validation: str = ""
+    trust: Trust | None = None
     fp8_upcast: dict[str, Any] | None = None
     clock_mhz: float | None = None
     energy_uj: float | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from cubevec.analysis.energy import energy_figures
 from cubevec.analysis.pipes import PipeGroups
 from cubevec.analysis.result import RunResult, Stage
-from cubevec.analysis.validation import kernel_kind, validation_note
+from cubevec.analysis.trust import kernel_kind, trust_in
 from cubevec.analysis.verdict import verdict
 from cubevec.engine.results import Run, StageRun
 from cubevec.hardware.chip import Chip
@@ -36,6 +36,7 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
         )
         for launches, counters in pairs
     )
+    trust = trust_in(job.chip, kernel_kind(job.case, stated))
     return RunResult(
         name=job.case.name,
         title=job.case.title(),
@@ -48,7 +49,8 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
         tensor_bytes={tensor.name: tensor.stored_bytes for tensor in program.tensors},
         workspace_bytes=sum(tensor.stored_bytes for tensor in program.tensors if tensor.temporary),
         schedule=stated,
-        validation=validation_note(job.chip, kernel_kind(job.case, stated)),
+        validation=trust.sentence(),
+        trust=trust,
         case=job.written_out(),
         clock_mhz=job.chip.clock_mhz,
         **energy_figures(run, job.chip),

@@ -63,4 +63,4 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     """`1 core`, `2 cores`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

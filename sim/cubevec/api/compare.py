@@ -13,7 +13,7 @@ from cubevec.ops.settings import Job
 from cubevec.runner.simulate import simulate
 from cubevec.runner.workers import Progress
 from cubevec.studies.compare import Comparison, compare_results, distinct_names, variant_job, variants
-from cubevec.studies.stored import holds_a_run, read_run
+from cubevec.studies.result_files import holds_a_run, read_run
 
 
 class ComparisonReport(Comparison):

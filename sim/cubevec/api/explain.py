@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from cubevec.analysis.validation import kernel_kind, validation_note
+from cubevec.analysis.trust import kernel_kind, trust_in
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.case_file import CaseSource, load_job
@@ -89,7 +89,7 @@ def explain(
         bound=base.bound,
         verdict=base.verdict,
         advice=advice(hardware, schedules),
-        validation=validation_note(job.chip, kernel_kind(job.case, base.schedule)),
+        validation=trust_in(job.chip, kernel_kind(job.case, base.schedule)).sentence(),
         hardware=tuple(hardware),
         schedules=tuple(schedules),
         no_effect=tuple(change.change for change in (*hardware, *schedules) if change.does_nothing),

@@ -5,7 +5,7 @@ from pathlib import Path
 from cubevec.analysis.result import RunResult
 from cubevec.api.compare import ComparisonReport
 from cubevec.api.run import RunReport
-from cubevec.studies.stored import read_stored
+from cubevec.studies.result_files import read_stored
 
 
 def load_result(path: str | Path) -> RunReport | ComparisonReport:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 from cubevec.errors import InputError, suggestion
 from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.case_file import flatten
-from cubevec.importers.study_file import Section, StudyFile, StudySource, load_study, spelled
+from cubevec.importers.study_file import SectionSpec, StudyFile, StudySource, load_study, spelled
 from cubevec.runner.workers import Progress, Workers
-from cubevec.studies.grid.plan import Overrides
+from cubevec.studies.grid.plan import StudyOverrides
 from cubevec.studies.grid.result import StudyResult
 from cubevec.studies.grid.run import run_study
 
@@ -105,7 +105,7 @@ def study(
     return StudyReport._of(result, out)
 
 
-def chosen_sections(file: StudyFile, names: str | Iterable[str]) -> dict[str, Section]:
+def chosen_sections(file: StudyFile, names: str | Iterable[str]) -> dict[str, SectionSpec]:
     """Those named, or else all."""
     sections, wanted = file.study.all_sections(), [names] if isinstance(names, str) else list(names)
     for name in wanted:
@@ -116,7 +116,7 @@ def chosen_sections(file: StudyFile, names: str | Iterable[str]) -> dict[str, Se
 
 def overrides_of(
     chip: ChipSource | None, settings: Mapping[str, Any], vary: Mapping[str, Any] | None
-) -> Overrides:
+) -> StudyOverrides:
     """The arguments that change a study."""
     fixed = flatten(settings) | ({} if chip is None else {"chip": chip})
-    return Overrides(fixed, spelled(vary or {}, "--vary"))
+    return StudyOverrides(fixed, spelled(vary or {}, "--vary"))

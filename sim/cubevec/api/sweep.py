@@ -9,7 +9,7 @@ from cubevec.api.study import StudyReport, chosen_sections, overrides_of
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.case_file import CASES_DIR, CaseSource
-from cubevec.importers.study_file import STUDIES_DIR, Section, Study, StudyFile, is_study, load_study
+from cubevec.importers.study_file import STUDIES_DIR, SectionSpec, Study, StudyFile, is_study, load_study
 from cubevec.reading.bundled import files_in, find_file
 from cubevec.reading.schema import parse
 from cubevec.reading.yaml_reader import read_yaml
@@ -55,7 +55,7 @@ def sweep(
         "where": where,
         "tune": tune,
     }
-    extra = parse(Section, {key: value for key, value in options.items() if value}, "")
+    extra = parse(SectionSpec, {key: value for key, value in options.items() if value}, "")
     if extra.suite and case is not None and file.path is None:
         raise InputError("--suite takes the place of CASE; give every case with --suite")
     if file.path is None and not (
@@ -89,7 +89,7 @@ def _members(suite: Mapping[str | Path, float]) -> dict[str, dict[str, Any]]:
     return members
 
 
-def _amended(section: Section, extra: Section) -> Section:
+def _amended(section: SectionSpec, extra: SectionSpec) -> SectionSpec:
     """Lists grow, and anything else is replaced."""
     changes = {key: getattr(extra, key) for key in extra.model_fields_set}
     changes |= {

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from cubevec.analysis.validation import kernel_kind, validation_note
+from cubevec.analysis.trust import kernel_kind, trust_in
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.case_file import CaseSource, anchored, flatten, load_job, read_settings
@@ -128,7 +128,7 @@ def tune(
     return TuneResult(
         **vars(tunings[0]),
         chip=first.chip.name,
-        validation=validation_note(first.chip, kernel_kind(first.case, tunings[0].best.schedule)),
+        validation=trust_in(first.chip, kernel_kind(first.case, tunings[0].best.schedule)).sentence(),
         exhaustive=exhaustive,
         batches=() if batch_sizes is None else tuple(tunings),
         emit=target.name if target else None,

@@ -11,7 +11,7 @@ _KINDS = {"cases": ("case", "run"), "studies": ("study", "study"), "models": ("m
 
 
 @dataclass(frozen=True)
-class Workload:
+class BundledWorkload:
     """A bundled case, study or model description, and the command that takes it."""
 
     name: str
@@ -26,7 +26,7 @@ class Workload:
         return asdict(self)
 
 
-def workloads(*names: str) -> list[Workload]:
+def workloads(*names: str) -> list[BundledWorkload]:
     """Everything bundled, or those named."""
     found = []
     for folder, (kind, command) in _KINDS.items():
@@ -34,7 +34,7 @@ def workloads(*names: str) -> list[Workload]:
             text = path.read_text(encoding="utf-8")
             data = parse_yaml(text, name)
             found.append(
-                Workload(name, kind, command, data.get("title") or data.get("description", ""), text)
+                BundledWorkload(name, kind, command, data.get("title") or data.get("description", ""), text)
             )
     by_name = {squeezed(workload.name): workload for workload in found}
     for name in names:

@@ -93,6 +93,6 @@ def _study() -> Schema:
                 section["properties"][key] = {"anyOf": [field, field["items"]]}
             elif key in ("metrics", "cases", "variants", "suite"):
                 section["properties"][key] = {"type": ["array", "object", "string"]}
-    schema["properties"] = schema["$defs"]["Section"]["properties"] | schema["properties"]
+    schema["properties"] = schema["$defs"]["SectionSpec"]["properties"] | schema["properties"]
     schema.pop("required", None)
     return schema

@@ -92,7 +92,7 @@ _Listed = BeforeValidator(_listed)
 Formula = Annotated[str, AfterValidator(_expression)]
 Formulas = Annotated[tuple[Formula, ...], _Listed]
 Names = Annotated[tuple[Annotated[str, AfterValidator(canonical)], ...], _Listed]
-Prose = Annotated[str, AfterValidator(_prose)]
+QuotingText = Annotated[str, AfterValidator(_prose)]
 FileStem = Annotated[str, AfterValidator(_file_stem)]
 Level = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(number)]
 NamedSettings = Annotated[dict[str, dict[str, Any]], BeforeValidator(_named_settings)]
@@ -109,7 +109,7 @@ class FigureSpec(_Part):
 
     kind: Annotated[Literal["line", "bar", "scatter", "heatmap", "map"], Word] = "line"
     title: str = ""
-    caption: Prose = ""
+    caption: QuotingText = ""
     x: Formula | None = None
     y: Formulas = ()
     y_label: str = ""
@@ -168,11 +168,11 @@ class CrossoverSpec(_Part):
     value: Level = 1
 
 
-class Section(_Part):
+class SectionSpec(_Part):
     """One grid of points."""
 
     title: str = ""
-    text: Prose = ""
+    text: QuotingText = ""
     case: str | None = None
     set: dict[str, Any] = Field(default_factory=dict)
     cases: NamedSettings = Field(default_factory=dict)
@@ -199,26 +199,26 @@ class Section(_Part):
         return self
 
 
-class Study(Section):
+class Study(SectionSpec):
     """A study file. Without `sections`, it is its own only section."""
 
     format_version: FormatVersion = 1
     description: str = ""
-    assumptions: Annotated[tuple[Prose, ...], _Listed] = ()
+    assumptions: Annotated[tuple[QuotingText, ...], _Listed] = ()
     labels: dict[Annotated[str, AfterValidator(column_name)], str] = Field(default_factory=dict)
     formats: dict[Annotated[str, AfterValidator(column_name)], Annotated[str, AfterValidator(_format)]] = (
         Field(default_factory=dict)
     )
-    sections: dict[FileStem, Section] = Field(default_factory=dict)
+    sections: dict[FileStem, SectionSpec] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _grids_are_in_sections(self) -> Self:
-        own = self.model_fields_set & (Section.model_fields.keys() - {"title", "text", *_SHARED})
+        own = self.model_fields_set & (SectionSpec.model_fields.keys() - {"title", "text", *_SHARED})
         if self.sections and own:
             raise ValueError(f"with sections, {' and '.join(sorted(own))} must stand inside one; move it")
         return self
 
-    def all_sections(self) -> dict[str, Section]:
+    def all_sections(self) -> dict[str, SectionSpec]:
         """Its sections by name, with the metrics and measures that they share."""
         if not self.sections:
             return {ONLY_SECTION: self.model_copy(update={"title": "", "text": ""})}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cubevec.report import run_plots, run_tables
 from cubevec.report.case_file import case_file
-from cubevec.report.document import Code, Links, Plot, Section
+from cubevec.report.document import Code, FileLinks, Plot, Section
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.report.page import html_page
@@ -41,7 +41,7 @@ def write_comparison(
         Section("Side by side", [Plot(plot), run_tables.side_by_side_table(runs)]),
         Section("Stalls", [Plot(run_plots.comparison_stalls_figure(runs))]),
         Section("Roofline", [Plot(run_plots.roofline_figure(runs))]),
-        *[Section("Each run's timeline, traffic and blocks", [Links(pages)])] * bool(pages),
+        *[Section("Each run's timeline, traffic and blocks", [FileLinks(pages)])] * bool(pages),
         Section("Inputs", [Code(case_file(run.case, run.schedule)) for run in runs]),
     ]
     return [

@@ -13,7 +13,7 @@ class Prose(str):
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells are shown as `str` gives them, and None as nothing."""
 
     headers: Sequence[str]
@@ -50,7 +50,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Links:
+class FileLinks:
     """Files beside the page: each a label and a relative path."""
 
     targets: Sequence[tuple[str, str]]
@@ -63,7 +63,7 @@ class Viewer:
     data: dict[str, Any]
 
 
-Part = str | Table | Plot | Code | Bullets | Links | Viewer
+Part = str | TextTable | Plot | Code | Bullets | FileLinks | Viewer
 """A `str` is a paragraph, or `Prose`."""
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cubevec.report.document import Bullets, Part, Section, Table
+from cubevec.report.document import Bullets, Part, Section, TextTable
 from cubevec.studies.explain.what_if import NOTICEABLE_SHARE, WhatIf
 
 
@@ -55,4 +55,4 @@ def _table(changes: Sequence[WhatIf]) -> list[Part]:
         ]
         for one in changes
     ]
-    return [Table(["change", "time us", "saved us", "saved"], rows)] if rows else []
+    return [TextTable(["change", "time us", "saved us", "saved"], rows)] if rows else []

@@ -8,7 +8,7 @@ from rich.text import Text
 from cubevec.number_formats.accuracy import Accuracy
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.number_formats.format_table import FormatRow, FormatTable, TensorSummary
-from cubevec.report.document import Table
+from cubevec.report.document import TextTable
 from cubevec.report.terminal import render_table
 
 
@@ -16,14 +16,14 @@ def render_formats(result: FormatTable) -> Group:
     """The formats' definitions or, where a tensor was measured, their errors."""
     if result.tensor is None:
         rows = [_definition(row) for row in result.formats]
-        table = Table(["format", "bits", "element", "largest", "block", "scale"], rows, {0, 2, 4, 5})
+        table = TextTable(["format", "bits", "element", "largest", "block", "scale"], rows, {0, 2, 4, 5})
         note = (
             "block: rows x elements along k. +zp: a zero point too. +t: an FP32 tensor scale.\n"
             "For their errors, give a .npy or .safetensors file, or --synthetic gaussian."
         )
         return Group(render_table(table), Text(note, "dim"))
     rows = [[row.name, _bits(row), *_errors(row.accuracy)] for row in result.formats if row.accuracy]
-    table = Table(["format", "bits", "SQNR dB", "largest error", "clipped", "flushed to 0"], rows, {0})
+    table = TextTable(["format", "bits", "SQNR dB", "largest error", "clipped", "flushed to 0"], rows, {0})
     return Group(_heading(result.tensor), render_table(table))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from cubevec.report.document import Bullets, Links, Plot, Section, Table
+from cubevec.report.document import Bullets, FileLinks, Plot, Section, TextTable
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
 from cubevec.studies.model.memory import GIB
@@ -45,7 +45,7 @@ def write_model_report(result: ModelResult, folder: Path, plot_format: str = "pn
     plot = figure_bytes(breakdown_plot(result), plot_format)
     cases = {f"cases/{re.sub(r'[^a-z0-9_.]+', '-', op.name)}.yaml": op for op in result.ops}
     title, verdict, sections, subtitle = model_summary(result, Plot(plot))
-    links = Links([(op.name, path) for path, op in cases.items()])
+    links = FileLinks([(op.name, path) for path, op in cases.items()])
     sections.append(Section("Cases", ["Each op as a case for cubevec run or cubevec tune.", links]))
     rows = [[asdict(op)[column] for column in _OP_COLUMNS] for op in result.ops]
     files: dict[str, str | bytes] = {
@@ -85,7 +85,7 @@ def _output_sentence(result: ModelResult) -> str:
     )
 
 
-def _headline(result: ModelResult) -> Table:
+def _headline(result: ModelResult) -> TextTable:
     def gib(size_bytes: int) -> str:
         return f"{size_bytes / GIB:,.2f}"
 
@@ -104,10 +104,10 @@ def _headline(result: ModelResult) -> Table:
     rows += [("communication", f"{result.communication_share:.0%} of the time")] * bool(
         result.communication_share
     )
-    return Table(("", ""), rows, word_columns=(0, 1))
+    return TextTable(("", ""), rows, word_columns=(0, 1))
 
 
-def _ops_table(result: ModelResult, detailed: bool) -> Table:
+def _ops_table(result: ModelResult, detailed: bool) -> TextTable:
     headers = ["op", "calls", "us a call", "ms in all", "share", "bound", "case"][: 6 + detailed]
     rows = [
         [
@@ -122,10 +122,10 @@ def _ops_table(result: ModelResult, detailed: bool) -> Table:
         for op in result.ops
     ]
     note = f"{sum(op.count for op in result.ops):,} calls from {result.simulated_ops} simulations."
-    return Table(headers, [row[: len(headers)] for row in rows], word_columns=(0, 5, 6), note=note)
+    return TextTable(headers, [row[: len(headers)] for row in rows], word_columns=(0, 5, 6), note=note)
 
 
-def _layers_table(layers: Sequence[ModelLayer]) -> Table:
+def _layers_table(layers: Sequence[ModelLayer]) -> TextTable:
     alike: dict[tuple[str, ...], list[ModelLayer]] = defaultdict(list)
     for layer in layers:
         alike[layer.ops].append(layer)
@@ -133,7 +133,7 @@ def _layers_table(layers: Sequence[ModelLayer]) -> Table:
         [_numbers([layer.index for layer in group]), len(group), f"{group[0].time_us:,.1f}", group[0].bound]
         for group in alike.values()
     ]
-    return Table(("layers", "count", "us each", "bound"), rows, word_columns=(0, 3))
+    return TextTable(("layers", "count", "us each", "bound"), rows, word_columns=(0, 3))
 
 
 def _numbers(numbers: Sequence[int]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from cubevec.report.document import Bullets, Code, Part, Table
+from cubevec.report.document import Bullets, Code, Part, TextTable
 
 # Without images, so that a page fetches nothing.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
@@ -27,7 +27,7 @@ def plain_parts(prose: str) -> Iterator[Part]:
             headers, *rows = (
                 [_words(cell) for cell in row.children] for half in node.children for row in half.children
             )
-            yield Table(headers, rows, range(len(headers)))
+            yield TextTable(headers, rows, range(len(headers)))
         else:
             yield _words(node)
 

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cubevec.analysis import words
-from cubevec.analysis.differences import stage_times_us
 from cubevec.analysis.result import Figures, RunResult
 from cubevec.report.colours import CAUSE_COLOURS, MUTED, PALETTE, RESOURCE_COLOURS, STAGE_COLOURS
 from cubevec.report.run_tables import used_pipes
 from cubevec.report.style import MARKERS, literal, new_figure, styled
+from cubevec.studies.differences import stage_times_us
 
 _Bars = Sequence[tuple[str, Mapping[str, float]]]
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from cubevec.analysis import words
-from cubevec.analysis.differences import setting_text, settings_of, stage_times_us
 from cubevec.analysis.result import Figures, RunResult
-from cubevec.report.document import Bullets, Section, Table
+from cubevec.report.document import Bullets, Section, TextTable
 from cubevec.report.energy_text import energy_sections
 from cubevec.studies.compare import Comparison
+from cubevec.studies.differences import setting_text, settings_of, stage_times_us
 
 _Row = list[str]
 _LONGEST_SETTING = 60
@@ -90,7 +90,7 @@ def why_sections(comparison: Comparison) -> list[Section]:
     return reasons + [Section("What FP8 does to the weights", list(upcasts))] * bool(upcasts)
 
 
-def figures_table(run: RunResult) -> Table:
+def figures_table(run: RunResult) -> TextTable:
     """The whole run and each of its longest stages."""
     stages = [run.stages[number] for number in longest_stages(run, _MOST_STAGE_COLUMNS)]
     totals = [run] * (len(run.stages) > 1)
@@ -99,7 +99,7 @@ def figures_table(run: RunResult) -> Table:
         rows.append([name, *[""] * len(totals), *(f"{getattr(stage, name):,}" for stage in stages)])
     left_out = len(stages) < len(run.stages)
     note = f"The {len(stages)} longest of {len(run.stages)} stages; the JSON has them all." * left_out
-    return Table(["", *["total"] * len(totals), *(stage.name for stage in stages)], rows, note=note)
+    return TextTable(["", *["total"] * len(totals), *(stage.name for stage in stages)], rows, note=note)
 
 
 def longest_stages(run: RunResult, most: int) -> list[int]:
@@ -107,7 +107,7 @@ def longest_stages(run: RunResult, most: int) -> list[int]:
     return sorted(sorted(range(len(run.stages)), key=lambda number: -run.stages[number].time_us)[:most])
 
 
-def pipes_table(run: RunResult) -> Table:
+def pipes_table(run: RunResult) -> TextTable:
     """Each pipe's busy share, and its time by cause."""
     rows = []
     for label in used_pipes([run]):
@@ -121,10 +121,10 @@ def pipes_table(run: RunResult) -> Table:
         "Busy is any time that an instruction holds the pipe, even while memory serves it; "
         "useful is what the wanted work alone would take."
     )
-    return Table(["pipe", "busy", *_WORK, "waiting for, or idle"], rows, (0, 5), note)
+    return TextTable(["pipe", "busy", *_WORK, "waiting for, or idle"], rows, (0, 5), note)
 
 
-def stalls_table(run: RunResult) -> Table:
+def stalls_table(run: RunResult) -> TextTable:
     """Every cause that occurs, for each pipe, in microseconds."""
     labels = used_pipes([run])
     rows = [
@@ -132,7 +132,7 @@ def stalls_table(run: RunResult) -> Table:
         for cause, name in words.CAUSES.items()
         if any(run.stalls_us[label][cause] for label in labels)
     ]
-    return Table(
+    return TextTable(
         ["time (us)", *labels], rows, note=f"Each column adds up to {words.microseconds(run.time_us)}."
     )
 
@@ -164,7 +164,7 @@ def upcast_text(run: RunResult) -> list[str]:
     return [upcast_sentence(run.fp8_upcast)]
 
 
-def side_by_side_table(runs: Sequence[RunResult]) -> Table:
+def side_by_side_table(runs: Sequence[RunResult]) -> TextTable:
     """One column for each run."""
     figures = _figure_rows(runs)
     stages = [stage_times_us(run) for run in runs]
@@ -182,7 +182,7 @@ def side_by_side_table(runs: Sequence[RunResult]) -> Table:
         *_buffer_rows(runs),
         *_setting_rows(runs),
     ]
-    return Table(["", *(run.name for run in runs)], rows)
+    return TextTable(["", *(run.name for run in runs)], rows)
 
 
 def used_pipes(runs: Sequence[RunResult]) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.console import Console, Group, RenderableType
-from rich.table import Table as RichTable
+from rich.table import Table
 from rich.text import Text
 
-from cubevec.report.document import Bullets, Code, Part, Prose, Section, Table
+from cubevec.report.document import Bullets, Code, Part, Prose, Section, TextTable
 
 
 def render_report(title: str, verdict: str, sections: Sequence[Section], subtitle: str = "") -> Group:
@@ -30,9 +30,9 @@ def plain_text(report: RenderableType, width: int = 100) -> str:
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
-def render_table(table: Table) -> RichTable:
+def render_table(table: TextTable) -> Table:
     """One table, without its note."""
-    shown = RichTable(
+    shown = Table(
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
@@ -55,14 +55,14 @@ def _render_part(part: Part) -> Iterator[RenderableType]:
         yield from (shown for plain in plain_parts(part) for shown in _render_part(plain))
     elif isinstance(part, str):
         yield _text(part)
-    elif isinstance(part, Table):
+    elif isinstance(part, TextTable):
         yield render_table(part)
         if part.note:
             yield _text(part.note, "dim")
     elif isinstance(part, Code):
         yield from map(_text, part.text.splitlines())
     elif isinstance(part, Bullets):
-        grid = RichTable.grid(padding=(0, 1))
+        grid = Table.grid(padding=(0, 1))
         grid.add_column()
         grid.add_column(overflow="fold")
         for line in part.lines:

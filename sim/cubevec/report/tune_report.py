@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from cubevec.report.document import Section, Table
+from cubevec.report.document import Section, TextTable
 from cubevec.studies.explain.what_if import changes_text
 from cubevec.studies.tune.result import Candidate, Tuning
 
@@ -72,10 +72,10 @@ def _tile(schedule: dict[str, Any]) -> str:
     return "x".join(str(schedule[key]) for key in _TILE_KEYS if key in schedule)
 
 
-def _table(label: str, rows: list[list[str]]) -> Table:
+def _table(label: str, rows: list[list[str]]) -> TextTable:
     headers = [label, "time us", "TFLOP/s", "gain", "tile", "changed from the default"]
     kept = [column for column in range(len(headers)) if any(row[column] for row in rows)]
     words = [at for at, column in enumerate(kept) if column in (0, 4, 5)]
-    return Table(
+    return TextTable(
         [headers[column] for column in kept], [[row[column] for column in kept] for row in rows], words
     )

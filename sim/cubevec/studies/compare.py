@@ -7,12 +7,12 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from cubevec.analysis.differences import Difference, difference, setting_text
 from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError, errors_from
 from cubevec.importers.case_file import CaseSource, flatten, load_job
 from cubevec.ops.settings import Job
 from cubevec.reading.ranges import parse_values
+from cubevec.studies.differences import Difference, difference, setting_text
 
 SCHEMA_VERSION = 1
 _MAX_RUNS = 16

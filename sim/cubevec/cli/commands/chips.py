@@ -18,7 +18,7 @@ def command(
     from rich.console import Console
 
     from cubevec.api.chips import chips
-    from cubevec.report.document import Bullets, Code, Section, Table
+    from cubevec.report.document import Bullets, Code, Section, TextTable
     from cubevec.report.json_text import json_text
     from cubevec.report.terminal import render_report, render_table
 
@@ -42,7 +42,7 @@ def command(
             )
             for chip in found
         ]
-        Console().print(render_table(Table(headers, table)))
+        Console().print(render_table(TextTable(headers, table)))
 
 
 def _line(figure: "ChipFigure") -> str:

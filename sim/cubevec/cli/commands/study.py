@@ -65,7 +65,7 @@ def _list_studies(json: bool) -> None:
 
     from cubevec.importers.study_file import STUDIES_DIR, load_study
     from cubevec.reading.bundled import files_in
-    from cubevec.report.document import Table
+    from cubevec.report.document import TextTable
     from cubevec.report.json_text import json_text
     from cubevec.report.terminal import render_table
 
@@ -75,4 +75,4 @@ def _list_studies(json: bool) -> None:
         listed = [{"name": name, "description": description} for name, description in rows]
         typer.echo(json_text({"schema_version": 1, "studies": listed}), nl=False)
     else:
-        Console().print(render_table(Table(("study", "shows"), rows, (0, 1))))
+        Console().print(render_table(TextTable(("study", "shows"), rows, (0, 1))))

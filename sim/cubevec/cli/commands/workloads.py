@@ -15,7 +15,7 @@ def command(
     from rich.console import Console
 
     from cubevec.api.workloads import workloads
-    from cubevec.report.document import Table
+    from cubevec.report.document import TextTable
     from cubevec.report.json_text import json_text
     from cubevec.report.terminal import render_table
 
@@ -28,4 +28,6 @@ def command(
         typer.echo(found[0].text, nl=False)
     else:
         rows = [(each.command, each.name, each.description) for each in found]
-        Console().print(render_table(Table(("command", "name", "what it is"), rows, word_columns=(0, 1, 2))))
+        Console().print(
+            render_table(TextTable(("command", "name", "what it is"), rows, word_columns=(0, 1, 2)))
+        )

@@ -1,28 +1,6 @@
 """Whole language models, read from a checkpoint's config or from a description of our own."""
 
-from cubevec.importers.models.description import (
-    DenseMlp,
-    GroupedQueryAttention,
-    Indexer,
-    LatentAttention,
-    Layer,
-    Linear,
-    Model,
-    MoeMlp,
-)
 from cubevec.importers.models.load import bundled_models, load_model
 from cubevec.importers.models.overrides import is_override_key
 
-__all__ = [
-    "DenseMlp",
-    "GroupedQueryAttention",
-    "Indexer",
-    "LatentAttention",
-    "Layer",
-    "Linear",
-    "Model",
-    "MoeMlp",
-    "bundled_models",
-    "is_override_key",
-    "load_model",
-]
+__all__ = ["bundled_models", "is_override_key", "load_model"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cubevec.importers.models.description import (
+from cubevec.graph.model.description import (
     DenseMlp,
     GroupedQueryAttention,
     Indexer,

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from cubevec.errors import InputError, LimitError, UnknownKeyError, errors_from, suggestion
+from cubevec.graph.model.description import Model
+from cubevec.graph.model.shards import shard
+from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
-from cubevec.importers.models.description import Model
 from cubevec.importers.models.load import load_model
 from cubevec.importers.models.overrides import is_override_key
-from cubevec.importers.models.shards import shard
-from cubevec.importers.models.step import Step
 from cubevec.ops.settings import resolve_chip
 from cubevec.reading.limits import MAX_CACHE_BYTES
 from cubevec.reading.schema import parse
@@ -28,7 +28,7 @@ class ModelJob:
     model: Model
     shard: Model
     """What the fullest chip holds."""
-    step: Step
+    step: ModelStep
     chip: Chip
     schedule: Schedule
     """Stated for its matmuls and all-reduces."""
@@ -53,13 +53,21 @@ def is_model(settings: Mapping[str, Any]) -> bool:
 
 def is_model_key(key: str) -> bool:
     """Whether `resolve_model` takes this key."""
-    known = (*_LABELS, *Step.model_fields, *Schedule.model_fields)
+    known = (*_LABELS, *ModelStep.model_fields, *Schedule.model_fields)
     return key in known or key.startswith("chip.") or is_override_key(key)
 
 
 def check_model_keys(keys: Iterable[str]) -> None:
     """Refuse every key that `resolve_model` does not take."""
-    known = [*Step.model_fields, "w_dtype", "a_dtype", "kv_dtype", "dtype", "experts", *Schedule.model_fields]
+    known = [
+        *ModelStep.model_fields,
+        "w_dtype",
+        "a_dtype",
+        "kv_dtype",
+        "dtype",
+        "experts",
+        *Schedule.model_fields,
+    ]
     faults = [
         f"unknown key '{key}' for a model: {suggestion(key, known)}" for key in keys if not is_model_key(key)
     ]
@@ -78,9 +86,9 @@ def _resolve(settings: dict[str, Any], source: str) -> ModelJob:
     check_model_keys([key for key in stated if (key, stated[key]) != ("op", "model")])
     if not isinstance(stated.get("model"), str | os.PathLike):
         raise InputError("model: must name a config.json, its folder or a bundled model")
-    own = {key: value for key, value in stated.items() if key in Step.model_fields}
+    own = {key: value for key, value in stated.items() if key in ModelStep.model_fields}
     for_ops = {key: value for key, value in stated.items() if key in Schedule.model_fields and key not in own}
-    step, schedule, chip = parse(Step, own, ""), parse(Schedule, for_ops, ""), resolve_chip(settings)
+    step, schedule, chip = parse(ModelStep, own, ""), parse(Schedule, for_ops, ""), resolve_chip(settings)
     model = load_model(stated["model"], {key: value for key, value in stated.items() if is_override_key(key)})
     part = shard(model, step)
     if (cache_bytes := step.sequences * part.kv_cache_bytes(step.final_kv_len)) > MAX_CACHE_BYTES:

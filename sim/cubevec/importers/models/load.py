@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError, suggestion
+from cubevec.graph.model.description import Model
 from cubevec.importers.models.build import build_model
-from cubevec.importers.models.description import Model
 from cubevec.importers.models.families import shape_of
 from cubevec.importers.models.hub import fetch_config
 from cubevec.importers.models.json_file import read_json

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from cubevec.report.document import Bullets, Part, Section, Table
+from cubevec.report.document import Bullets, Part, Section, TextTable
 from cubevec.studies.measured.calibrate import CalibrateResult, FitErrors, FittedConstant
 from cubevec.studies.measured.predict import PredictedRow, PredictResult
 from cubevec.studies.measured.savings import Saving
-from cubevec.studies.measured.validate import Accuracy, ValidateResult
+from cubevec.studies.measured.validate import TableAccuracy, ValidateResult
 
 _SHOWN_ROWS = 20
 _SHOWN_NOTES = 5
@@ -43,19 +43,19 @@ def prediction_view(result: PredictResult) -> View:
 
 def validation_view(result: ValidateResult) -> View:
     """The errors of each table and chip, how schedules are ranked, and the worst rows."""
-    errors = Table(
+    errors = TextTable(
         ("table", "chip", "rows", "mean", "median", "p90", "bias", "roofline"),
         [row for one in result.tables for row in _error_rows(one)],
         word_columns=(0, 1),
         note="Errors are predicted / measured - 1. The roofline is fitted to the same rows.",
     )
-    ranks = Table(
+    ranks = TextTable(
         ("table", "chip", "shapes", "rank correlation", "mean regret", "worst regret"),
         [row for one in result.tables for row in _rank_rows(one)],
         word_columns=(0, 1),
         note="Regret is how much slower the predicted best really is than the measured best.",
     )
-    worst = Table(
+    worst = TextTable(
         ("table:line", "case", "measured us", "predicted us", "error"),
         [
             (f"{one.table}:{m.line}", m.case, _us(m.time_us), _us(m.predicted_us), _percent(m.error, "+"))
@@ -78,7 +78,7 @@ def validation_view(result: ValidateResult) -> View:
 def calibration_view(result: CalibrateResult) -> View:
     """The new values, and the errors before and after."""
     constants: list[Part] = [
-        Table(
+        TextTable(
             ("chip", "constant", "before", "after", "bounds", ""),
             [_constant_row(one) for one in result.constants],
             word_columns=(0, 1, 5),
@@ -86,7 +86,7 @@ def calibration_view(result: CalibrateResult) -> View:
     ] * bool(result.constants)
     if result.unchanged:
         constants.append(f"No sampled row depends on: {', '.join(result.unchanged)}.")
-    errors = Table(
+    errors = TextTable(
         ("table", "chip", "fitted rows", "before", "after", "held-back rows", "before", "after"),
         [_fit_row(one) for one in result.tables],
         word_columns=(0, 1),
@@ -104,7 +104,7 @@ def _view(title: str, verdict: str, sections: Iterable[Section]) -> View:
     return View(title, verdict, [section for section in sections if section.parts])
 
 
-def _rows(rows: Sequence[PredictedRow]) -> Table:
+def _rows(rows: Sequence[PredictedRow]) -> TextTable:
     measured = any(row.time_us for row in rows)
 
     def cells(row: PredictedRow) -> tuple[object, ...]:
@@ -112,7 +112,7 @@ def _rows(rows: Sequence[PredictedRow]) -> Table:
         beside = (_us(row.time_us), _percent(error, "+")) * measured
         return row.line, f"{row.name} {row.case}".strip(), row.bound, _us(row.predicted_us), *beside
 
-    return Table(
+    return TextTable(
         ("line", "case", "bound", "predicted us", *("measured us", "error") * measured),
         [cells(row) for row in rows[:_SHOWN_ROWS]],
         word_columns=(1, 2),
@@ -120,7 +120,7 @@ def _rows(rows: Sequence[PredictedRow]) -> Table:
     )
 
 
-def _error_rows(one: Accuracy) -> Iterator[tuple[object, ...]]:
+def _error_rows(one: TableAccuracy) -> Iterator[tuple[object, ...]]:
     for name, of in ((one.table, one.time), ("  HBM bytes", one.hbm_read_bytes)):
         if of:
             roofline = one.roofline.mean if one.roofline and of is one.time else None
@@ -128,7 +128,7 @@ def _error_rows(one: Accuracy) -> Iterator[tuple[object, ...]]:
             yield name, one.chip, of.rows, *sizes, _percent(of.bias, "+"), _percent(roofline)
 
 
-def _rank_rows(one: Accuracy) -> Iterator[tuple[object, ...]]:
+def _rank_rows(one: TableAccuracy) -> Iterator[tuple[object, ...]]:
     if rank := one.ranking:
         correlation = "-" if rank.rank_correlation is None else f"{rank.rank_correlation:.2f}"
         regrets = map(_percent, (rank.mean_regret, rank.worst_regret))
@@ -148,7 +148,7 @@ def _fit_row(one: FitErrors) -> list[object]:
 
 
 def _savings(savings: Sequence[Saving]) -> Section:
-    table = Table(
+    table = TextTable(
         ("#", "kernel", "calls", "measured", "predicted", "best", "saving", "pipes"),
         [
             (
@@ -188,7 +188,7 @@ def _left_out(result: PredictResult | ValidateResult) -> Iterator[Section]:
 def _failures(failures: Mapping[str, int]) -> Section:
     rows = [(count, reason) for reason, count in failures.items()]
     more = f"And {len(rows) - _SHOWN_NOTES} more reasons." * (len(rows) > _SHOWN_NOTES)
-    table = Table(("rows", "reason"), rows[:_SHOWN_NOTES], word_columns=(1,), note=more)
+    table = TextTable(("rows", "reason"), rows[:_SHOWN_NOTES], word_columns=(1,), note=more)
     return Section(f"Rows that could not run: {sum(failures.values()):,}", [table] if rows else [])
 
 

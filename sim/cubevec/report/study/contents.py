@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from cubevec.importers.study_file import ONLY_SECTION
-from cubevec.report.document import Bullets, Links, Part, Plot, Prose, Section, Table
+from cubevec.report.document import Bullets, FileLinks, Part, Plot, Prose, Section, TextTable
 from cubevec.studies.grid.charts import Chart
 from cubevec.studies.grid.result import SectionResult, StudyResult
 from cubevec.studies.grid.wording import shown
@@ -67,7 +67,7 @@ def _parts(
         if table.rows and table.headers:
             note = f"The first {most_rows} of {len(table.rows):,} rows; the CSV of --out has all."
             yield from [f"{table.title}:"] * bool(table.title)
-            yield Table(
+            yield TextTable(
                 table.headers,
                 table.rows[:most_rows],
                 table.word_columns,
@@ -84,7 +84,7 @@ def _parts(
         yield f"Points by how far their kind of kernel has been checked on a real chip: {counts}."
     if table_format:
         name = f"{section.name}.{table_format}"
-        yield Links([(f"Every point: {name}", name)])
+        yield FileLinks([(f"Every point: {name}", name)])
 
 
 def _left_out(section: SectionResult) -> Iterator[Part]:

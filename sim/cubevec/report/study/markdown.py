@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from cubevec.report.document import Bullets, Links, Part, Prose, Section, Table
+from cubevec.report.document import Bullets, FileLinks, Part, Prose, Section, TextTable
 from cubevec.report.study.contents import Drawn
 
 _MARKUP = re.compile(r"[\\`*\[\]<|$&~]|(?<![^\W_])_|_(?![^\W_])|^[#>]")
@@ -28,9 +28,9 @@ def _block(part: Part) -> str:
             return f"![{_text(part.file)}]({quote(part.file)})" + f"\n\n{part.caption}" * bool(part.caption)
         case Bullets():
             return "\n".join(f"- {_text(line)}" for line in part.lines)
-        case Links():
+        case FileLinks():
             return "\n".join(f"[{_text(label)}]({quote(path)})" for label, path in part.targets)
-        case Table():
+        case TextTable():
             rule = ["---" if column in part.word_columns else "--:" for column in range(len(part.headers))]
             lines = [map(_text, part.headers), rule, *(map(_text, row) for row in part.cells())]
             return "\n".join(f"| {' | '.join(line)} |" for line in lines) + f"\n\n{part.note}" * bool(

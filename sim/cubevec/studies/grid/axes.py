@@ -10,7 +10,7 @@ from typing import Any
 
 from cubevec.errors import InputError, LimitError, suggestion
 from cubevec.importers.case_file import anchored, flatten, read_settings
-from cubevec.importers.study_file import Section, StudyFile, spelled
+from cubevec.importers.study_file import SectionSpec, StudyFile, spelled
 from cubevec.ops.settings import Settings
 from cubevec.reading.expression import is_number
 from cubevec.reading.limits import MAX_SWEEP_POINTS
@@ -22,7 +22,7 @@ Position = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class AxisValue:
     """One place on an axis."""
 
     labels: dict[str, Any]
@@ -34,7 +34,7 @@ class Axis:
     """It has several columns where keys move together."""
 
     columns: tuple[str, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[AxisValue, ...]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Grid:
     """Every combination of a section's axes, the last one changing fastest."""
 
     def __init__(
-        self, file: StudyFile, section: Section, at: str, fixed: Settings, varied: Mapping[str, Any]
+        self, file: StudyFile, section: SectionSpec, at: str, fixed: Settings, varied: Mapping[str, Any]
     ) -> None:
         """`at` is how errors name the section. `fixed` and `varied` override it."""
         self._file, self._at = file, at
@@ -121,7 +121,7 @@ class Grid:
                 f"{MAX_SWEEP_POINTS:,}; take fewer values, or move axes together"
             )
 
-    def _steps(self, position: Position) -> Iterator[Step]:
+    def _steps(self, position: Position) -> Iterator[AxisValue]:
         return (axis.steps[index] for axis, index in zip(self.axes, position, strict=True))
 
     def _case(self, name: str) -> Settings:
@@ -154,7 +154,7 @@ class Grid:
 
     def _from_file(self, key: str, values: Any) -> dict[str, Axis]:
         if not isinstance(values, Mapping):
-            steps = (Step({key: _label(value)}, self._read({key: value}, "vary")) for value in values)
+            steps = (AxisValue({key: _label(value)}, self._read({key: value}, "vary")) for value in values)
             return {key: Axis((key,), tuple(steps))}
         if not values or not all(isinstance(entry, Mapping | None) for entry in values.values()):
             raise InputError(
@@ -167,7 +167,7 @@ class Grid:
         if all(is_number(number(label)) for label in labels):
             labels = [number(label) for label in labels]
         steps = tuple(
-            Step({column: label}, self._read(entry or {}, f"{column} {label}"))
+            AxisValue({column: label}, self._read(entry or {}, f"{column} {label}"))
             for label, entry in zip(labels, entries.values(), strict=True)
         )
         return {column: Axis((column,), steps)} if steps else {}
@@ -193,7 +193,7 @@ class Grid:
             raise InputError(f"{self.at('together')}: give them equally many values; {counts}")
         abreast = ([axis.steps[index % len(axis.steps)] for axis in axes] for index in range(length))
         steps = (
-            Step(
+            AxisValue(
                 {key: value for step in steps for key, value in step.labels.items()},
                 {key: value for step in steps for key, value in step.settings.items()},
             )
@@ -208,7 +208,9 @@ def _without_repeats(axis: Axis) -> Axis:
 
 
 def _plain_axis(key: str, values: list[Any]) -> Axis:
-    return Axis((key,), tuple(Step({key: _label(value)}, flatten({key: value}, key)) for value in values))
+    return Axis(
+        (key,), tuple(AxisValue({key: _label(value)}, flatten({key: value}, key)) for value in values)
+    )
 
 
 def _label(value: Any) -> Any:

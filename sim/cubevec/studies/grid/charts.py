@@ -9,8 +9,8 @@ from cubevec.importers.study_file import FigureSpec, column_name
 from cubevec.ops.settings import Job
 from cubevec.reading.expression import is_number
 from cubevec.studies.grid.evaluate import resolve_point
-from cubevec.studies.grid.plan import Plan, stage_time
-from cubevec.studies.grid.rows import Row, grouped
+from cubevec.studies.grid.plan import SectionPlan, stage_time
+from cubevec.studies.grid.rows import GridRow, grouped
 from cubevec.studies.grid.wording import Wording
 
 _MOST_PANELS, _MOST_MAPS, _MOST_SERIES, _MOST_BARS = 24, 8, 8, 200
@@ -53,7 +53,7 @@ class Chart:
 
 
 def chart(
-    plan: Plan, rows: Sequence[Row], name: str, spec: FigureSpec, caption: str, wording: Wording
+    plan: SectionPlan, rows: Sequence[GridRow], name: str, spec: FigureSpec, caption: str, wording: Wording
 ) -> Chart:
     """It has no panels if no point has a value to show."""
     at = plan.grid.at(f"figures.{name}")
@@ -68,7 +68,9 @@ def chart(
     return Chart(name, spec, caption, panels, wording)
 
 
-def default_figures(plan: Plan, rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, FigureSpec]:
+def default_figures(
+    plan: SectionPlan, rows: Sequence[GridRow], metrics: Sequence[str]
+) -> dict[str, FigureSpec]:
     """For each metric, lines or bars along the longest axis and a heat map; and the Pareto front."""
     ran = [row for row in rows if row.ran]
     counts = {axis.columns[0]: len({row[axis.columns[0]] for row in ran}) for axis in plan.grid.axes}
@@ -99,7 +101,9 @@ def default_figures(plan: Plan, rows: Sequence[Row], metrics: Sequence[str]) -> 
     return figures
 
 
-def _panels(plan: Plan, rows: list[Row], spec: FigureSpec, wording: Wording, at: str) -> list[Panel]:
+def _panels(
+    plan: SectionPlan, rows: list[GridRow], spec: FigureSpec, wording: Wording, at: str
+) -> list[Panel]:
     x = str(spec.x)
     if spec.kind == "heatmap":
         facets = [*spec.panels, *_also_needed(plan, rows, [*spec.panels, x, spec.y[0]])]
@@ -120,7 +124,7 @@ def _panels(plan: Plan, rows: list[Row], spec: FigureSpec, wording: Wording, at:
     return panels if any(panel.series for panel in panels) else []
 
 
-def _more_series(plan: Plan, rows: list[Row], spec: FigureSpec) -> list[str]:
+def _more_series(plan: SectionPlan, rows: list[GridRow], spec: FigureSpec) -> list[str]:
     if spec.kind != "scatter":
         return _also_needed(plan, rows, [*spec.panels, *spec.series, str(spec.x)])
     free = [axis.columns[0] for axis in plan.grid.axes if {*spec.panels, spec.x}.isdisjoint(axis.columns)]
@@ -128,7 +132,7 @@ def _more_series(plan: Plan, rows: list[Row], spec: FigureSpec) -> list[str]:
     return [] if spec.series else few[-1:]
 
 
-def _also_needed(plan: Plan, rows: list[Row], placed: list[str]) -> list[str]:
+def _also_needed(plan: SectionPlan, rows: list[GridRow], placed: list[str]) -> list[str]:
     """The axes without which two points would fall on one place."""
     places = [tuple(repr(row[name]) for name in placed) for row in rows]
     needed = list(range(len(plan.grid.axes)))
@@ -143,7 +147,7 @@ def _also_needed(plan: Plan, rows: list[Row], placed: list[str]) -> list[str]:
 
 
 def _dot(
-    row: Row, spec: FigureSpec, metric: str, beside_x: list[str], wording: Wording, at: str
+    row: GridRow, spec: FigureSpec, metric: str, beside_x: list[str], wording: Wording, at: str
 ) -> Dot | None:
     value, x = row[metric], row[str(spec.x)]
     if value is None:
@@ -160,7 +164,7 @@ def _dot(
     return Dot(x, value, None, row.value(f"published.{column_name(metric)}"), label if on_front else None)
 
 
-def _maps(plan: Plan, rows: list[Row], wording: Wording, at: str) -> list[Panel]:
+def _maps(plan: SectionPlan, rows: list[GridRow], wording: Wording, at: str) -> list[Panel]:
     if len(rows) > _MOST_MAPS:
         raise InputError(f"{at}: {len(rows)} maps are more than {_MOST_MAPS}; pick fewer with where")
     differing = [axis for axis in plan.grid.columns if len({row[axis] for row in rows}) > 1]
@@ -177,5 +181,5 @@ def _maps(plan: Plan, rows: list[Row], wording: Wording, at: str) -> list[Panel]
     return panels
 
 
-def _words(row: Row, columns: Sequence[str], wording: Wording) -> str:
+def _words(row: GridRow, columns: Sequence[str], wording: Wording) -> str:
     return wording.point((column, row[column]) for column in columns)

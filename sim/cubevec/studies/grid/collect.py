@@ -10,8 +10,8 @@ from cubevec.reading.expression import is_number, parse_expression
 from cubevec.runner.workers import WORKER_DIED, Progress, Workers
 from cubevec.studies.grid.axes import Member
 from cubevec.studies.grid.evaluate import Task, Values, chip_values, evaluate, failed, flat, resolve_point
-from cubevec.studies.grid.plan import Plan
-from cubevec.studies.grid.rows import Row, Rows
+from cubevec.studies.grid.plan import SectionPlan
+from cubevec.studies.grid.rows import GridRow, GridRows
 
 _NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))
 _SUMMED = re.compile(r"time_us|cycles|flops|instructions|(hbm|l2)_\w+_bytes|\w*energy\w*_[mun]?j")
@@ -23,22 +23,22 @@ _SIMPY_POINTS = 4  # with more, loading the compiled engine pays
 class _Point:
     """A row, while its members' results come in."""
 
-    row: Row
+    row: GridRow
     members: Sequence[Member]
     results: dict[str, Values] = field(default_factory=dict)
 
 
 class Collector:
-    """Fills a `Rows` for each plan."""
+    """Fills a `GridRows` for each plan."""
 
     def __init__(
-        self, plans: Sequence[Plan], names: set[str], engine: str, progress: Progress | None
+        self, plans: Sequence[SectionPlan], names: set[str], engine: str, progress: Progress | None
     ) -> None:
         """`names` are kept besides the standard columns."""
-        self.rows = {plan.name: Rows(plan.name, plan.grid) for plan in plans}
+        self.rows = {plan.name: GridRows(plan.name, plan.grid) for plan in plans}
         self.known: set[str] = set(Schedule.model_fields)
         """Every name that any point had."""
-        self.standard: dict[Row, tuple[str, ...]] = {}
+        self.standard: dict[GridRow, tuple[str, ...]] = {}
         """The results of each row that a full table shows."""
         self._layouts: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._plans, self._names, self._progress = plans, names, progress
@@ -63,14 +63,16 @@ class Collector:
         for plan in self._plans:
             rows, early = self.rows[plan.name], _early_conditions(plan)
             for position in plan.grid.positions():
-                rows.all.append(row := Row(rows, position, plan.grid.labels(position)))
+                rows.all.append(row := GridRow(rows, position, plan.grid.labels(position)))
                 point = _Point(row, plan.grid.members)
                 for member in point.members:
                     if task := self._task(plan, point, member, early, ticket):
                         ticket += 1
                         yield task
 
-    def _task(self, plan: Plan, point: _Point, member: Member, early: list[str], ticket: int) -> Task | None:
+    def _task(
+        self, plan: SectionPlan, point: _Point, member: Member, early: list[str], ticket: int
+    ) -> Task | None:
         row = point.row
         settings = plan.settings(row.position, member)
         self._unused_overrides -= settings.keys() | {"case"}
@@ -83,7 +85,7 @@ class Collector:
             self._record(point, member, failed(error), {})
             return None
         stated = flat(settings) | chip_values(job.chip, self._with_chip_keys)
-        if not Row(row.rows, row.position, stated | row.values).meets(early):
+        if not GridRow(row.rows, row.position, stated | row.values).meets(early):
             self._record(point, member, {}, stated)  # `where` drops it whatever its results
             return None
         self._running[ticket] = point, member, stated
@@ -112,7 +114,7 @@ class Collector:
             self._progress(self._done, self._total)
 
 
-def _early_conditions(plan: Plan) -> list[str]:
+def _early_conditions(plan: SectionPlan) -> list[str]:
     """The conditions that a point's axes and chip decide, if no other point needs its results."""
     section = plan.section
     formulas = [parse_expression(text) for text in (*plan.metrics.values(), *section.where)]

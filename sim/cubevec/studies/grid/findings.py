@@ -8,8 +8,8 @@ from typing import Any
 from cubevec.errors import InputError
 from cubevec.importers.study_file import CrossoverSpec
 from cubevec.reading.expression import is_number, same
-from cubevec.studies.grid.plan import Objective, Plan
-from cubevec.studies.grid.rows import Row, crossings, grouped, in_order
+from cubevec.studies.grid.plan import Objective, SectionPlan
+from cubevec.studies.grid.rows import GridRow, crossings, grouped, in_order
 from cubevec.studies.grid.wording import Wording, shown
 
 
@@ -32,7 +32,7 @@ class Crossover:
     summary: str
 
 
-def mark_front(rows: Sequence[Row], objectives: Sequence[Objective], source: str) -> None:
+def mark_front(rows: Sequence[GridRow], objectives: Sequence[Objective], source: str) -> None:
     """Set `pareto` in each row: whether no point of its case is as good on both and better on one."""
     for group in grouped(rows, lambda row: row.value("case")).values():
         costs = {row: _costs(row, objectives, source) for row in group if row.ran}
@@ -45,7 +45,7 @@ def mark_front(rows: Sequence[Row], objectives: Sequence[Objective], source: str
             row.values["pareto"] = costs.get(row) in front
 
 
-def _costs(row: Row, objectives: Sequence[Objective], source: str) -> tuple[float, ...] | None:
+def _costs(row: GridRow, objectives: Sequence[Objective], source: str) -> tuple[float, ...] | None:
     values = [row[objective.metric] for objective in objectives]
     for objective, value in zip(objectives, values, strict=True):
         if value is not None and not is_number(value):
@@ -56,7 +56,7 @@ def _costs(row: Row, objectives: Sequence[Objective], source: str) -> tuple[floa
 
 
 def find_crossovers(
-    plan: Plan, rows: Sequence[Row], spec: CrossoverSpec, wording: Wording
+    plan: SectionPlan, rows: Sequence[GridRow], spec: CrossoverSpec, wording: Wording
 ) -> list[Crossover]:
     """Every crossing of every line along x, but the baseline's own."""
     along = plan.grid.axis_of(spec.x, "crossovers").columns
@@ -75,7 +75,11 @@ def find_crossovers(
 
 
 def _along(
-    line: dict[str, Any], points: list[tuple[Any, float]], spec: CrossoverSpec, plan: Plan, wording: Wording
+    line: dict[str, Any],
+    points: list[tuple[Any, float]],
+    spec: CrossoverSpec,
+    plan: SectionPlan,
+    wording: Wording,
 ) -> list[Crossover]:
     def crossover(y: float, before: Any, after: Any, estimate: float | None, span: str) -> Crossover:
         side = "above" if y > spec.value else "below" if y < spec.value else "at"

@@ -7,7 +7,7 @@ from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError, suggestion
 from cubevec.ops.case import CASE_TYPES
 from cubevec.ops.settings import known_keys
-from cubevec.studies.grid.plan import Plan
+from cubevec.studies.grid.plan import SectionPlan
 from cubevec.studies.measures import MEASURES
 
 _GROUPS = ("area", "case", "error", "published", "suite")
@@ -15,7 +15,7 @@ _OWN_POINTS = ("metrics", "where", "pareto")
 _CHIP_SECTIONS = {"area": ("area_mm2", "area."), "energy": ("energy_", "mean_power_w")}
 
 
-def check_names_can_exist(names: Mapping[str, str], plans: Sequence[Plan], lenient: bool) -> None:
+def check_names_can_exist(names: Mapping[str, str], plans: Sequence[SectionPlan], lenient: bool) -> None:
     """Refuse a name that no case or model could have. `names` gives a key that uses each."""
     possible = {"area_mm2", *_GROUPS, *_own_names(plans), *(field.name for field in fields(RunResult))}
     possible |= {key for op in CASE_TYPES.names() for key in known_keys(op)}
@@ -27,7 +27,9 @@ def check_names_can_exist(names: Mapping[str, str], plans: Sequence[Plan], lenie
             raise _unknown(name, source, possible)
 
 
-def check_names_exist(names: Mapping[str, str], plans: Sequence[Plan], seen: set[str], lenient: bool) -> None:
+def check_names_exist(
+    names: Mapping[str, str], plans: Sequence[SectionPlan], seen: set[str], lenient: bool
+) -> None:
     """A name that no point had is a slip, unless other settings than the study's took a stage away."""
     known = seen | _own_names(plans)
     for name, source in names.items():
@@ -41,7 +43,7 @@ def check_names_exist(names: Mapping[str, str], plans: Sequence[Plan], seen: set
             raise _unknown(name, source, known)
 
 
-def _own_names(plans: Sequence[Plan]) -> set[str]:
+def _own_names(plans: Sequence[SectionPlan]) -> set[str]:
     own = {"section", "failure", "pareto"}
     for plan in plans:
         own |= {

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from cubevec.errors import InputError
-from cubevec.importers.study_file import QUOTE, FigureSpec, Section, StudyFile, spelled
+from cubevec.importers.study_file import QUOTE, FigureSpec, SectionSpec, StudyFile, spelled
 from cubevec.ops.case import CASE_TYPES
 from cubevec.ops.settings import Settings, known_keys
 from cubevec.reading.expression import is_number, parse_expression, same
@@ -18,7 +18,7 @@ _HIGHER_IS_BETTER = ("tflops", "speedup", "_per_", "_gb_s", "hit_rate", "utiliza
 
 
 @dataclass(frozen=True)
-class Overrides:
+class StudyOverrides:
     """What the caller changes in every section."""
 
     fixed: Settings = field(default_factory=dict)
@@ -45,10 +45,10 @@ class Objective:
         return cls(metric.text, text.startswith("max:") or by_default)
 
 
-class Plan:
+class SectionPlan:
     """Making one refuses whatever can be seen to be wrong before any point runs."""
 
-    def __init__(self, file: StudyFile, name: str, section: Section, overrides: Overrides) -> None:
+    def __init__(self, file: StudyFile, name: str, section: SectionSpec, overrides: StudyOverrides) -> None:
         self.name, self.section = name, section
         self.adapted = bool(overrides) and file.path is not None
         """Whether it runs with other settings than it was written for."""

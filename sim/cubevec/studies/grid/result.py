@@ -5,7 +5,7 @@ from typing import Any
 
 from cubevec.studies.grid.charts import Chart
 from cubevec.studies.grid.findings import Crossover
-from cubevec.studies.grid.tables import TextTable
+from cubevec.studies.grid.tables import StudyTable
 
 SCHEMA_VERSION = 1
 _SECTION_KEYS = ("name", "title", "text", "axes", "columns", "excluded", "published_source", "validation")
@@ -29,7 +29,7 @@ class SectionResult:
     published_source: str | None
     validation: dict[str, int]
     """How many points are `validated`, `barely validated` and `not validated` against a real chip."""
-    _tables: list[TextTable] = field(repr=False)
+    _tables: list[StudyTable] = field(repr=False)
     _charts: list[Chart] = field(repr=False)
 
 

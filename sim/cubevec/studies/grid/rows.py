@@ -11,12 +11,12 @@ from cubevec.reading.expression import Aggregate, is_number, parse_expression
 from cubevec.studies.grid.axes import Grid, Position
 
 
-class Row:
+class GridRow:
     """One point. As a scope, its aggregates see the points that differ from it only in the axes named."""
 
     __slots__ = ("position", "rows", "values")
 
-    def __init__(self, rows: "Rows", position: Position, values: dict[str, Any]) -> None:
+    def __init__(self, rows: "GridRows", position: Position, values: dict[str, Any]) -> None:
         self.rows, self.position, self.values = rows, position, values
 
     @property
@@ -41,12 +41,12 @@ class Row:
         return self.rows.aggregate_around(self, call)
 
 
-class Rows:
+class GridRows:
     """All points of one section."""
 
     def __init__(self, section: str, grid: Grid) -> None:
         self.section, self.grid = section, grid
-        self.all: list[Row] = []
+        self.all: list[GridRow] = []
         self.derived: set[str] = set()
         self._aggregates: dict[Aggregate, tuple[list[int], dict[Position, Any]]] = {}
 
@@ -59,7 +59,7 @@ class Rows:
         self.derived.add(column)
         self._aggregates.clear()
 
-    def aggregate_around(self, row: Row, call: Aggregate) -> Any:
+    def aggregate_around(self, row: GridRow, call: Aggregate) -> Any:
         """The call's value among the row's neighbours; among all points, if it names no axis."""
         if call not in self._aggregates:
             axes = self.grid.axes
@@ -71,7 +71,7 @@ class Rows:
         return results[tuple(row.position[index] for index in held)]
 
 
-def grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
+def grouped(rows: Iterable[GridRow], key: Callable[[GridRow], Any]) -> dict[Any, list[GridRow]]:
     """The rows by their key, in the order of first appearance."""
     groups = defaultdict(list)
     for row in rows:
@@ -79,7 +79,7 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Ro
     return groups
 
 
-def aggregate(call: Aggregate, rows: Sequence[Row]) -> Any:
+def aggregate(call: Aggregate, rows: Sequence[GridRow]) -> Any:
     """The call's value over the rows that its conditions pick. Empty values do not count."""
     picked = [row for row in rows if row.ran and all(test.evaluate(row) for test in call.conditions)]
     found = [tuple(argument.evaluate(row) for argument in call.arguments) for row in picked]

@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from cubevec.errors import InputError, errors_from
-from cubevec.importers.study_file import Section, StudyFile, TableSpec
+from cubevec.importers.study_file import SectionSpec, StudyFile, TableSpec
 from cubevec.reading.expression import parse_expression, same
 from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.grid.charts import chart, default_figures
 from cubevec.studies.grid.collect import Collector
 from cubevec.studies.grid.findings import find_crossovers, mark_front
 from cubevec.studies.grid.names import check_names_can_exist, check_names_exist
-from cubevec.studies.grid.plan import Overrides, Plan, quoted
+from cubevec.studies.grid.plan import SectionPlan, StudyOverrides, quoted
 from cubevec.studies.grid.result import SectionResult, StudyResult
-from cubevec.studies.grid.rows import Row, Rows
+from cubevec.studies.grid.rows import GridRow, GridRows
 from cubevec.studies.grid.tables import text_table
 from cubevec.studies.grid.wording import Quoter, Wording
 
@@ -24,8 +24,8 @@ _MOST_DEFAULT_ROWS = 40
 
 def run_study(
     file: StudyFile,
-    sections: Mapping[str, Section],
-    overrides: Overrides,
+    sections: Mapping[str, SectionSpec],
+    overrides: StudyOverrides,
     workers: Workers,
     engine: str = "auto",
     progress: Progress | None = None,
@@ -33,7 +33,7 @@ def run_study(
 ) -> StudyResult:
     """Run `sections`, which are the file's own or stand in for them."""
     study = file.study
-    plans = [Plan(file, name, section, overrides) for name, section in sections.items()]
+    plans = [SectionPlan(file, name, section, overrides) for name, section in sections.items()]
     lenient = plans[0].adapted or len(sections) < len(study.sections)
     prose = "\n".join((study.text, *study.assumptions))
     names = {name: file.at("text") for text in quoted(prose) for name in parse_expression(text).names}
@@ -66,7 +66,7 @@ def run_study(
     )
 
 
-def _check_some_ran(plans: Sequence[Plan], collector: Collector, lenient: bool) -> None:
+def _check_some_ran(plans: Sequence[SectionPlan], collector: Collector, lenient: bool) -> None:
     dead = [plan for plan in plans if not any(row.ran for row in collector.rows[plan.name].all)]
     if dead and (not lenient or len(dead) == len(plans)):
         reason = collector.rows[dead[0].name].all[0]["failure"]
@@ -74,7 +74,7 @@ def _check_some_ran(plans: Sequence[Plan], collector: Collector, lenient: bool) 
             raise InputError(f"no point could run. The first: {reason}")
 
 
-def _finished_rows(plan: Plan, rows: Rows) -> list[Row]:
+def _finished_rows(plan: SectionPlan, rows: GridRows) -> list[GridRow]:
     """The rows that the table keeps, with every derived column."""
     for picks, values in plan.published:
         for row in rows.all:
@@ -89,7 +89,9 @@ def _finished_rows(plan: Plan, rows: Rows) -> list[Row]:
     return kept
 
 
-def _section_result(plan: Plan, quoter: Quoter, collector: Collector, every_column: bool) -> SectionResult:
+def _section_result(
+    plan: SectionPlan, quoter: Quoter, collector: Collector, every_column: bool
+) -> SectionResult:
     section, rows, wording = plan.section, quoter.own, quoter.wording
     layouts = dict.fromkeys(collector.standard[row] for row in rows)
     standard = sorted(
@@ -131,7 +133,7 @@ def _section_result(plan: Plan, quoter: Quoter, collector: Collector, every_colu
     )
 
 
-def _shown_columns(plan: Plan, headline: list[str]) -> list[str]:
+def _shown_columns(plan: SectionPlan, headline: list[str]) -> list[str]:
     published = plan.published_metrics()
     asked = [name for text in plan.section.where for name in parse_expression(text).names]
     metrics = [
@@ -149,7 +151,7 @@ def _shown_columns(plan: Plan, headline: list[str]) -> list[str]:
     return list(dict.fromkeys(columns + ["pareto"] * bool(plan.objectives)))
 
 
-def _default_tables(plan: Plan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
+def _default_tables(plan: SectionPlan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
     tables = [TableSpec()] * with_every_point
     if plan.objectives:  # it names the axes, which would be left out where the whole front agrees on them
         varied = [column for axis in plan.grid.axes if len(axis.steps) > 1 for column in axis.columns]
@@ -158,7 +160,7 @@ def _default_tables(plan: Plan, columns: list[str], with_every_point: bool) -> t
     return tuple(tables)
 
 
-def _cell(row: Row, column: str) -> object:
+def _cell(row: GridRow, column: str) -> object:
     """Derived values lose the last digits, which are noise."""
     value = row.values.get(column) if column in row.values or not row.ran else row[column]
     return float(f"{value:.12g}") if isinstance(value, float) and column in row.rows.derived else value

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cubevec.importers.study_file import TableSpec
-from cubevec.studies.grid.rows import Row, grouped
+from cubevec.studies.grid.rows import GridRow, grouped
 from cubevec.studies.grid.wording import Wording
 
 
 @dataclass(frozen=True)
-class TextTable:
+class StudyTable:
     """Headings and formatted cells."""
 
     title: str
@@ -18,7 +18,9 @@ class TextTable:
     word_columns: list[int]
 
 
-def text_table(spec: TableSpec, rows: Sequence[Row], default: Sequence[str], wording: Wording) -> TextTable:
+def text_table(
+    spec: TableSpec, rows: Sequence[GridRow], default: Sequence[str], wording: Wording
+) -> StudyTable:
     """The axes that differ among the points picked, then the columns, once for each value of `across`."""
     picked = [row for row in rows if row.meets(spec.where)]
     axes = picked[0].rows.grid.columns if picked else []
@@ -51,4 +53,4 @@ def text_table(spec: TableSpec, rows: Sequence[Row], default: Sequence[str], wor
             cells[0] = "failed"
         lines.append([*map(wording.cell, down, labels), *cells])
     title = spec.title or (wording.label(columns[0]) if spec.across and len(columns) == 1 else "")
-    return TextTable(title, headers, lines, sorted(words))
+    return StudyTable(title, headers, lines, sorted(words))

@@ -8,7 +8,7 @@ from typing import Any
 from cubevec.errors import InputError
 from cubevec.importers.study_file import QUOTE, column_name
 from cubevec.reading.expression import Aggregate, is_number, parse_expression
-from cubevec.studies.grid.rows import Row, aggregate
+from cubevec.studies.grid.rows import GridRow, aggregate
 
 _DEFAULT_FORMATS = (
     (re.compile(r"error\.[\w.]+"), "+.1%"),
@@ -75,8 +75,8 @@ def shown(value: Any, number_format: str = "") -> str:
 class Quoter:
     """The scope of prose."""
 
-    own: Sequence[Row]
-    everything: Sequence[Row]
+    own: Sequence[GridRow]
+    everything: Sequence[GridRow]
     wording: Wording
     lenient: bool
     """Whether a quote without a value reads `n/a`, and is not an error."""

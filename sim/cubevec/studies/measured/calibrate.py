@@ -15,7 +15,7 @@ from cubevec.importers.tables.entries import Entry
 from cubevec.ops.settings import Settings
 from cubevec.runner.workers import Progress, Workers
 from cubevec.studies.measured.constants import Constant
-from cubevec.studies.measured.estimates import Estimate, estimate_all
+from cubevec.studies.measured.estimates import RowEstimate, estimate_all
 from cubevec.studies.measured.fitting import STEPS_PER_ROUND, Fit, Mask
 from cubevec.studies.measured.sampling import family, per_table, quotas, split_by_shape, stratified, stratum
 from cubevec.studies.measured.scores import Errors, Floats, Pairs, time_errors
@@ -108,8 +108,8 @@ def calibration(
     """Fit the constants to at most `sample` of the bench's rows, and check as many of other shapes."""
     pool, held_back = split_by_shape(list(bench.chips), seed)
     bench.planned = min(sample, len(pool)) * (rounds * (len(constants) + STEPS_PER_ROUND) + 6)
-    fitted: list[tuple[Entry, Estimate]] = []
-    tried: list[tuple[Entry, Estimate]] = []
+    fitted: list[tuple[Entry, RowEstimate]] = []
+    tried: list[tuple[Entry, RowEstimate]] = []
     for rows, size in _shared_out(pool, sample):
         candidates = bench.run(stratified(rows, math.ceil(size * _CANDIDATES_PER_ROW), seed, _EVENNESS), {})
         fitted += _cheapest(_ran(candidates), size)
@@ -189,7 +189,7 @@ def _fit(bench: Bench, constants: Sequence[Constant], rows: Pairs, rounds: int) 
     return {constant: constant.value_at(at) for constant, at, noticed in outcome if noticed}
 
 
-def _residual(entry: Entry, estimate: Estimate | None, of_bytes: bool) -> float:
+def _residual(entry: Entry, estimate: RowEstimate | None, of_bytes: bool) -> float:
     if estimate is None or estimate.failure:
         return math.nan
     if of_bytes:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from cubevec.analysis.result import RunResult
-from cubevec.analysis.validation import kernel_kind, model_kind, validation_note
+from cubevec.analysis.trust import kernel_kind, model_kind, trust_in
 from cubevec.engine.driver import check_engine
 from cubevec.errors import CubevecError
 from cubevec.importers.models.job import ModelJob, is_model, resolve_model
@@ -21,7 +21,7 @@ _PROFILED_PIPES = {"CUBE": "mac", "VECTOR": "vec", "FIXP": "fixpipe"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
+class RowEstimate:
     """The figures of one simulation, or why there was none."""
 
     failure: str | None = None
@@ -40,22 +40,22 @@ class Estimate:
     """For the roofline: each tensor moved once, and a workspace twice."""
 
 
-def estimate(settings: Settings, engine: str) -> Estimate:
+def estimate(settings: Settings, engine: str) -> RowEstimate:
     """Simulate one row. A model's time is that of its mean decoder layer."""
     try:
         if is_model(settings):
             return _of_layer(resolve_model(settings), engine)
         return _of_op(resolve(settings), engine)
     except CubevecError as error:
-        return Estimate(failure="; ".join(str(error).splitlines()))
+        return RowEstimate(failure="; ".join(str(error).splitlines()))
     except Exception as error:  # a fault in one kernel must not cost the other rows
-        return Estimate(failure=f"internal error, which `cubevec run` shows in full: {error!r}")
+        return RowEstimate(failure=f"internal error, which `cubevec run` shows in full: {error!r}")
 
 
-def _of_layer(job: ModelJob, engine: str) -> Estimate:
+def _of_layer(job: ModelJob, engine: str) -> RowEstimate:
     result = simulate_model(job, engine)
     formats = {str(op.case[key]) for op in result.ops for key in ("w_dtype", "kv_dtype") if key in op.case}
-    return Estimate(
+    return RowEstimate(
         time_us=result.layer_time_us,
         bound=result.bound,
         kind=model_kind(formats, job.step.chips),
@@ -63,17 +63,17 @@ def _of_layer(job: ModelJob, engine: str) -> Estimate:
     )
 
 
-def _of_op(job: Job, engine: str) -> Estimate:
+def _of_op(job: Job, engine: str) -> RowEstimate:
     result = simulate(job, engine).result
     kind = kernel_kind(job.case, result.schedule)
-    return Estimate(
+    return RowEstimate(
         time_us=result.time_us,
         hbm_read_bytes=result.hbm_read_bytes,
         bound=result.bound,
         pipe_ratios=_pipe_ratios(job, result),
         schedule=result.schedule,
         kind=kind,
-        validation=validation_note(job.chip, kind),
+        validation=trust_in(job.chip, kind).sentence(),
         instructions=result.instructions,
         useful_cube_us=result.cube_useful_share * result.time_us,
         tensor_bytes=_tensor_bytes(job, result),
@@ -82,23 +82,23 @@ def _of_op(job: Job, engine: str) -> Estimate:
 
 def estimate_all(
     cases: Sequence[Settings], workers: Workers, engine: str, progress: Progress | None = None
-) -> list[Estimate]:
+) -> list[RowEstimate]:
     """An estimate for each, in order."""
     check_engine(engine)
     if engine == "auto" and len(cases) > 8:  # Numba then repays its start
         engine = "compiled"
-    lost = Estimate(failure=WORKER_DIED)
+    lost = RowEstimate(failure=WORKER_DIED)
     return workers.ordered(partial(estimate, engine=engine), cases, if_lost=lambda _: lost, progress=progress)
 
 
 def estimate_entries(
     entries: Sequence[Entry], workers: Workers, engine: str, progress: Progress | None = None
-) -> list[Estimate]:
+) -> list[RowEstimate]:
     """An estimate for each, in order. Rows of the same case share one simulation."""
     distinct = {entry.identity: entry.settings for entry in entries if not entry.row.failure}
     found = dict(zip(distinct, estimate_all(list(distinct.values()), workers, engine, progress), strict=True))
     return [
-        Estimate(failure=entry.row.failure) if entry.row.failure else found[entry.identity]
+        RowEstimate(failure=entry.row.failure) if entry.row.failure else found[entry.identity]
         for entry in entries
     ]
 

@@ -7,7 +7,7 @@ from typing import Any
 from cubevec.analysis.result import SCHEMA_VERSION
 from cubevec.importers.tables.entries import Entry, unused_columns
 from cubevec.importers.tables.table import Kind
-from cubevec.studies.measured.estimates import Estimate
+from cubevec.studies.measured.estimates import RowEstimate
 from cubevec.studies.measured.savings import Saving
 from cubevec.studies.measured.scores import Pairs
 
@@ -79,7 +79,7 @@ def prediction(pairs: Pairs, savings: dict[str, Saving]) -> PredictResult:
     )
 
 
-def _row(entry: Entry, estimate: Estimate, saving_rank: int | None) -> PredictedRow:
+def _row(entry: Entry, estimate: RowEstimate, saving_rank: int | None) -> PredictedRow:
     row = entry.row
     m, n, k = (size if isinstance(size := row.settings.get(key), int) else None for key in "mnk")
     return PredictedRow(

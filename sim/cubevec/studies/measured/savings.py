@@ -10,7 +10,7 @@ from cubevec.importers.tables.entries import Entry
 from cubevec.importers.tables.table import PIPES, PROFILE_KINDS
 from cubevec.ops.settings import resolve
 from cubevec.runner.workers import Progress, Workers
-from cubevec.studies.measured.estimates import Estimate
+from cubevec.studies.measured.estimates import RowEstimate
 from cubevec.studies.measured.scores import Pairs
 from cubevec.studies.tune.result import Candidate
 from cubevec.studies.tune.tuning import TrialRunner, tune_job
@@ -43,7 +43,7 @@ def ranked_savings(pairs: Pairs, workers: Workers, tune: int, progress: Progress
     if tune < 0:
         raise InputError(f"--tune: must be 0 or more, not {tune}")
     kernels: dict[str, list[Entry]] = defaultdict(list)
-    estimates: dict[str, Estimate] = {}
+    estimates: dict[str, RowEstimate] = {}
     for entry, estimate in pairs:
         if entry.table.kind in PROFILE_KINDS and entry.row.time_us and not estimate.failure:
             kernels[entry.identity].append(entry)
@@ -62,7 +62,7 @@ def _best(entry: Entry, runner: TrialRunner) -> Candidate | None:
         return None
 
 
-def _saving(calls: list[Entry], default: Estimate, tuned: Candidate | None) -> Saving:
+def _saving(calls: list[Entry], default: RowEstimate, tuned: Candidate | None) -> Saving:
     rows = [entry.row for entry in calls]
     time_us = median(row.time_us or 0 for row in rows)
     best = tuned if tuned and tuned.time_us < default.time_us else default

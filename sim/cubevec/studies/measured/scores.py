@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubevec.importers.tables.entries import Entry
-from cubevec.studies.measured.estimates import Estimate
+from cubevec.studies.measured.estimates import RowEstimate
 
 Floats = NDArray[np.float64]
-Pairs = Sequence[tuple[Entry, Estimate]]
+Pairs = Sequence[tuple[Entry, RowEstimate]]
 """Rows that were both measured and simulated."""
 
 _LEAST_ROOFLINE_ROWS = 6  # twice its parameters

@@ -10,7 +10,7 @@ from cubevec.analysis.result import SCHEMA_VERSION
 from cubevec.errors import InputError
 from cubevec.importers.tables.entries import Entry, unused_columns
 from cubevec.studies.measured import scores
-from cubevec.studies.measured.estimates import Estimate
+from cubevec.studies.measured.estimates import RowEstimate
 from cubevec.studies.measured.predict import PredictResult, prediction
 from cubevec.studies.measured.savings import Saving
 from cubevec.studies.measured.scores import Errors, Pairs, Ranking
@@ -28,7 +28,7 @@ class Miss:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Accuracy:
+class TableAccuracy:
     """One table's rows on one chip."""
 
     table: str
@@ -45,7 +45,7 @@ class ValidateResult:
     """The errors of predictions. docs/accuracy.md defines each figure."""
 
     schema_version: int = SCHEMA_VERSION
-    tables: tuple[Accuracy, ...]
+    tables: tuple[TableAccuracy, ...]
     overall: Errors | None
     failures: dict[str, int]
     """How many rows could not run, by reason."""
@@ -77,7 +77,7 @@ def by_table(pairs: Pairs) -> dict[str, Pairs]:
     """Under the file's name, or its path where two files share one."""
     paths = {entry.table.path for entry, _ in pairs}
     stems = Counter(path.stem for path in paths)
-    groups: dict[str, list[tuple[Entry, Estimate]]] = defaultdict(list)
+    groups: dict[str, list[tuple[Entry, RowEstimate]]] = defaultdict(list)
     for pair in pairs:
         path = pair[0].table.path
         groups[path.stem if stems[path.stem] == 1 else str(path)].append(pair)
@@ -86,7 +86,7 @@ def by_table(pairs: Pairs) -> dict[str, Pairs]:
 
 def by_table_and_chip(pairs: Pairs) -> dict[tuple[str, str], Pairs]:
     """The rows that ran."""
-    groups: dict[tuple[str, str], list[tuple[Entry, Estimate]]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[tuple[Entry, RowEstimate]]] = defaultdict(list)
     for table, rows in by_table(pairs).items():
         for entry, estimate in rows:
             if not estimate.failure:
@@ -108,7 +108,7 @@ def validation(pairs: Pairs, savings: dict[str, Saving], worst: int) -> Validate
     )
 
 
-def _accuracy(table: str, chip: str, pairs: Pairs, worst: int) -> Accuracy:
+def _accuracy(table: str, chip: str, pairs: Pairs, worst: int) -> TableAccuracy:
     time = scores.time_errors(pairs)
     assert time
     ratios = {entry: estimate.time_us / (entry.row.time_us or 1) for entry, estimate in pairs}
@@ -122,7 +122,7 @@ def _accuracy(table: str, chip: str, pairs: Pairs, worst: int) -> Accuracy:
         )
         for entry, estimate in sorted(pairs, key=lambda pair: -abs(math.log(ratios[pair[0]])))[:worst]
     )
-    return Accuracy(
+    return TableAccuracy(
         table=table,
         chip=chip,
         time=time,

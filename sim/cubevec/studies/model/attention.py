@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from cubevec.importers.models import GroupedQueryAttention, Indexer, LatentAttention, Linear
+from cubevec.graph.model.description import GroupedQueryAttention, Indexer, LatentAttention, Linear
 from cubevec.studies.model.ops import Op, OpWriter
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cubevec.importers.models import DenseMlp, Layer
+from cubevec.graph.model.description import DenseMlp, Layer
 from cubevec.importers.models.job import ModelJob
 from cubevec.studies.model.attention import attention_ops, first_linear
 from cubevec.studies.model.mlp import dense_ops, moe_ops

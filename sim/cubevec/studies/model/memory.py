@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from cubevec.importers.models import Model
+from cubevec.graph.model.description import Model
+from cubevec.graph.model.shards import shard, tensor_parallel_sizes
+from cubevec.graph.model.step import ModelStep
 from cubevec.importers.models.job import ModelJob
-from cubevec.importers.models.shards import shard, tensor_parallel_sizes
-from cubevec.importers.models.step import Step
 
 GIB = 2**30
 
 
-class Memory(NamedTuple):
+class ChipMemory(NamedTuple):
     """Bytes on one chip."""
 
     weight_bytes: int
@@ -18,10 +18,10 @@ class Memory(NamedTuple):
     workspace_bytes: int
 
 
-def chip_memory(part: Model, step: Step, op_bytes: int) -> Memory:
+def chip_memory(part: Model, step: ModelStep, op_bytes: int) -> ChipMemory:
     """The workspace is the residual stream, and the `op_bytes` of the op that needs most."""
     residual_bytes = part.dtype.stored_bytes(step.tokens, part.hidden)
-    return Memory(
+    return ChipMemory(
         part.weight_bytes, step.sequences * part.kv_cache_bytes(step.final_kv_len), residual_bytes + op_bytes
     )
 
@@ -35,7 +35,7 @@ def least_tp(job: ModelJob, op_bytes: int) -> int | None:
     """The least `tp` that fits with this `dp` and `ep`, taking the ops' own memory to split as weights do."""
     for tp in tensor_parallel_sizes(job.model):
         try:
-            step = Step.model_validate(job.step.model_dump() | {"tp": tp})
+            step = ModelStep.model_validate(job.step.model_dump() | {"tp": tp})
         except ValueError:
             continue
         memory = chip_memory(shard(job.model, step), step, op_bytes * job.step.tp // tp)
@@ -44,7 +44,7 @@ def least_tp(job: ModelJob, op_bytes: int) -> int | None:
     return None
 
 
-def overflow_warning(job: ModelJob, memory: Memory, fitting_tp: int | None) -> str:
+def overflow_warning(job: ModelJob, memory: ChipMemory, fitting_tp: int | None) -> str:
     """What does not fit, and what would."""
     weights, cache, workspace = (f"{size / GIB:,.1f}" for size in memory)
     remedy = "No --tp makes it fit; lower --batch or --kv-len, raise --dp, or use narrower formats"

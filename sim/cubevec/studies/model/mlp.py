@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from cubevec.arithmetic import ceil_div
-from cubevec.importers.models import DenseMlp, Linear, MoeMlp
+from cubevec.graph.model.description import DenseMlp, Linear, MoeMlp
 from cubevec.ops.matmul.routing import route_tokens
 from cubevec.reading.limits import MAX_ROUTING_DRAWS
 from cubevec.studies.model.ops import Busiest, Op, OpWriter, Work, label

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from cubevec.errors import InputError
-from cubevec.importers.models import Linear
+from cubevec.graph.model.description import Linear
 from cubevec.importers.models.job import ModelJob
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.ops.matmul.case import MatmulCase

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from cubevec.analysis.validation import model_kind, validation_note
+from cubevec.analysis.trust import model_kind, trust_in
 from cubevec.errors import InputError
 from cubevec.importers.models.job import ModelJob
 from cubevec.ops.collectives.case import CollectiveCase
@@ -207,7 +207,7 @@ def _memory(job: ModelJob, op_bytes: int) -> dict[str, Any]:
 
 def _validation(job: ModelJob) -> str:
     formats = {linear.w_dtype.name for linear in job.model.linears} | {job.model.kv_dtype.name}
-    return validation_note(job.chip, model_kind(formats, job.step.chips))
+    return trust_in(job.chip, model_kind(formats, job.step.chips)).sentence()
 
 
 def _notes(job: ModelJob) -> Iterator[str]:

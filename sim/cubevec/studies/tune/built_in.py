@@ -12,7 +12,7 @@ from cubevec.ops.catalog import lower
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.settings import Job
 from cubevec.studies.tune.link_choices import link_choices
-from cubevec.studies.tune.space import Axis, Point, Space, listed_axis
+from cubevec.studies.tune.space import Point, SearchAxis, Space, listed_axis
 from cubevec.studies.tune.trial import scheduled
 
 _SIDES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
@@ -68,7 +68,7 @@ def built_in_space(job: Job, default: Point, allowed: Callable[[Point], bool] = 
     return Space(tuple(axes)).narrowed(offered, case.schedule.stated())
 
 
-def _axes_around(default: Point) -> list[Axis]:
+def _axes_around(default: Point) -> list[SearchAxis]:
     """For any op: sizes from a quarter to four times the default, and the other values of each switch."""
     axes = []
     for key, value in default.items():
@@ -82,13 +82,13 @@ def _axes_around(default: Point) -> list[Axis]:
     return axes
 
 
-def _fewer_cores(job: Job, default: Point) -> Axis:
+def _fewer_cores(job: Job, default: Point) -> SearchAxis:
     """Starting a core takes time, which small work may not repay."""
     cores = default.get("cores", job.chip.vector_core.count)
     return listed_axis([{}, *_each("cores", (cores // share for share in (2, 4, 8) if cores >= share))])
 
 
-def _link_axes(job: Job, default: Point, leading: bool) -> list[Axis]:
+def _link_axes(job: Job, default: Point, leading: bool) -> list[SearchAxis]:
     choices = link_choices(job.chip, default)
     return [listed_axis([{}, *_each(key, others)], leading) for key, others in choices.items()]
 
@@ -118,17 +118,17 @@ class _ProductAxes:
         self._style = load_style(default["style"])
         self._defaults = _pipeline_defaults(job, default)
 
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[SearchAxis]:
         return [
             listed_axis(_each("pipeline", self._defaults), leading=True),
-            Axis(("tile_m",), self._tile_m, leading=True),
-            Axis(("tile_n",), self._tile_n, leading=True),
-            Axis(("split_k", "stream_k"), self._splits, leading=True),
-            Axis(("tile_k", "stages"), self._buffers),
-            Axis(("order", "band"), self._orders),
-            Axis(_VARIANT_KEYS, self._variants),
-            Axis(("panel_k", "workspace_slots"), self._panels),
-            Axis(("dequant_rows", "dequant_cols", "dequant_order"), self._dequant_blocks),
+            SearchAxis(("tile_m",), self._tile_m, leading=True),
+            SearchAxis(("tile_n",), self._tile_n, leading=True),
+            SearchAxis(("split_k", "stream_k"), self._splits, leading=True),
+            SearchAxis(("tile_k", "stages"), self._buffers),
+            SearchAxis(("order", "band"), self._orders),
+            SearchAxis(_VARIANT_KEYS, self._variants),
+            SearchAxis(("panel_k", "workspace_slots"), self._panels),
+            SearchAxis(("dequant_rows", "dequant_cols", "dequant_order"), self._dequant_blocks),
         ]
 
     def _value(self, point: Point, key: str) -> int:

@@ -9,7 +9,7 @@ Point = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Axis:
+class SearchAxis:
     """One choice. Its first option is the one taken until the search tries the others."""
 
     keys: tuple[str, ...]
@@ -27,12 +27,12 @@ class Axis:
 class Space:
     """Axes, in the order in which they are decided."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[SearchAxis, ...]
 
     def points(self, leading_only: bool = False) -> Iterator[Point]:
         """Every point; or every combination of the leading axes, with the others at their first option."""
 
-        def extend(point: Point, axes: tuple[Axis, ...]) -> Iterator[Point]:
+        def extend(point: Point, axes: tuple[SearchAxis, ...]) -> Iterator[Point]:
             if not axes:
                 yield point
                 return
@@ -50,7 +50,7 @@ class Space:
             point |= axis.chosen(wanted) if axis.chosen(wanted) in options else next(iter(options), {})
         return point
 
-    def moves(self, point: Point, axis: Axis) -> list[Point]:
+    def moves(self, point: Point, axis: SearchAxis) -> list[Point]:
         """The other points along one axis."""
         earlier_keys = [key for earlier in self.axes[: self.axes.index(axis)] for key in earlier.keys]
         options = axis.options({key: point[key] for key in earlier_keys if key in point})
@@ -60,17 +60,19 @@ class Space:
     def narrowed(self, allowed: Callable[[Point], bool], fixed: Mapping[str, Any]) -> "Space":
         """Without the options that are not `allowed`, and with no say over the `fixed` keys."""
 
-        def narrow(axis: Axis) -> Axis:
+        def narrow(axis: SearchAxis) -> SearchAxis:
             def options(point: Point) -> list[Point]:
                 offered = filter(allowed, axis.options({**fixed, **point}))
                 kept = [{key: value for key, value in one.items() if key not in fixed} for one in offered]
                 return [one for at, one in enumerate(kept) if one not in kept[:at]] or [{}]
 
-            return Axis(axis.keys, options, axis.leading)
+            return SearchAxis(axis.keys, options, axis.leading)
 
         return Space(tuple(map(narrow, self.axes)))
 
 
-def listed_axis(options: Sequence[Point], leading: bool = False) -> Axis:
+def listed_axis(options: Sequence[Point], leading: bool = False) -> SearchAxis:
     """An axis whose options depend on nothing."""
-    return Axis(tuple(dict.fromkeys(key for option in options for key in option)), lambda _: options, leading)
+    return SearchAxis(
+        tuple(dict.fromkeys(key for option in options for key in option)), lambda _: options, leading
+    )

@@ -16,7 +16,7 @@ from cubevec.reading.schema import Count, NonNegative, Size, Spec, Word
 _DECODE_KV_LEN = 1024
 
 
-class Step(Spec):
+class ModelStep(Spec):
     """A prefill or decode step on tp x dp chips."""
 
     batch: Size = 1
@@ -74,7 +74,7 @@ class Step(Spec):
         """The tokens of each sequence once it has generated its last."""
         return self.kv_len + (self.output_len or 0)
 
-    def middle_decode(self) -> "Step":
+    def middle_decode(self) -> "ModelStep":
         """The decode step halfway through the output."""
         kv_len = (self.kv_len + self.final_kv_len + 1) // 2
         return self.model_copy(update={"q_len": 1, "kv_len": kv_len, "output_len": None, "chunks": 1})

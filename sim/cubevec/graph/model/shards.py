@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cubevec.errors import InputError
-from cubevec.importers.models.description import (
+from cubevec.graph.model.description import (
     DenseMlp,
     GroupedQueryAttention,
     LatentAttention,
@@ -12,10 +12,10 @@ from cubevec.importers.models.description import (
     Model,
     MoeMlp,
 )
-from cubevec.importers.models.step import Step
+from cubevec.graph.model.step import ModelStep
 
 
-def shard(model: Model, step: Step) -> Model:
+def shard(model: Model, step: ModelStep) -> Model:
     """The largest part. Norms, routers, MLA's down-projections and its cache are whole on every chip."""
     valid = tensor_parallel_sizes(model)
     if step.tp not in valid:
@@ -70,7 +70,7 @@ def _dense(whole: DenseMlp, parts: int) -> DenseMlp:
     return DenseMlp(down.k, replace(whole.gate_up, n=2 * down.k), down)
 
 
-def _mlp(whole: DenseMlp | MoeMlp, step: Step) -> DenseMlp | MoeMlp:
+def _mlp(whole: DenseMlp | MoeMlp, step: ModelStep) -> DenseMlp | MoeMlp:
     if isinstance(whole, DenseMlp):
         return _dense(whole, step.tp)
     expert = _dense(DenseMlp(whole.width, whole.gate_up, whole.down), step.expert_tp)
