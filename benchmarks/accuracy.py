@@ -23,9 +23,10 @@ from cubevec.importers.tables.entries import MEASUREMENTS_DIR, bundled_tables, l
 from cubevec.reading.bundled import CONFIGS_DIR, files_in
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
-from cubevec.report.measured.plot import validation_figure
-from cubevec.report.style import figure_bytes
-from cubevec.runner.workers import Workers
+from cubevec.report.plots.errors import validation_figure
+from cubevec.report.plots.style import figure_bytes
+from cubevec.runner.runner import Runner
+from cubevec.studies.groups import grouped
 from cubevec.studies.measured import scores
 from cubevec.studies.measured.constants import value_of
 from cubevec.studies.measured.estimates import estimate_entries
@@ -46,13 +47,6 @@ def label(path: Path) -> str:
     return f"{'gpu' if path.parent == MEASUREMENTS_DIR else path.resolve().parent.name}/{path.stem}"
 
 
-def grouped(pairs: scores.Pairs, key: Any) -> dict[Any, scores.Pairs]:
-    groups = defaultdict(list)
-    for pair in pairs:
-        groups[key(*pair)].append(pair)
-    return dict(groups)
-
-
 def plain(score: Any) -> Figures | None:
     return asdict(score) if score else None
 
@@ -66,8 +60,8 @@ def side_figures(pairs: scores.Pairs) -> Figures:
 
 
 def table_figures(table: str, pairs: scores.Pairs) -> Figures:
-    ran = [pair for pair in pairs if not pair[1].failure]
-    kinds = grouped(ran, lambda entry, estimate: (entry.chip_name, estimate.kind))
+    ran = scores.ran(pairs)
+    kinds = grouped(ran, lambda pair: (pair[0].chip_name, pair[1].kind))
     sample = set(stratified([entry for entry, _ in pairs], TESTED_ROWS))
     unseen = {entry for entry, _ in ran if is_held_back(entry) and table not in NONE_HELD_BACK}
     return {
@@ -78,7 +72,7 @@ def table_figures(table: str, pairs: scores.Pairs) -> Figures:
                 "open": side_figures([pair for pair in rows if pair[0] not in unseen]),
                 "held_back": side_figures([pair for pair in rows if pair[0] in unseen]),
             }
-            for chip, rows in grouped(ran, lambda entry, _: entry.chip_name).items()
+            for chip, rows in grouped(ran, lambda pair: pair[0].chip_name).items()
         },
         "kinds": [
             {"chip": chip, "kind": kind, **(plain(scores.time_errors(rows)) or {})}
@@ -112,7 +106,7 @@ def with_count(figures: Figures | None, key: str = "mean", count: str = "rows") 
 def time_rows(tables: dict[str, Figures]) -> Iterator[Sequence[str]]:
     yield "table", "chip", "held back (rows)", "open (rows)", "all", "median", "p90", "bias", "roofline"
     for table, figures in tables.items():
-        name = table + f" ({figures['failed_rows']} rows cannot run)" * bool(figures["failed_rows"])
+        name = f"{table} ({figures['failed_rows']} rows cannot run)" if figures["failed_rows"] else table
         for chip, sides in figures["chips"].items():
             time = sides["all"]["time"]
             means = (with_count(sides[side]["time"]) for side in ("held_back", "open"))
@@ -190,14 +184,15 @@ def main() -> None:
     arguments = parser.parse_args()
     tables = json.loads(ERRORS.read_text(encoding="utf-8"))["tables"] if ERRORS.exists() else {}
     bundled = []
-    with Workers(arguments.workers, store=False) as workers:
+    with Runner(arguments.workers, store=False, engine="compiled") as runner:
         for source in arguments.tables:
             entries = measured_entries(load_entries([source]))
-            pairs = list(zip(entries, estimate_entries(entries, workers, "compiled"), strict=True))
+            pairs = estimate_entries(entries, runner)
             path = entries[0].table.path
             figures = tables[label(path)] = table_figures(label(path), pairs)
             save(tables)
-            bundled += pairs * (path.parent == MEASUREMENTS_DIR)
+            if path.parent == MEASUREMENTS_DIR:
+                bundled += pairs
             means = (f"{chip} {percent(sides['all']['time'])}" for chip, sides in figures["chips"].items())
             print(f"{label(path)}: {', '.join(means)}; {figures['failed_rows']} rows failed", flush=True)
     if {entry.table.path for entry, _ in bundled} == set(bundled_tables().values()):

@@ -10,9 +10,8 @@ from command_line import cubevec as run_command
 from cubevec.api.model import model
 from cubevec.errors import InputError
 from cubevec.importers.models import bundled_models
-from cubevec.importers.models.job import resolve_model
+from cubevec.importers.workload import load_workload
 from cubevec.ops.settings import resolve
-from cubevec.studies.model.graph import step_graph
 
 ASCEND, GPU = "ascend-910b1", "h100-sxm"
 DENSE = {
@@ -52,10 +51,15 @@ def simulated(path, chip=GPU, **settings):
     return model(path, chip=chip, engine="compiled", workers=1, **settings)
 
 
+def nodes(source, chip=GPU, **settings):
+    """Those of each distinct block, without simulating them."""
+    [graph] = load_workload({"model": source, "chip": chip, **settings}).graphs
+    return [node for block in dict.fromkeys(graph.blocks) for node in block.nodes()]
+
+
 def cases(source, chip=GPU, **settings):
-    """The ops by name, without simulating them."""
-    graph = step_graph(resolve_model({"model": source, "chip": chip, **settings}))
-    return {op.name: op.settings for op in graph.every_op()}
+    """Their keys, by name."""
+    return {node.name: node.case.model_dump() for node in nodes(source, chip, **settings)}
 
 
 @pytest.mark.parametrize("chip", [ASCEND, GPU])
@@ -103,8 +107,8 @@ def test_written_cases_repeat_their_ops(described, tmp_path):
 @pytest.mark.parametrize("chip", [ASCEND, GPU])
 def test_every_op_of_a_bundled_model_is_a_valid_case(name, chip):
     for settings in ({"batch": 8}, {"q_len": 256, "tp": 8, "fuse": True, "chunks": 2}):
-        ops = cases(name, chip, **settings)
-        assert all(resolve(op | {"chip": chip}).case.title() for op in ops.values())
+        jobs = load_workload({"model": name, "chip": chip, **settings}).jobs.values()
+        assert all(resolve(job.settings).case.title() == job.case.title() for job in jobs)
 
 
 def test_tensor_parallelism_splits_weights_and_copies_scarce_kv_heads():
@@ -163,8 +167,9 @@ def test_windows_and_chunks_shorten_attention(described):
     ops = cases("gpt-oss-20b", kv_len=4096)
     assert (ops["window_attention"]["kv_len"], ops["attention"]["kv_len"]) == (128, 4096)
     path = described(attention=DENSE["attention"] | {"chunk": 100})
-    graph = step_graph(resolve_model({"model": path, "chip": GPU, "q_len": 300, "kv_len": 330}))
-    parts = [op.settings for op in graph.every_op() if op.name == "attention"]
+    parts = [
+        node.case.model_dump() for node in nodes(path, q_len=300, kv_len=330) if node.name == "attention"
+    ]
     assert [(p["batch"], p["q_len"], p["kv_len"]) for p in parts] == [
         (1, 70, 100),
         (2, 100, 100),

@@ -9,7 +9,7 @@ import cubevec as cv
 from command_line import cubevec
 from cubevec.api.compare import compare
 from cubevec.api.load_result import load_result
-from cubevec.report.comparison_files import folder_names
+from cubevec.report.views.comparison import folder_names
 
 TILES = {"tile_m": 128, "tile_n": 128, "tile_k": 128}
 CASE = {"chip": "ascend-910b1", "m": 128, "n": 3072, "k": 4096}

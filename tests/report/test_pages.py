@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 import cubevec as cv
-from cubevec.report.document import Bullets, Code, FileLinks, Plot, Section, TextTable
+from cubevec.report.document import Bullets, Code, Document, FileLinks, Plot, Section, TextTable
 from cubevec.report.page import html_page
-from cubevec.report.style import literal, new_figure
+from cubevec.report.plots.style import literal, new_figure
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on PATH")
@@ -116,10 +116,16 @@ def test_ten_million_instructions_make_a_small_page_that_says_it_summarises(visi
 def test_any_page_keeps_every_part_as_text(visit, tmp_path, awkward_name):
     name, figure = awkward_name, new_figure(3, 2)
     figure.subplots().set_title(literal(name))
-    parts = [name, TextTable([name], [[name]] * 2001), Plot(figure, name), Code(name), Bullets([name])]
+    parts = [
+        name,
+        TextTable([name], [[name]] * 2001),
+        Plot(lambda: figure, name),
+        Code(name),
+        Bullets([name]),
+    ]
     links = FileLinks([(name, "javascript:alert(1)")])
     (tmp_path / "page.html").write_text(
-        html_page(name, name, [Section(name, [*parts, links])]), encoding="utf-8"
+        html_page(Document(name, name, [Section(name, [*parts, links])])), encoding="utf-8"
     )
     page = visit(tmp_path / "page.html")
     for selector in (".verdict", "h4", "section > p", "th", "td", "figcaption", "pre", "li", "a"):

@@ -23,11 +23,10 @@ from cubevec.analysis.verdict import verdict
 from cubevec.api.load_result import load_result
 from cubevec.importers.case_file import load_job
 from cubevec.report import colours
-from cubevec.report.block_map import draw_block_map
 from cubevec.report.case_file import case_file, self_contained
-from cubevec.report.run_files import RunFiles
-from cubevec.report.style import figure_bytes, new_figure
-from cubevec.runner.record import record
+from cubevec.report.plots.blocks import draw_stage_map
+from cubevec.report.plots.style import figure_bytes, new_figure
+from cubevec.runner.record import chosen_pipes, record
 from cubevec.runner.simulate import simulate
 from cubevec.studies.differences import Difference
 
@@ -229,7 +228,9 @@ def test_series_over_time_add_up_to_the_result():
 
 
 def test_a_bound_on_events_favours_the_first_core():
-    timeline = record(simulation(), 200).timeline
+    simulated = simulation()
+    every_pipe = chosen_pipes(simulated.run.program.pipes, None)
+    timeline = record(simulated, 200, every_pipe, (0, simulated.run.time_ps)).timeline
     kept = np.array([len(events) for events in timeline.events])
     assert 120 < kept.sum() <= 200
     assert timeline.dropped_events[:5].sum() == 0 < timeline.dropped_events[5:10].sum()
@@ -245,14 +246,12 @@ def test_a_bound_on_events_favours_the_first_core():
 )
 def test_the_block_map_shows_each_blocks_core(changes, expected):
     axes = new_figure().subplots()
-    draw_block_map(axes, simulation(n=384, cores=4, **changes), "matmul")
+    draw_stage_map(axes, simulation(n=384, cores=4, **changes).recorded(bins=1), 0)
     assert axes.images[0].get_array().tolist() == expected
 
 
 def test_each_of_132_cores_gets_a_row_of_pixels():
-    figure = RunFiles(simulate(load_job({"chip": "h100-sxm", "m": 2048, "n": 2048, "k": 256}))).figure(
-        "timeline"
-    )
+    figure = cv.run(chip="h100-sxm", m=2048, n=2048, k=256).figure("timeline")
     height = imread(io.BytesIO(figure_bytes(figure))).shape[0]
     panels = [axes for axes in figure.axes if axes.images]
     assert {axes.images[0].get_array().shape[0] for axes in panels} == {132}

@@ -79,12 +79,13 @@ def test_a_sweep_resumes_after_ctrl_c_and_kill_9(tmp_path, start, expected_rows)
         before = saved(tmp_path)
         process = start_sweep(start, tmp_path, "--workers", 2)
         wait_until(lambda before=before: saved(tmp_path) >= before + 2)
-        workers = psutil.Process(process.pid).children()
+        children = psutil.Process(process.pid).children()
+        workers = [child for child in children if "resource_tracker" not in " ".join(child.cmdline())]
         process.send_signal(stop)
         out, err = process.communicate()
         assert (len(workers), out) == (2, "")
         assert "Traceback" not in err and ("the same command resumes" in err) == (stop == signal.SIGINT)
-        wait_until(lambda workers=workers: all(map(is_gone, workers)))
+        wait_until(lambda children=children: all(map(is_gone, children)))
     finished = saved(tmp_path)
     resumed = sweep(CASE, vary={"m": f"1..{POINTS}"}, workers=1, store=tmp_path)
     assert 4 <= finished == resumed.reused < POINTS
@@ -113,7 +114,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, st
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("cubevec.runner.pools.cluster._CONNECT_S", 0.2)
+    monkeypatch.setattr("cubevec.runner.cluster._CONNECT_S", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="cannot connect"):

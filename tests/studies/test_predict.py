@@ -78,7 +78,7 @@ def test_the_chip_option_fills_gaps_or_else_replaces(tmp_path, cells, expected):
         (("--chip", "ascend-910b9"), "neither a file nor a bundled chip"),
         (("--chip", CHIP, "--set", "tile_mm=4"), "did you mean 'tile_m'"),
         (("--chip", CHIP, "--set", "chip.hbm.latency=4"), "latency_ns"),
-        (("--chip", CHIP, "--set", "out=4"), "--set out"),
+        (("--chip", CHIP, "--set", "out=4"), "unknown key 'out'"),
         (("--chip", CHIP, "-o", "."), "is a folder"),
         (("--chip", CHIP, "-o", f"{__file__}/x.csv"), "not a folder"),
         (("--chip", CHIP, "--engine", "fast"), "engine"),

@@ -172,7 +172,7 @@ def test_figures_follow_the_axes():
         ("--vary m=1,2 --pareto time_us,bound", "bound must be a number"),
         ("--vary m=1,2 --format xml", "choose from csv, jsonl"),
         ("--vary m=1,2 --engine fast", "engine: 'fast' is not known"),
-        ("--vary m=1,2 --set out=x", "is not a case, schedule or chip key"),
+        ("--vary m=1,2 --set out=x", "unknown key 'out'"),
         ("--vary m=1,2 -j 0", "--workers: must be from 1"),
     ],
 )
@@ -194,8 +194,8 @@ def test_an_override_that_no_case_takes_is_refused(tmp_path):
         ("--metric x=tme_us*2", "did you mean 'time_us'"),
         ("--pareto time_us,energy", "did you mean 'energy_uj'"),
         ("--vary n=1..999999 --vary k=1..999999", "more than the limit"),
-        ("--out {file}/plots", "cannot write it: Not a directory"),
-        ("-o {file}/table.csv", "cannot write it: Not a directory"),
+        ("--out {file}/plots", "is a file, not a folder"),
+        ("-o {file}/table.csv", "is a file, not a folder"),
     ],
 )
 def test_slips_are_refused_before_any_point_runs(arguments, message, tmp_path, monkeypatch):

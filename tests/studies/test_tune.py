@@ -5,13 +5,12 @@ from itertools import product
 import pytest
 
 from command_line import cubevec
-from cubevec import InputError, run, tune
+from cubevec import InputError, run, sweep, tune
 from cubevec.analysis.lower_bound import lower_bound_ps
 from cubevec.engine.driver import run_program
 from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.studies.tune import trial
-from cubevec.studies.tune.search import best_job
+from cubevec.runner import simulate
 from random_cases import random_job
 
 HERE = {"workers": 1, "store": False}
@@ -135,8 +134,8 @@ def test_workers_and_a_resumed_run_give_the_same_result(tmp_path, monkeypatch):
     whole = tune(SMALL, workers=2, store=False)
     with pytest.raises(KeyboardInterrupt):
         tune(SMALL, workers=1, store=tmp_path, progress=interrupt)
-    runs, run_fastest = [], trial.run_fastest
-    monkeypatch.setattr(trial, "run_fastest", lambda *a, **k: runs.append(1) or run_fastest(*a, **k))
+    runs = []
+    monkeypatch.setattr(simulate, "run_program", lambda *a: runs.append(1) or run_program(*a))
     assert tune(SMALL, workers=1, store=tmp_path) == whole
     assert 0 < len(runs) < whole.simulated
     slower = tune(SMALL | {"chip.clock_mhz": 900}, workers=1, store=tmp_path)
@@ -148,8 +147,9 @@ def test_a_collective_is_tuned_over_its_algorithms():
     assert len({one.schedule["algorithm"] for one in tune(case, top=100, **HERE).candidates}) > 2
 
 
-def test_best_job_agrees_with_tune():
-    assert run(best_job(load_job(SMALL)).settings).time_us == tune(SMALL, top=1, **HERE).best.time_us
+def test_a_tuned_sweep_agrees_with_tune():
+    [row] = sweep(SMALL, vary={"m": [16]}, tune=True, **HERE).rows
+    assert row["time_us"] == tune(SMALL, top=1, **HERE).best.time_us
 
 
 def test_triton_configs_are_python_with_what_triton_takes():

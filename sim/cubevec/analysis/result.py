@@ -3,12 +3,21 @@
 A field that is added needs a default, so that stored results still load.
 """
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cubevec.analysis.trust import Trust
+from cubevec.result import SCHEMA_VERSION, Result
 
-SCHEMA_VERSION = 1
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Cores = str | int | Sequence[str | int] | None
+"""Such as `0-3,vector7,cube`: numbers mean that core of every kind, and a kind alone all of its cores."""
+Window = tuple[float, float] | None
+"""From and to, in microseconds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +60,10 @@ class Stage(Figures):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunResult(Figures):
+class RunResult(Figures, Result):
     """One case on one chip."""
+
+    _view = "run"
 
     schema_version: int = SCHEMA_VERSION
     name: str
@@ -79,4 +90,23 @@ class RunResult(Figures):
 
     def to_dict(self) -> dict[str, Any]:
         """As its JSON document, without the keys that do not apply."""
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        return {key: value for key, value in super().to_dict().items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RunReport(RunResult):
+    """A run's result, which simulates its case again for whatever it draws over time."""
+
+    def figure(self, name: str = "timeline", *, cores: Cores = None, window_us: Window = None) -> "Figure":
+        """A Matplotlib figure: timeline, utilization, blocks, waits, stalls, memory or roofline."""
+        figure: Figure = self._viewer().figure(self, name, cores, window_us)
+        return figure
+
+    def save(
+        self, out: str | Path, *, plot_format: str = "png", cores: Cores = None, window_us: Window = None
+    ) -> list[Path]:
+        """Write what `--out` writes. `cores` and `window_us` choose the instructions that are kept."""
+        return self._save(out, plot_format, cores=cores, window_us=window_us)
+
+    def __repr__(self) -> str:
+        return f"<RunReport {self.name or self.title!r} on {self.chip}: {self.time_us:g} us, bound by {self.bound}>"

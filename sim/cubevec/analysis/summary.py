@@ -7,7 +7,7 @@ import numpy as np
 
 from cubevec.analysis.energy import energy_figures
 from cubevec.analysis.pipes import PipeGroups
-from cubevec.analysis.result import RunResult, Stage
+from cubevec.analysis.result import RunReport, Stage
 from cubevec.analysis.trust import kernel_kind, trust_in
 from cubevec.analysis.verdict import verdict
 from cubevec.engine.results import Run, StageRun
@@ -21,7 +21,7 @@ _TRAFFIC = ("hbm_read_bytes", "hbm_write_bytes", "hbm_fill_bytes", "l2_read_byte
 _CAUSES = (*fmt.CAUSES, "unused")
 
 
-def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
+def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
     """The result of a job's run."""
     program, stated = run.program, schedule.stated()
     launches_by_stage = [program.launches[stage.start : stage.stop] for stage in program.stages]
@@ -37,7 +37,7 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunResult:
         for launches, counters in pairs
     )
     trust = trust_in(job.chip, kernel_kind(job.case, stated))
-    return RunResult(
+    return RunReport(
         name=job.case.name,
         title=job.case.title(),
         chip=job.chip.name,

@@ -19,6 +19,8 @@ _EXTRAS = {"epilogue": "an epilogue", "w_sparsity": "sparse weights", "window": 
 _FEW_ROWS = 10
 
 TrustLevel = Literal["validated", "barely validated", "not validated"]
+TRUST_LEVELS = get_args(TrustLevel)
+"""From the most trusted to the least."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +36,6 @@ class Trust:
     """The chip whose measurements are quoted: this one, or else the one that has most of this kind."""
     rows: int = 0
     mean_error: float | None = None
-
-    @property
-    def doubt(self) -> int:
-        """Orders records from the most trusted to the least."""
-        return get_args(TrustLevel).index(self.level)
 
     def sentence(self) -> str:
         """The same in words, which start with the level: a result's `validation`."""

@@ -1,13 +1,16 @@
 """One sentence on what bounds a kernel."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from cubevec.analysis.result import Stage
 from cubevec.analysis.words import RESOURCES
 
 
-def verdict(stages: Sequence[Stage]) -> str:
-    """The resource with most of the critical path, and the stage where it counts most; or else the top three."""
+def verdict(stages: Sequence[Any]) -> str:
+    """The resource with most of the critical path, and the stage where it counts most; or else the top three.
+
+    A stage is anything with a `name`, a `time_us` and a `critical_path_us`.
+    """
     time_us = sum(stage.time_us for stage in stages)
     path_us = {name: sum(stage.critical_path_us[name] for stage in stages) for name in RESOURCES}
     bound = max(path_us, key=path_us.__getitem__)

@@ -1,6 +1,9 @@
 """What causes, resources and quantities are called in sentences and tables."""
 
+import json
+from collections.abc import Mapping
 from math import floor, log10
+from typing import Any
 
 CAUSES = {
     "useful": "useful work",
@@ -59,6 +62,18 @@ def capacity(size_bytes: int) -> str:
 def percent(share: float) -> str:
     """A share. Only a true zero reads as one."""
     return "0" if share == 0 else "<0.1%" if share < 0.0005 else f"{share:.1%}"
+
+
+def setting_text(value: Any) -> str:
+    """A value as `--set` would take it."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ": ")).replace('"', "")
+
+
+def settings_text(settings: Mapping[str, Any]) -> str:
+    """Several, each with its key."""
+    return " ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,9 +10,9 @@ from typing import Any
 
 from cubevec.errors import InputError
 from cubevec.importers.tables.entries import TableSource, load_entries
-from cubevec.report.files import write_file
-from cubevec.report.measured.files import check_output
-from cubevec.runner.workers import Progress, Workers
+from cubevec.progress import Progress
+from cubevec.report.files import check_output, write_file
+from cubevec.runner.runner import Runner
 from cubevec.studies.measured.calibrate import Bench, CalibrateResult, calibration
 from cubevec.studies.measured.constants import ChipFiles, chip_file, names_folder
 from cubevec.studies.measured.validate import measured_entries
@@ -55,8 +55,8 @@ def calibrate(
     constants = files.constants(*([keys] if isinstance(keys, str) else keys for keys in (only, skip)))
     if not constants:
         raise InputError("--skip leaves no constant to fit")
-    with Workers(workers, store=False) as pool:
-        result, values = calibration(Bench(chips, pool, engine, progress), constants, sample, rounds, seed)
+    with Runner(workers, store=False, engine=engine, progress=progress) as runner:
+        result, values = calibration(Bench(chips, runner), constants, sample, rounds, seed)
     texts = files.texts(values, _description(result))
     for path, text in texts.items():
         write_file(path, text)

@@ -2,9 +2,13 @@
 
 from typing import Any
 
-from cubevec.checking.check import CheckResult, Progress
+from cubevec.checking.check import CheckResult
+from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
-from cubevec.importers.case_file import CaseSource, load_job
+from cubevec.importers.case_file import CaseSource, overridden
+from cubevec.importers.workload import names_a_model
+from cubevec.ops.settings import resolve
+from cubevec.progress import Progress
 from cubevec.studies.check import check_job
 
 
@@ -20,4 +24,9 @@ def check(
 
     `case`, `chip` and `settings` are as for `run`. `progress` is called with the blocks begun and their total.
     """
-    return check_job(load_job(case, {"chip": chip, **settings}), data_seed, progress)
+    stated, source = overridden(case, {"chip": chip, **settings})
+    if names_a_model(stated):
+        raise InputError(
+            "check executes one op; `cubevec run --out DIR` writes each op of a model to DIR/cases"
+        )
+    return check_job(resolve(stated, source), data_seed, progress)

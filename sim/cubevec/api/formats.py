@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from cubevec.number_formats.pieces import Tensor, array_tensor
 from cubevec.number_formats.scales import element_unit, has_tensor_scale
 from cubevec.number_formats.synthetic import synthetic_tensor
 from cubevec.number_formats.tensor_files import open_tensor
+from cubevec.progress import Progress
 from cubevec.reading.schema import Spec, parse
 from cubevec.reading.yaml_reader import parse_yaml
 
@@ -37,7 +38,7 @@ def formats(
     seed: int | None = None,
     only: _Written | Iterable[_Written] = (),
     scale_rule: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> FormatTable:
     """The table of number formats and, given a tensor, each one's error on it.
 

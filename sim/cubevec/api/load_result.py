@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from cubevec.analysis.result import RunResult
-from cubevec.api.compare import ComparisonReport
-from cubevec.api.run import RunReport
-from cubevec.studies.result_files import read_stored
+from cubevec.analysis.result import RunReport
+from cubevec.graph.model.result import ModelReport
+from cubevec.studies.compare import ComparisonReport
+from cubevec.studies.result_files import read_result
 
 
-def load_result(path: str | Path) -> RunReport | ComparisonReport:
-    """Read back the JSON that `run` or `compare` wrote or printed, or the `--out` folder that holds it."""
-    stored = read_stored(Path(path))
-    return RunReport._of(stored) if isinstance(stored, RunResult) else ComparisonReport._of(stored)
+def load_result(path: str | Path) -> RunReport | ModelReport | ComparisonReport:
+    """Read back the JSON that `run`, `model` or `compare` wrote or printed, or the `--out` folder that holds it."""
+    return read_result(Path(path))

@@ -1,15 +1,14 @@
 """`cubevec.predict`."""
 
 import os
-from pathlib import Path
 from typing import Any
 
+from cubevec.api.arguments import saved
 from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.tables.entries import TableSource, load_entries
-from cubevec.report.files import write_file
-from cubevec.report.measured.files import check_output
-from cubevec.report.measured.rows import predicted_csv
-from cubevec.runner.workers import Progress, Workers
+from cubevec.progress import Progress
+from cubevec.report.files import check_output
+from cubevec.runner.runner import Runner
 from cubevec.studies.measured.estimates import estimate_entries
 from cubevec.studies.measured.predict import PredictResult, prediction
 from cubevec.studies.measured.savings import ranked_savings
@@ -33,9 +32,6 @@ def predict(
     """
     check_output(out, is_folder=False)
     entries = load_entries([table], chip, settings)
-    with Workers(workers, store=False) as pool:
-        pairs = list(zip(entries, estimate_entries(entries, pool, engine, progress), strict=True))
-        result = prediction(pairs, ranked_savings(pairs, pool, tune, progress))
-    if out is not None:
-        write_file(Path(out), predicted_csv(result))
-    return result
+    with Runner(workers, store=False, engine=engine, progress=progress) as runner:
+        pairs = estimate_entries(entries, runner)
+        return saved(prediction(pairs, ranked_savings(pairs, runner, tune)), out)

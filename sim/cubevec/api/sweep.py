@@ -5,15 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cubevec.api.study import StudyReport, chosen_sections, overrides_of
+from cubevec.api.arguments import saved
+from cubevec.api.study import chosen_sections, overrides_of
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.case_file import CASES_DIR, CaseSource
 from cubevec.importers.study_file import STUDIES_DIR, SectionSpec, Study, StudyFile, is_study, load_study
+from cubevec.progress import Progress
 from cubevec.reading.bundled import files_in, find_file
 from cubevec.reading.schema import parse
 from cubevec.reading.yaml_reader import read_yaml
-from cubevec.runner.workers import Progress, Workers
+from cubevec.report.table_files import check_table_output
+from cubevec.runner.runner import Runner, StoreChoice
+from cubevec.studies.grid.result import StudyReport
 from cubevec.studies.grid.run import run_study
 
 
@@ -35,15 +39,16 @@ def sweep(
     engine: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
-    store: str | Path | bool = True,
+    store: StoreChoice = True,
     progress: Progress | None = None,
     **settings: Any,
 ) -> StudyReport:
-    """Run a case, or a study file, at every combination of the values in `vary`.
+    """Run a workload, or a study file, at every combination of the values in `vary`.
 
     Each key of `vary` has a list, or text such as `"1..4096:x2"`. `suite` gives each case's weight. The other
     arguments are the options of `cubevec sweep`, and `settings` its `--set`.
     """
+    check_table_output(out)
     file, overrides = _as_study(case), overrides_of(chip, settings, vary)
     options = {
         "together": together,
@@ -63,8 +68,8 @@ def sweep(
     ):
         raise InputError("nothing is varied; add --vary KEY=VALUES, as in --vary m=1..256:x2")
     chosen = {name: _amended(section, extra) for name, section in chosen_sections(file, sections).items()}
-    pool = Workers(workers, scheduler, store)
-    return StudyReport._of(run_study(file, chosen, overrides, pool, engine, progress, every_column=True), out)
+    runner = Runner(workers, scheduler, store, engine)
+    return saved(run_study(file, chosen, overrides, runner, progress, every_column=True), out)
 
 
 def _as_study(case: CaseSource) -> StudyFile:

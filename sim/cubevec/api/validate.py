@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from cubevec.api.arguments import saved
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.tables.entries import TableSource, bundled_tables, load_entries
-from cubevec.report.measured.files import check_output, write_validation
-from cubevec.runner.workers import Progress, Workers
+from cubevec.progress import Progress
+from cubevec.report.files import check_output
+from cubevec.runner.runner import Runner
 from cubevec.studies.measured.estimates import estimate_entries
 from cubevec.studies.measured.sampling import per_table, split_by_shape, stratified
 from cubevec.studies.measured.savings import ranked_savings
@@ -39,7 +40,7 @@ def validate(
     """
     if (sample is not None and sample < 1) or worst < 0:
         raise InputError("--sample must be 1 or more, and --worst 0 or more")
-    check_output(out, is_folder=True)
+    check_output(out)
     entries = measured_entries(load_entries(tables or bundled_tables().values(), chip, settings, where))
     if held_back:
         entries = split_by_shape([entry for entry in entries if not entry.row.failure], seed)[1]
@@ -48,9 +49,6 @@ def validate(
     if sample:
         of_tables = per_table(entry for entry in entries if not entry.row.other_op).values()
         entries = [entry for rows in of_tables for entry in stratified(rows, sample, seed)] or entries
-    with Workers(workers, store=False) as pool:
-        pairs = list(zip(entries, estimate_entries(entries, pool, engine, progress), strict=True))
-        result = validation(pairs, ranked_savings(pairs, pool, tune, progress), worst)
-    if out is not None:
-        write_validation(result, Path(out))
-    return result
+    with Runner(workers, store=False, engine=engine, progress=progress) as runner:
+        pairs = estimate_entries(entries, runner)
+        return saved(validation(pairs, ranked_savings(pairs, runner, tune), worst), out)

@@ -1,6 +1,5 @@
 """Executing a Program on seeded arrays: does it compute its op, and do its waits protect its buffers?"""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -20,8 +19,8 @@ from cubevec.ops.operations import OPERATIONS
 from cubevec.ops.references import REFERENCES, Arrays, Reference
 from cubevec.program.format import Program
 from cubevec.program.operands import Region, Tensor
-
-Progress = Callable[[int, int], None]
+from cubevec.progress import Progress
+from cubevec.result import SCHEMA_VERSION, Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +46,10 @@ class Findings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckResult(Findings):
+class CheckResult(Findings, Result):
     """One case's schedule, executed."""
+
+    _view = "check"
 
     title: str
     chip: str
@@ -59,7 +60,11 @@ class CheckResult(Findings):
 
     def to_dict(self) -> dict[str, Any]:
         """As its JSON document."""
-        head = {"schema_version": 1, "passed": self.passed, "relative_error": self.relative_error}
+        head = {
+            "schema_version": SCHEMA_VERSION,
+            "passed": self.passed,
+            "relative_error": self.relative_error,
+        }
         return head | asdict(self)
 
 

@@ -9,22 +9,19 @@ import logging
 import pkgutil
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from cubevec.cli import commands
+from cubevec.cli.options import option
 from cubevec.errors import CubevecError
 from cubevec.plugin_loader import blame, load_plugin
 
 _FIRST_IN_HELP = ["run", "compare", "explain", "study", "sweep", "tune", "model"]
 _NEVER_SIMULATE = ("chips", "formats", "workloads")
-
-PluginOption = Annotated[
-    list[Path] | None,
-    typer.Option("--plugin", metavar="FILE", help="A Python file with your own kernel or tile order."),
-]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -46,30 +43,60 @@ def _about(
     """Simulate kernels on cube/vector AI accelerators: how long they take, why, and what would help."""
 
 
-def _with_plugin_option(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
-    def load_and_run(*, plugin: list[Path] | None, **arguments: Any) -> None:
-        for file in plugin or ():
-            load_plugin(file)
-        command(**arguments)
+@dataclass
+class Plugins:
+    """The option that every command which simulates has. Making one loads the files."""
 
-    option = inspect.Parameter(
-        "plugin", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=PluginOption
-    )
-    signature = inspect.signature(command)
-    load_and_run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), option])  # type: ignore[attr-defined]
-    load_and_run.__annotations__ = command.__annotations__ | {"plugin": PluginOption}
-    return load_and_run
+    plugin: Annotated[
+        list[Path] | None, option("--plugin", "A Python file with your own kernel or tile order.", "FILE")
+    ] = None
+
+    def __post_init__(self) -> None:
+        for file in self.plugin or ():
+            load_plugin(file)
+
+
+def _with_groups_spelled_out(command: Callable[..., None], *more_groups: type) -> Callable[..., None]:
+    """Typer sees each field of a group as an option, and the command gets the group made of them."""
+    own = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)
+    }
+    parameters = [each for name, each in own.items() if name not in groups]
+    for group in (*groups.values(), *more_groups):
+        parameters += inspect.signature(group).parameters.values()
+
+    @functools.wraps(command)
+    def call(**arguments: Any) -> None:
+        def made(group: Any) -> Any:
+            return group(**{field.name: arguments.pop(field.name) for field in fields(group)})
+
+        for group in more_groups:
+            made(group)
+        made_groups = {name: made(group) for name, group in groups.items()}
+        command(**arguments, **made_groups)
+
+    call.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])  # type: ignore[attr-defined]
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    return call
 
 
 def _add_commands() -> None:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     for name in sorted(names, key=lambda name: [*_FIRST_IN_HELP, name].index(name)):
         command = importlib.import_module(f"{commands.__name__}.{name}").command
-        app.command(name)(command if name in _NEVER_SIMULATE else _with_plugin_option(command))
+        app.command(name)(command if name in _NEVER_SIMULATE else _with_groups_spelled_out(command, Plugins))
 
 
 _add_commands()
+
+
+class _Messages(logging.Handler):
+    """What the library logs, on standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        typer.echo(f"warning: {text}" if record.levelno == logging.WARNING else text, err=True)
 
 
 def main() -> None:
@@ -78,7 +105,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("cubevec")
-    log.handlers = [logging.StreamHandler()]
+    log.handlers = [_Messages()]
     log.setLevel(logging.INFO)
     try:
         app(prog_name="cubevec")

@@ -1,5 +1,6 @@
 """Case files, `--set` and Python keywords, read as flat settings."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -48,12 +49,17 @@ def anchored(settings: Settings, file: Path) -> Settings:
             return name  # refused later, unless it is overridden
         return name if found.parent == CONFIGS_DIR else str(found)
 
-    moved = {key: str(file.parent / str(value)) for key, value in settings.items() if key.endswith("_file")}
+    moved: Settings = {
+        key: str(file.parent / str(value)) for key, value in settings.items() if key.endswith("_file")
+    }
+    # Unlike Path's own, this `exists` never raises.
+    if isinstance(model := settings.get("model"), str) and os.path.exists(file.parent / model):  # noqa: PTH110
+        moved["model"] = str(file.parent / model)
     chip = settings.get("chip")
     if isinstance(chip, str):
         moved["chip"] = chip_path(chip)
     elif isinstance(chip, Mapping) and "extends" in chip:
-        return settings | moved | {"chip": {**chip, "extends": chip_path(chip["extends"])}}
+        moved["chip"] = {**chip, "extends": chip_path(chip["extends"])}
     return settings | moved
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from cubevec.errors import InputError, suggestion
+from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip, Figure
 from cubevec.hardware.schedule import Schedule
 from cubevec.importers.study_file import Study
@@ -41,18 +42,20 @@ def _chip_name() -> Schema:
 
 
 def _case() -> Schema:
-    """The keys of all ops together; schedule keys may also stand at the top."""
+    """The keys of all ops and of a model's step together; schedule keys may also stand at the top."""
     properties: Schema = dict(_of(Schedule)["properties"])
     definitions: Schema = {}
-    for op in CASE_TYPES.names():
-        schema = _of(CASE_TYPES[op])
+    kinds: list[type[BaseModel]] = [*(CASE_TYPES[op] for op in CASE_TYPES.names()), ModelStep]
+    for keys in kinds:
+        schema = _of(keys)
         definitions |= schema.get("$defs", {})
         for key, field in schema["properties"].items():
             field.pop("default", None)
             properties.setdefault(key, field)
     return {
         "type": "object",
-        "properties": properties | {"op": {"enum": CASE_TYPES.names()}, "chip": _chip_name()},
+        "properties": properties
+        | {"op": {"enum": CASE_TYPES.names()}, "chip": _chip_name(), "model": {"type": "string"}},
         "patternProperties": {r"^chip\.": {}},
         "additionalProperties": False,
         "$defs": definitions,

@@ -6,8 +6,7 @@ from typing import Any
 
 from cubevec.number_formats.accuracy import Accuracy
 from cubevec.number_formats.catalog import NumberFormat
-
-_SCHEMA_VERSION = 1
+from cubevec.result import SCHEMA_VERSION, Result
 
 
 @dataclass(frozen=True)
@@ -50,8 +49,10 @@ class TensorSummary:
 
 
 @dataclass(frozen=True)
-class FormatTable:
+class FormatTable(Result):
     """A row for each format. `table["mxfp4"]` finds one by name."""
+
+    _view = "formats"
 
     formats: tuple[FormatRow, ...]
     tensor: TensorSummary | None
@@ -62,7 +63,7 @@ class FormatTable:
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
         return {
-            "schema_version": _SCHEMA_VERSION,
+            "schema_version": SCHEMA_VERSION,
             "tensor": {**asdict(self.tensor), "shape": list(self.tensor.shape)} if self.tensor else None,
             "formats": [row.to_dict() for row in self.formats],
         }

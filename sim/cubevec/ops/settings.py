@@ -5,7 +5,7 @@ Settings map a case key (`m`), a schedule key (`tile_m`), `chip` or a chip's key
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +31,18 @@ class Job:
     """What it was made from."""
     source: str
     """How errors name it."""
+    cutoff_ps: int | None = None
+    """A search sets this, so that the job is not simulated if its lower bound is higher."""
 
     def changed(self, changes: Mapping[str, Any]) -> "Job":
         """This job with some settings overridden. None leaves a key out."""
         return resolve({**self.settings, **changes}, self.source)
+
+    def scheduled(self, changes: Mapping[str, Any]) -> "Job":
+        """`changed` for schedule keys alone, without reading the chip again."""
+        schedule = parse(Schedule, {**self.case.schedule.stated(), **changes}, "")
+        case = self.case.model_copy(update={"schedule": schedule})
+        return replace(self, case=case, settings={**self.settings, **changes})
 
     def written_out(self) -> Settings:
         """Its chip and case, without the schedule, as a case file would hold them."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, LimitError
 from cubevec.hardware.chip import Chip
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.program.assemble import assemble
@@ -139,7 +139,7 @@ class ProgramBuilder:
         stages = tuple(range(*ends) for ends in pairwise([*self._stage_starts, len(launches)]))
         program = Program(launches, stages, tuple(self.tensors), grids, cells, tuple(self._pipes))
         if program.instructions > MAX_INSTRUCTIONS:
-            raise InputError(
+            raise LimitError(
                 f"this needs {program.instructions:,} instructions, above the limit of {MAX_INSTRUCTIONS:,}; "
                 "use larger tiles or a smaller case"
             )

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubevec.errors import BufferOverflowError, InputError, ProgramError
+from cubevec.errors import BufferOverflowError, LimitError, ProgramError
 from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
 from cubevec.program.affine import Affine, Index
@@ -25,7 +25,7 @@ Dealing = Literal["static", "dynamic"]
 def check_block_count(blocks: int) -> None:
     """Call this before making arrays with an entry for each block."""
     if blocks > MAX_BLOCKS:
-        raise InputError(
+        raise LimitError(
             f"this needs {blocks:,} blocks, above the limit of {MAX_BLOCKS:,}; use larger tiles or a smaller case"
         )
 

@@ -10,9 +10,9 @@ from cubevec.hardware.chip_file import find_chip, load_chip
 from cubevec.reading.bundled import CONFIGS_DIR
 
 
-def case_file(case: Mapping[str, Any], schedule: Mapping[str, Any]) -> str:
-    """As YAML, with the whole schedule stated."""
-    settings = {**case, "schedule": dict(schedule)}
+def case_file(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None) -> str:
+    """As YAML, with that schedule stated."""
+    settings = {**case, "schedule": dict(schedule)} if schedule else dict(case)
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
 
 

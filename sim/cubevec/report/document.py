@@ -1,8 +1,10 @@
 """The parts of a report, before they are laid out for a terminal or a page. All but `Prose` is plain text."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cubevec.report import plots
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,6 +23,18 @@ class TextTable:
     word_columns: Collection[int] = (0,)
     """Those aligned left; the rest hold numbers."""
     note: str = ""
+    rest: str = ""
+    """Where to find all rows. Only a table that says so is cut short in a terminal or in Markdown."""
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def cut(self, most_rows: int) -> "TextTable":
+        """Its first rows, with a note that says so."""
+        if len(self.rows) <= most_rows:
+            return self
+        said = "; ".join(filter(None, (f"The first {most_rows:,} of {len(self.rows):,} rows", self.rest)))
+        return replace(self, rows=self.rows[:most_rows], note=f"{said}. {self.note}".strip())
 
     def cells(self) -> list[list[str]]:
         """The rows as text."""
@@ -29,10 +43,19 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure, or the bytes of its PNG or SVG file."""
+    """A figure, which is drawn only where it is shown."""
 
-    figure: "Figure | bytes"
+    draw: Callable[[], "Figure"]
     caption: str = ""
+    name: str = ""
+    """With one, it is also a file beside the page."""
+    _images: dict[str, bytes] = field(default_factory=dict)
+
+    def image(self, plot_format: str) -> bytes:
+        """As a PNG or SVG file."""
+        if plot_format not in self._images:
+            self._images[plot_format] = plots.figure_bytes(self.draw(), plot_format)
+        return self._images[plot_format]
 
 
 @dataclass(frozen=True)
@@ -47,6 +70,9 @@ class Bullets:
     """A list of sentences."""
 
     lines: Sequence[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.lines)
 
 
 @dataclass(frozen=True)
@@ -69,7 +95,20 @@ Part = str | TextTable | Plot | Code | Bullets | FileLinks | Viewer
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, which may be empty, and what follows it."""
+    """A heading, which may be empty, and what follows it. With nothing to show, it is left out."""
 
     title: str
     parts: Sequence[Part]
+
+    def shown(self, *kinds_left_out: type) -> list[Part]:
+        """Its parts, without empty ones and those that a renderer cannot show."""
+        return [part for part in self.parts if part and not isinstance(part, kinds_left_out)]
+
+
+class Document(NamedTuple):
+    """A whole report, for any renderer."""
+
+    title: str
+    verdict: str
+    sections: Sequence[Section]
+    subtitle: str = ""

@@ -2,7 +2,6 @@
 
 import base64
 import json
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 from urllib.parse import quote
@@ -10,32 +9,26 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from cubevec.report.document import Plot, Prose, Section, Viewer
+from cubevec.report.document import Document, Plot, Prose, Viewer
 
 _MOST_TABLE_ROWS = 2000
-_LARGEST_SVG_BYTES = 150_000  # above this, a PNG is smaller and quicker to draw
 
 
-def html_page(title: str, verdict: str, sections: Sequence[Section], subtitle: str = "") -> str:
+def html_page(document: Document, plot_format: str = "png") -> str:
     """A whole page: the verdict first, then the sections. Long tables are cut, and say so."""
-    interactive = any(isinstance(part, Viewer) for section in sections for part in section.parts)
-    return _render(
-        "page.html",
-        title=title,
-        verdict=verdict,
-        sections=sections,
-        subtitle=subtitle,
-        interactive=interactive,
-    )
+    interactive = any(isinstance(part, Viewer) for section in document.sections for part in section.parts)
+    return _render("page.html", document, plot_format=plot_format, interactive=interactive)
 
 
-def html_fragment(title: str, verdict: str, sections: Sequence[Section], subtitle: str = "") -> str:
+def html_fragment(document: Document) -> str:
     """The same without scripts, for a notebook's `_repr_html_`."""
-    return _render("fragment.html", title=title, verdict=verdict, sections=sections, subtitle=subtitle)
+    return _render("fragment.html", document, plot_format="png")
 
 
-def _render(template: str, **values: Any) -> str:
-    text = _environment().get_template(template).render(most_rows=_MOST_TABLE_ROWS, **values)
+def _render(template: str, document: Document, **values: Any) -> str:
+    text = (
+        _environment().get_template(template).render(document._asdict(), most_rows=_MOST_TABLE_ROWS, **values)
+    )
     return text.encode(errors="replace").decode()
 
 
@@ -49,7 +42,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(
-        kind=lambda part: "Plot" if isinstance(part, Plot) else type(part).__name__,
+        kind=lambda part: type(part).__name__,
         formatted=_formatted,
         image_url=_image_url,
         relative_url=quote,
@@ -66,15 +59,9 @@ def _formatted(text: str) -> Markup:
     return Markup('<div class="prose">{}</div>').format(Markup(prose_html(text)))
 
 
-def _image_url(plot: Plot) -> str:
-    content = plot.figure
-    if not isinstance(content, bytes):
-        from cubevec.report.style import figure_bytes
-
-        vector = figure_bytes(content, "svg")
-        content = vector if len(vector) <= _LARGEST_SVG_BYTES else figure_bytes(content, "png")
-    media_type = "image/png" if content.startswith(b"\x89PNG") else "image/svg+xml"
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+def _image_url(plot: Plot, plot_format: str) -> str:
+    media_type = "image/png" if plot_format == "png" else "image/svg+xml"
+    return f"data:{media_type};base64,{base64.b64encode(plot.image(plot_format)).decode()}"
 
 
 def _script_json(data: Any) -> Markup:

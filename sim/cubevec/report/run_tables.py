@@ -1,19 +1,19 @@
-"""The tables that describe one run, or several side by side."""
+"""The tables and sentences that describe a run."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from cubevec.analysis import words
 from cubevec.analysis.result import Figures, RunResult
-from cubevec.report.document import Bullets, Section, TextTable
-from cubevec.report.energy_text import energy_sections
-from cubevec.studies.compare import Comparison
-from cubevec.studies.differences import setting_text, settings_of, stage_times_us
+from cubevec.graph.result import GraphResult, WorkloadResult
+from cubevec.report.document import Section, TextTable
 
-_Row = list[str]
-_LONGEST_SETTING = 60
 _MOST_STAGE_COLUMNS = 5
+_FILLS = "  to fill lines"
+_OF_ANY_RESULT = ("time (us)", "TFLOP/s", "bound by", "cube useful")
+_COMPONENTS = {"on_chip": "on-chip copies", "l2": "L2", "hbm": "HBM"}
 
-_FIGURES: dict[str, Callable[[Figures], str]] = {
+_FIGURES: dict[str, Callable[[Any], str]] = {
     "time (us)": lambda run: words.figure(run.time_us, 4),
     "cycles": lambda run: f"{run.cycles:,}",
     "TFLOP/s": lambda run: words.figure(run.tflops),
@@ -22,7 +22,7 @@ _FIGURES: dict[str, Callable[[Figures], str]] = {
     "cube useful": lambda run: words.percent(run.cube_useful_share),
     "load imbalance": lambda run: f"{run.load_imbalance:.2f}x",
     "HBM read": lambda run: words.traffic(run.hbm_read_bytes),
-    "  to fill lines": lambda run: words.traffic(run.hbm_fill_bytes),
+    _FILLS: lambda run: words.traffic(run.hbm_fill_bytes),
     "HBM written": lambda run: words.traffic(run.hbm_write_bytes),
     "HBM GB/s": lambda run: words.figure(run.hbm_bytes / run.time_us / 1e3),
     "HBM busy": lambda run: words.percent(run.utilization["hbm"]),
@@ -43,63 +43,17 @@ _SHORT_WAITS = {
 }
 
 
-def run_heading(run: RunResult) -> tuple[str, str, str]:
-    """The title, the verdict and the subtitle."""
-    what = f"{run.title} on {run.chip}"
-    return run.name or what, f"{words.microseconds(run.time_us)}. {run.verdict}", what * bool(run.name)
-
-
-def run_sections(run: RunResult) -> list[Section]:
-    """The summary of one run."""
-    return [
-        Section("", [figures_table(run)]),
-        Section("Where each pipe's time goes", [pipes_table(run)]),
-        Section("Critical path", [critical_path_text(run)]),
-        *energy_sections(run),
-        Section("Schedule", [_schedule_text(run), buffers_text(run), *upcast_text(run)]),
-        validation_section([run]),
-    ]
-
-
-def comparison_title(comparison: Comparison) -> str:
-    """What the runs have in common."""
-    titles, chips = {run.title for run in comparison.runs}, {run.chip for run in comparison.runs}
-    what = titles.pop() if len(titles) == 1 else f"{len(comparison.runs)} runs"
-    return f"{what} on {chips.pop()}" if len(chips) == 1 else what
-
-
-def comparison_sections(comparison: Comparison) -> list[Section]:
-    """The runs side by side, then why they differ."""
-    runs = comparison.runs
-    return [Section("", [side_by_side_table(runs)]), *why_sections(comparison), validation_section(runs)]
-
-
-def validation_section(runs: Sequence[RunResult]) -> Section:
-    """How far the figures can be trusted."""
-    return Section("", list(dict.fromkeys(run.validation for run in runs)))
-
-
-def why_sections(comparison: Comparison) -> list[Section]:
-    """For each run but the baseline, the reasons."""
-    several = len(comparison.differences) > 1
-    upcasts = dict.fromkeys(line for run in comparison.runs for line in upcast_text(run))
-    reasons = [
-        Section(f"Why {each.name} differs", [*[each.verdict] * several, Bullets(each.reasons)])
-        for each in comparison.differences
-    ]
-    return reasons + [Section("What FP8 does to the weights", list(upcasts))] * bool(upcasts)
-
-
 def figures_table(run: RunResult) -> TextTable:
     """The whole run and each of its longest stages."""
     stages = [run.stages[number] for number in longest_stages(run, _MOST_STAGE_COLUMNS)]
-    totals = [run] * (len(run.stages) > 1)
-    rows = _figure_rows([*totals, *stages])
+    totals = [run] if len(run.stages) > 1 else []
+    rows = figure_rows([*totals, *stages])
     for name in ("cores", "blocks"):
-        rows.append([name, *[""] * len(totals), *(f"{getattr(stage, name):,}" for stage in stages)])
-    left_out = len(stages) < len(run.stages)
-    note = f"The {len(stages)} longest of {len(run.stages)} stages; the JSON has them all." * left_out
-    return TextTable(["", *["total"] * len(totals), *(stage.name for stage in stages)], rows, note=note)
+        rows.append([name, *("" for _ in totals), *(f"{getattr(stage, name):,}" for stage in stages)])
+    headers, note = ["", *("total" for _ in totals), *(stage.name for stage in stages)], ""
+    if len(stages) < len(run.stages):
+        note = f"The {len(stages)} longest of {len(run.stages)} stages; the JSON has them all."
+    return TextTable(headers, rows, note=note)
 
 
 def longest_stages(run: RunResult, most: int) -> list[int]:
@@ -144,50 +98,48 @@ def critical_path_text(run: RunResult) -> str:
     return ", ".join(f"{name} {words.figure(us)} us ({us / run.time_us:.0%})" for name, us in shown)
 
 
-def _schedule_text(run: RunResult) -> str:
-    """The schedule used, as `--set` would take it."""
-    return " ".join(f"{key}={setting_text(value).replace(', ', ',')}" for key, value in run.schedule.items())
-
-
 def buffers_text(run: RunResult) -> str:
     """What the tiles take of each buffer."""
-    used = ", ".join(f"{name} {_of_capacity(run, name)}" for name in run.peak_buffer_bytes)
+    used = ", ".join(f"{name} {of_capacity(run, name)}" for name in run.peak_buffer_bytes)
     return f"Its tiles take {used or 'no buffer'}."
 
 
-def upcast_text(run: RunResult) -> list[str]:
-    """What FP8 does to the case's own weights, if it names any."""
-    if run.fp8_upcast is None:
-        return []
-    from cubevec.report.check_text import upcast_sentence
+def upcast_text(figures: Mapping[str, Any] | None) -> str:
+    """What widening to FP8 does to the case's own weights, if it names any: a result's `fp8_upcast`."""
+    if figures is None:
+        return ""
+    changes = f"FP8 changes {figures['changed']:,} of {figures['values']:,} weights"
+    if figures["lowest_exponent"] is None:
+        return f"{changes}; all are zero"
+    proof = "prove it lossless" if figures["proven_lossless"] else "fail the range check"
+    return f"{changes}; scales of 2^{figures['lowest_exponent']} to 2^{figures['highest_exponent']} {proof}"
 
-    return [upcast_sentence(run.fp8_upcast)]
 
-
-def side_by_side_table(runs: Sequence[RunResult]) -> TextTable:
-    """One column for each run."""
-    figures = _figure_rows(runs)
-    stages = [stage_times_us(run) for run in runs]
-    stage_names = _keys(stages)
-    rows = [
-        figures[0],
-        *(
-            [f"  {name}", *(words.figure(times[name], 4) if name in times else "" for times in stages)]
-            for name in stage_names * (len(stage_names) > 1)
-        ),
-        ["speed-up", *(f"{runs[0].time_us / run.time_us:.2f}x" for run in runs)],
-        *figures[1:],
-        *_energy_rows(runs),
-        *_pipe_rows(runs),
-        *_buffer_rows(runs),
-        *_setting_rows(runs),
+def energy_section(result: WorkloadResult) -> Section:
+    """It is empty if the chip has no energy figures."""
+    if not (result.energy_uj and result.energy_by_component_uj):
+        return Section("Energy", [])
+    components, limit_w = result.energy_by_component_uj, result.power_limit_w
+    shares = ", ".join(
+        f"{_COMPONENTS.get(name, name)} {words.percent(components[name] / result.energy_uj)}"
+        for name in sorted(components, key=lambda name: -components[name])
+        if components[name]
+    )
+    lines = [
+        f"{words.figure(result.energy_uj / 1e3)} mJ, at a mean of {result.mean_power_w:,.0f} W: {shares}."
     ]
-    return TextTable(["", *(run.name for run in runs)], rows)
+    if result.case.get("power") == "sustained" and isinstance(result, RunResult):
+        lines.append(f"Within the limit of {limit_w:g} W, the clock is {result.clock_mhz:,.0f} MHz.")
+    elif limit_w and (result.mean_power_w or 0) > limit_w:
+        lines.append(
+            f"That is over the limit of {limit_w:g} W, so a loop of it slows: --set power=sustained."
+        )
+    return Section("Energy", lines)
 
 
 def used_pipes(runs: Sequence[RunResult]) -> list[str]:
     """The labels of pipes that any of the runs gives work."""
-    labels = _keys([run.stalls_us for run in runs])
+    labels = dict.fromkeys(label for run in runs for label in run.stalls_us)
     return [
         label
         for label in labels
@@ -195,48 +147,23 @@ def used_pipes(runs: Sequence[RunResult]) -> list[str]:
     ]
 
 
-def _figure_rows(columns: Sequence[Figures]) -> list[_Row]:
-    rows = [[name, *map(cell, columns)] for name, cell in _FIGURES.items()]
-    return [row for row in rows if not row[0].startswith(" ") or set(row[1:]) != {"0 B"}]
-
-
-def _energy_rows(runs: Sequence[RunResult]) -> list[_Row]:
+def figure_rows(columns: Sequence[Figures | GraphResult]) -> list[list[str]]:
+    """A row for each figure that some column has. A workload of several ops has only a few."""
     rows = [
-        ["energy (mJ)", *(words.figure(run.energy_uj / 1e3) if run.energy_uj else "" for run in runs)],
-        ["mean power (W)", *(words.figure(run.mean_power_w) if run.mean_power_w else "" for run in runs)],
-    ]
-    return [row for row in rows if any(row[1:])]
-
-
-def _pipe_rows(runs: Sequence[RunResult]) -> list[_Row]:
-    return [
         [
-            f"{label} busy",
-            *(words.percent(run.pipe_utilization[label]) if label in run.stalls_us else "" for run in runs),
+            name,
+            *(
+                cell(column) if isinstance(column, Figures) or name in _OF_ANY_RESULT else ""
+                for column in columns
+            ),
         ]
-        for label in used_pipes(runs)
+        for name, cell in _FIGURES.items()
     ]
+    return [row for row in rows if any(row[1:]) and (row[0] != _FILLS or set(row[1:]) - {"", "0 B"})]
 
 
-def _buffer_rows(runs: Sequence[RunResult]) -> list[_Row]:
-    names = _keys([run.peak_buffer_bytes for run in runs])
-    rows = [[f"{name} used", *(_of_capacity(run, name) for run in runs)] for name in names]
-    return [row for row in rows if len(set(row[1:])) > 1]
-
-
-def _setting_rows(runs: Sequence[RunResult]) -> list[_Row]:
-    settings = [settings_of(run) for run in runs]
-    rows = [[key, *(setting_text(each.get(key, "")) for each in settings)] for key in _keys(settings)]
-    return [list(map(_shortened, row)) for row in rows if len(set(row[1:])) > 1]
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_SETTING else text[: _LONGEST_SETTING - 3] + "..."
-
-
-def _of_capacity(run: RunResult, name: str) -> str:
-    if name not in run.peak_buffer_bytes:
-        return ""
+def of_capacity(run: RunResult, name: str) -> str:
+    """What the tiles take of one buffer."""
     used = words.capacity(run.peak_buffer_bytes[name]).removesuffix(" KiB")
     return f"{used} of {words.capacity(run.buffer_capacity_bytes[name])}"
 
@@ -245,10 +172,5 @@ def _listed(shares: Mapping[str, float]) -> str:
     """Largest first; those under 1% are gathered."""
     named = sorted((name for name in shares if shares[name] >= 0.01), key=lambda name: -shares[name])
     rest = sum(shares[name] for name in shares if name not in named)
-    return ", ".join(
-        [f"{name} {shares[name]:.0%}" for name in named] + [f"rest {rest:.0%}"] * (rest >= 0.005)
-    )
-
-
-def _keys(mappings: Sequence[Mapping[str, object]]) -> list[str]:
-    return list(dict.fromkeys(key for mapping in mappings for key in mapping))
+    texts = [f"{name} {shares[name]:.0%}" for name in named]
+    return ", ".join([*texts, f"rest {rest:.0%}"] if rest >= 0.005 else texts)

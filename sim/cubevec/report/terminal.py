@@ -1,37 +1,38 @@
-"""A report's sections, for a terminal. Nothing in them is read as markup."""
+"""A Document for a terminal. Nothing in it is read as markup."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cubevec.report.document import Bullets, Code, Part, Prose, Section, TextTable
+from cubevec.report.document import Bullets, Code, Document, FileLinks, Part, Plot, Prose, TextTable, Viewer
+
+_MOST_ROWS = 60
 
 
-def render_report(title: str, verdict: str, sections: Sequence[Section], subtitle: str = "") -> Group:
-    """What `html_page` shows, less its plots."""
-    lines: list[RenderableType] = [
-        Text.assemble(_text(title, "bold"), "  " * bool(subtitle), _text(subtitle))
-    ]
-    lines += [_text(verdict, "bold")] * bool(verdict)
-    for section in sections:
-        lines += [Text(), *[_text(section.title, "bold")] * bool(section.title)]
-        lines += [shown for part in section.parts for shown in _render_part(part)]
+def for_terminal(document: Document) -> Group:
+    """What a page shows, less its plots and links."""
+    lines: list[RenderableType] = [Text("  ").join([_text(document.title, "bold"), _text(document.subtitle)])]
+    if document.verdict:
+        lines.append(_text(document.verdict, "bold"))
+    for section in document.sections:
+        if parts := section.shown(Plot, FileLinks, Viewer):
+            lines += [Text(), _text(section.title, "bold")] if section.title else [Text()]
+            lines += [shown for part in parts for shown in _render_part(part)]
     return Group(*lines)
 
 
-def plain_text(report: RenderableType, width: int = 100) -> str:
-    """The report as a string without colours."""
+def plain_text(document: Document, width: int = 100) -> str:
+    """The same as a string without colours."""
     console = Console(width=width, color_system=None, force_jupyter=False)
     with console.capture() as capture:
-        console.print(report)
+        console.print(for_terminal(document))
     return "\n".join(line.rstrip() for line in capture.get().splitlines())
 
 
-def render_table(table: TextTable) -> Table:
-    """One table, without its note."""
+def _render_table(table: TextTable) -> Table:
     shown = Table(
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -56,9 +57,10 @@ def _render_part(part: Part) -> Iterator[RenderableType]:
     elif isinstance(part, str):
         yield _text(part)
     elif isinstance(part, TextTable):
-        yield render_table(part)
-        if part.note:
-            yield _text(part.note, "dim")
+        table = part.cut(_MOST_ROWS) if part.rest else part
+        yield _render_table(table)
+        if table.note:
+            yield _text(table.note, "dim")
     elif isinstance(part, Code):
         yield from map(_text, part.text.splitlines())
     elif isinstance(part, Bullets):

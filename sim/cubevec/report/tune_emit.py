@@ -13,7 +13,7 @@ _ALL_ROWS = 65_536  # a band taller than any grid walks down whole columns
 def emitted_file(target: str, tunings: Sequence[Tuning]) -> tuple[str, str]:
     """The file's name and its text."""
     name, write = _WRITERS[target]
-    return name, write(tunings)
+    return name, write([op for tuning in tunings for op in tuning.ops or (tuning,)])
 
 
 def _by_rank(tunings: Sequence[Tuning]) -> list[tuple[Tuning, Candidate]]:
@@ -27,7 +27,8 @@ def _by_rank(tunings: Sequence[Tuning]) -> list[tuple[Tuning, Candidate]]:
 def _remark(tuning: Tuning, candidate: Candidate) -> str:
     batch = "" if tuning.batch_size is None else f" at batch size {tuning.batch_size}"
     pipeline: str = candidate.schedule["pipeline"]
-    return f"{candidate.time_us:.1f} us{batch}" + f", pipeline {pipeline}" * (pipeline != "native")
+    remark = f"{candidate.time_us:.1f} us{batch}"
+    return remark if pipeline == "native" else f"{remark}, pipeline {pipeline}"
 
 
 def _band(schedule: dict[str, Any]) -> int:

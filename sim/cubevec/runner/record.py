@@ -7,24 +7,19 @@ from math import inf, isnan
 import numpy as np
 
 from cubevec.analysis.pipes import core_name
+from cubevec.analysis.result import Cores, Window
 from cubevec.engine.results import Run
 from cubevec.errors import InputError
 from cubevec.program.format import Integers, Pipe, Records
 from cubevec.runner.simulate import Simulation
 
-Cores = str | int | Sequence[str | int] | None
-"""Such as `0-3,vector7,cube`: numbers mean that core of every kind, and a kind alone all of its cores."""
-Window = tuple[float, float] | None
-"""From and to, in microseconds."""
-
 _BINS = 600
 _CORES = re.compile(r"(.*?)\s*(?:(\d{1,9})(?:-(\d{1,9}))?)?")
 
 
-def record(simulation: Simulation, most_events: int, cores: Cores = None, window_us: Window = None) -> Run:
+def record(simulation: Simulation, most_events: int, chosen: Records, window_ps: tuple[int, int]) -> Run:
     """The run with a timeline. Half of the events go to the first chosen core of each kind, if it needs them."""
     pipes = simulation.run.program.pipes
-    chosen, window_ps = chosen_pipes(pipes, cores), window_in_ps(window_us, simulation.run.time_ps)
     counted = simulation.recorded(1, 0, window_ps).timeline
     assert counted
     wanted = counted.dropped_events * chosen

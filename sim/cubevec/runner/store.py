@@ -8,12 +8,14 @@ import time
 import zlib
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_cache_path
 
 from cubevec.errors import InputError
+from cubevec.graph.calls import SideBySide
 from cubevec.ops.settings import Job
 
 _LOG = logging.getLogger("cubevec")
@@ -23,18 +25,20 @@ _KEPT_S = 30 * 24 * 3600
 """How long the cache keeps the results of a version that is no longer run."""
 
 
-def job_key(job: Job) -> str:
-    """Text that changes whenever the job's result could: it holds what files say, not only their names."""
-    files = [value for key, value in job.case if key.endswith("_file") and value is not None]
-    return json.dumps(
-        [
-            job.written_out(),
-            job.case.schedule.stated(),
-            job.chip.model_dump_json(exclude={"sources"}),
-            [file_digest(Path(file)) for file in files],
-        ],
-        default=str,
-    )
+def job_key(job: Job, with_files: bool = True) -> str:
+    """Text that changes whenever the job's outcome could: it covers what files say, not only their names."""
+    cases = chain(*job.case.streams) if isinstance(job.case, SideBySide) else [job.case]
+    files = [
+        value for key, value in chain(*cases) if with_files and key.endswith("_file") and value is not None
+    ]
+    parts = [
+        job.written_out(),
+        job.case.schedule.stated(),
+        job.cutoff_ps,
+        job.chip.model_dump_json(exclude={"sources"}),
+        [file_digest(Path(file)) for file in files],
+    ]
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:
@@ -82,14 +86,14 @@ class Store:
 
     def get(self, key: str) -> str | None:
         """The JSON text stored under `key`."""
-        rows = self._execute("SELECT value FROM results WHERE key = ?", _hashed(key))
+        rows = self._execute("SELECT value FROM results WHERE key = ?", key.encode())
         with suppress(zlib.error):  # its checksum finds a damaged value, which is then worked out again
             return zlib.decompress(rows[0][0]).decode() if rows else None
         return None
 
     def put(self, key: str, text: str) -> None:
         """Once this returns, the value outlives the process."""
-        self._execute("REPLACE INTO results VALUES (?, ?)", _hashed(key), zlib.compress(text.encode()))
+        self._execute("REPLACE INTO results VALUES (?, ?)", key.encode(), zlib.compress(text.encode()))
 
     def close(self) -> None:
         if self._database:
@@ -137,7 +141,3 @@ class Store:
 
 def _is_damage(error: Exception) -> bool:
     return getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
-
-
-def _hashed(key: str) -> bytes:
-    return hashlib.sha256(key.encode(errors="backslashreplace")).digest()

@@ -6,9 +6,9 @@ from cubevec.analysis.energy import mean_power_w
 from cubevec.engine.driver import run_program
 from cubevec.engine.results import Run
 from cubevec.errors import InputError
+from cubevec.graph.calls import lower_call
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
-from cubevec.ops.catalog import lower
 from cubevec.ops.settings import Job
 
 _LEAST_CLOCK_SHARE = 0.1
@@ -40,7 +40,7 @@ def sustained(job: Job, schedule: Schedule, run: Run, engine: str) -> tuple[Job,
         if clock_mhz in (under[0], over[0]):
             break
         chip = _at_clock(job.chip, clock_mhz)
-        run = run_program(lower(case, chip).program, chip, engine, warm=case.l2 == "warm")
+        run = run_program(lower_call(case, chip).program, chip, engine, warm=case.l2 == "warm")
         if (power_w := mean_power_w(run, chip)) > limit_w:
             over, under = (
                 (clock_mhz, power_w),

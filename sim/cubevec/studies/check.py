@@ -1,15 +1,19 @@
 """One job executed on real numbers, if it is small enough for NumPy."""
 
+import shlex
 from typing import Any
 
+from cubevec.analysis.words import setting_text
 from cubevec.arithmetic import ceil_div
-from cubevec.checking.check import CheckResult, Progress, check_program, why_not_compared
+from cubevec.checking.check import CheckResult, check_program, why_not_compared
 from cubevec.errors import InputError, LimitError, errors_from
 from cubevec.ops.case import Case
 from cubevec.ops.catalog import lower
 from cubevec.ops.matmul.weights import settle_upcast
 from cubevec.ops.settings import Job
 from cubevec.program.format import Program
+from cubevec.progress import Progress
+from cubevec.runner.runner import warn_of_unused_key
 
 # Each limit is worth about half a minute, or 2 GB.
 _MAX_INSTRUCTIONS = 1_500_000
@@ -31,6 +35,8 @@ def check_job(job: Job, seed: int = 0, progress: Progress | None = None) -> Chec
         if case is not job.case:
             program, schedule = lower(case, job.chip)
         findings = check_program(case, program, seed, progress)
+    for key in sorted(job.case.schedule.stated().keys() - schedule.stated().keys()):
+        warn_of_unused_key(key, case.title(), job.chip.name)
     return CheckResult(
         **vars(findings),
         title=case.title(),
@@ -60,7 +66,7 @@ def _smaller(job: Job) -> str:
         try:
             case = job.changed(changes).case
             if not _excess(case, lower(case, job.chip, suggest_fit=False).program):
-                sets = (f"--set {key}={_written(value)}" for key, value in changes.items())
+                sets = (f"--set {key}={shlex.quote(setting_text(value))}" for key, value in changes.items())
                 return f"this works: {' '.join(sets)}"
         except InputError:
             break
@@ -78,9 +84,3 @@ def _halved(case: Case) -> dict[str, Any]:
     if key == "m" and lists:
         return {"m": None} | {key: [ceil_div(count, 2) for count in counts] for key, counts in lists.items()}
     return {key: sizes[key] // 4 * 2}
-
-
-def _written(value: Any) -> str:
-    if isinstance(value, list):
-        return f"'{value}'"
-    return "null" if value is None else str(value)

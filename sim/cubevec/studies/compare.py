@@ -2,37 +2,74 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import Any
 
-from cubevec.analysis.result import RunResult
+from cubevec.analysis.words import setting_text
 from cubevec.errors import InputError, errors_from
-from cubevec.importers.case_file import CaseSource, flatten, load_job
-from cubevec.ops.settings import Job
+from cubevec.graph.result import WorkloadResult
+from cubevec.graph.workload import Workload
+from cubevec.importers.case_file import CaseSource, flatten
+from cubevec.importers.workload import load_workload
+from cubevec.ops.settings import Settings
+from cubevec.progress import Progress
 from cubevec.reading.ranges import parse_values
-from cubevec.studies.differences import Difference, difference, setting_text
+from cubevec.result import SCHEMA_VERSION, Result
+from cubevec.runner.runner import Runner
+from cubevec.studies.differences import Difference, difference
 
-SCHEMA_VERSION = 1
 _MAX_RUNS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class ComparisonReport(Result):
     """Runs, and how each differs from the first. Its fields are the keys of its JSON."""
+
+    _view = "comparison"
 
     schema_version: int = SCHEMA_VERSION
     verdict: str
-    runs: tuple[RunResult, ...]
+    runs: tuple[WorkloadResult, ...]
     differences: tuple[Difference, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        """As its JSON document."""
-        return asdict(self) | {"runs": [run.to_dict() for run in self.runs]}
+    def save(
+        self, out: str | Path, *, plot_format: str = "png", progress: Progress | None = None
+    ) -> list[Path]:
+        """Write what `--out` writes: a page, and a folder for each run that was simulated for it."""
+        return self._save(out, plot_format, progress=progress)
+
+    def __repr__(self) -> str:
+        return f"<ComparisonReport {self.verdict!r}>"
 
 
-def variants(vary: Mapping[str, Any], cases: int) -> list[dict[str, Any]]:
+def compare_sources(
+    sources: Sequence[CaseSource | WorkloadResult],
+    vary: Mapping[str, Any],
+    overrides: Settings,
+    runner: Runner,
+) -> ComparisonReport:
+    """Each source with every combination of the values in `vary`. All are checked before any runs."""
+    plans = [
+        _plan(source, overrides, variant, alone=len(sources) == 1)
+        for source in sources
+        for variant in _variants(vary, len(sources))
+    ]
+    runner.expect(sum(len(plan.jobs) for plan in plans if isinstance(plan, Workload)))
+    names = _distinct_names([plan.name or plan.title for plan in plans])
+    runs = [_named_result(plan, name, runner) for plan, name in zip(plans, names, strict=True)]
+    differences = tuple(difference(runs[0], run) for run in runs[1:])
+    best = max(differences, key=lambda each: each.speedup)
+    verdict = best.verdict
+    if len(runs) > 2 and best.speedup != 1:
+        verdict = f"The fastest is {best.name if best.speedup > 1 else best.baseline}. {verdict}"
+    return ComparisonReport(verdict=verdict, runs=tuple(runs), differences=differences)
+
+
+def _variants(vary: Mapping[str, Any], cases: int) -> list[dict[str, Any]]:
     """Every combination of the values, to be applied to each of `cases` cases."""
     vary = {key: parse_values(values, f"--vary {key}") for key, values in vary.items()}
     runs = cases * prod(map(len, vary.values()))
@@ -45,17 +82,30 @@ def variants(vary: Mapping[str, Any], cases: int) -> list[dict[str, Any]]:
     return [flatten(dict(zip(vary, values, strict=True)), "vary") for values in product(*vary.values())]
 
 
-def variant_job(
-    case: CaseSource, settings: Mapping[str, Any], variant: Mapping[str, Any], alone: bool
-) -> Job:
-    """One variant of a case, named after what sets it apart. `alone`: there is no other case."""
+def _plan(
+    source: CaseSource | WorkloadResult, overrides: Settings, variant: Settings, alone: bool
+) -> Workload | WorkloadResult:
+    """One variant of a source, named after what sets it apart. `alone`: there is no other source."""
+    if isinstance(source, WorkloadResult):
+        if not overrides and not variant:
+            return source
+        if not source.case:
+            raise InputError(
+                f"{source.title}: this result does not hold its settings; name its model instead"
+            )
+        source = source.case | source.schedule
     label = ", ".join(f"{_short_key(key, variant)}={setting_text(value)}" for key, value in variant.items())
     with errors_from(f"with {label}" if label else ""):
-        job = load_job(case, flatten(settings) | dict(variant))
-    own = "" if alone else job.case.name or job.case.title()
-    named = job.case.model_copy(update={"name": " ".join(filter(None, (own, label)))})
-    source = f"{job.source} with {label}".strip() if label else job.source
-    return replace(job, case=named, source=source)
+        workload = load_workload(source, overrides | variant)
+    own = "" if alone else workload.name or workload.title
+    where = f"{workload.source} with {label}".strip() if label else workload.source
+    return replace(workload, name=" ".join(filter(None, (own, label))), source=where)
+
+
+def _named_result(plan: Workload | WorkloadResult, name: str, runner: Runner) -> WorkloadResult:
+    result = copy(plan.result(runner.runs(plan)) if isinstance(plan, Workload) else plan)
+    vars(result)["name"] = name  # `replace` would lose what a run remembers of its job
+    return result
 
 
 def _short_key(key: str, keys: Iterable[str]) -> str:
@@ -64,17 +114,7 @@ def _short_key(key: str, keys: Iterable[str]) -> str:
     return key if any(other != key and other.endswith(f".{short}") for other in keys) else short
 
 
-def distinct_names(names: Sequence[str]) -> list[str]:
+def _distinct_names(names: Sequence[str]) -> list[str]:
     """The names, numbered where they repeat."""
     counts = Counter(names)
     return [f"{name} ({at})" if counts[name] > 1 else name for at, name in enumerate(names, 1)]
-
-
-def compare_results(runs: Sequence[RunResult]) -> Comparison:
-    """The first is the baseline."""
-    differences = tuple(difference(runs[0], run) for run in runs[1:])
-    best = max(differences, key=lambda each: each.speedup)
-    verdict = best.verdict
-    if len(runs) > 2 and best.speedup != 1:
-        verdict = f"The fastest is {best.name if best.speedup > 1 else best.baseline}. {verdict}"
-    return Comparison(verdict=verdict, runs=tuple(runs), differences=differences)

@@ -1,15 +1,17 @@
 """Why one run is faster or slower than another."""
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from cubevec.analysis import words
 from cubevec.analysis.result import RunResult
+from cubevec.analysis.words import setting_text
+from cubevec.graph.result import WorkloadResult
 
 _NOT_INPUTS = ("name", "description", "format_version")
 _NOTABLE = 0.02  # a smaller change in a figure is not given as a reason
+_SAME_TIME = 0.002
 _MOST_LISTED = 3
 
 
@@ -28,7 +30,7 @@ class Difference:
     reasons: tuple[str, ...]
 
 
-def difference(baseline: RunResult, run: RunResult) -> Difference:
+def difference(baseline: WorkloadResult, run: WorkloadResult) -> Difference:
     """How `run` differs from `baseline`."""
     path = _changes(baseline.critical_path_us, run.critical_path_us)
     stages = _changes(stage_times_us(baseline), stage_times_us(run))
@@ -36,13 +38,12 @@ def difference(baseline: RunResult, run: RunResult) -> Difference:
     changed = {
         key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)
     }
-    reasons = (
-        *_where(path, stages, baseline.time_us),
-        *_traffic(baseline, run),
-        *_work(baseline, run),
-        *_chosen_schedule(baseline, run, changed),
-        *_idle_settings(baseline, run, changed),
-    )
+    reasons = [*_where(path, stages, baseline.time_us)]
+    if isinstance(baseline, RunResult) and isinstance(run, RunResult):  # only a kernel has traffic and pipes
+        reasons += [*_traffic(baseline, run), *_work(baseline, run)]
+    reasons += _chosen_schedule(baseline, run, changed)
+    if abs(run.time_us - baseline.time_us) <= _SAME_TIME * baseline.time_us:
+        reasons += _idle_settings(baseline, run, changed)
     return Difference(
         name=run.name,
         baseline=baseline.name,
@@ -51,22 +52,19 @@ def difference(baseline: RunResult, run: RunResult) -> Difference:
         critical_path_change_us=path,
         stage_change_us=stages,
         verdict=_verdict(baseline, run),
-        reasons=reasons,
+        reasons=tuple(reasons),
     )
 
 
-def settings_of(run: RunResult) -> dict[str, Any]:
+def settings_of(run: WorkloadResult) -> dict[str, Any]:
     """Its chip, case and full schedule, as flat settings."""
     return {key: value for key, value in (run.case | run.schedule).items() if key not in _NOT_INPUTS}
 
 
-def setting_text(value: Any) -> str:
-    """A value as `--set` would take it."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
-
-
-def stage_times_us(run: RunResult) -> dict[str, float]:
-    """By name; stages that share one are added up."""
+def stage_times_us(run: WorkloadResult) -> dict[str, float]:
+    """By name; stages that share one are added up. Where there are several ops, those are the stages."""
+    if not isinstance(run, RunResult):
+        return {op.name: op.total_us for op in run.ops}
     times_us: dict[str, float] = {}
     for stage in run.stages:
         times_us[stage.name] = times_us.get(stage.name, 0) + stage.time_us
@@ -77,7 +75,7 @@ def _changes(before: Mapping[str, float], after: Mapping[str, float]) -> dict[st
     return {key: round(after.get(key, 0) - before.get(key, 0), 6) for key in {**before, **after}}
 
 
-def _verdict(baseline: RunResult, run: RunResult) -> str:
+def _verdict(baseline: WorkloadResult, run: WorkloadResult) -> str:
     if run.time_us == baseline.time_us:
         return f"{run.name} takes the same time as {baseline.name}: {words.microseconds(run.time_us)}."
     ratio = max(run.time_us / baseline.time_us, baseline.time_us / run.time_us)
@@ -143,12 +141,14 @@ def _work(baseline: RunResult, run: RunResult) -> Iterator[str]:
         del changes["unused"]
         cause = max(changes, key=lambda cause: abs(changes[cause]))
         if abs(changes[cause]) >= _NOTABLE * baseline.time_us:
-            doing = "on " * (not words.CAUSES[cause].startswith(("waiting", "idle"))) + words.CAUSES[cause]
+            doing = (
+                words.CAUSES[cause] if cause.startswith(("wait_", "tail")) else f"on {words.CAUSES[cause]}"
+            )
             yield f"{label} spends {_more_time(changes[cause])} {doing}."
 
 
 def _chosen_schedule(
-    baseline: RunResult, run: RunResult, changed: dict[str, tuple[Any, Any]]
+    baseline: WorkloadResult, run: WorkloadResult, changed: dict[str, tuple[Any, Any]]
 ) -> Iterator[str]:
     keys = [key for key in changed if key in run.schedule and key in baseline.schedule]
     if keys:
@@ -158,14 +158,22 @@ def _chosen_schedule(
         yield f"Its schedule has {', '.join(shown)}."
 
 
-def _idle_settings(baseline: RunResult, run: RunResult, changed: dict[str, tuple[Any, Any]]) -> Iterator[str]:
+def _idle_settings(
+    baseline: WorkloadResult, run: WorkloadResult, changed: dict[str, tuple[Any, Any]]
+) -> Iterator[str]:
     """Says why a setting that was changed bought nothing."""
-    if abs(run.time_us - baseline.time_us) > 0.002 * baseline.time_us:
-        return
+    sizes = [getattr(each, "buffer_capacity_bytes", None) for each in (baseline, run)]
     if not changed:
-        same = run.time_us == baseline.time_us and run.buffer_capacity_bytes == baseline.buffer_capacity_bytes
+        same = run.time_us == baseline.time_us and sizes[0] == sizes[1]
         yield "The two have the same settings." if same else "Their settings match; their chip files may not."
         return
+    if isinstance(baseline, RunResult) and isinstance(run, RunResult):
+        yield from _idle_room(baseline, run, changed)
+    share = run.critical_path_us[run.bound] / run.time_us
+    yield f"What was changed hardly matters here: {share:.0%} of the critical path is {words.RESOURCES[run.bound]}."
+
+
+def _idle_room(baseline: RunResult, run: RunResult, changed: dict[str, tuple[Any, Any]]) -> Iterator[str]:
     for name, used_bytes in run.peak_buffer_bytes.items():
         sizes = [each.buffer_capacity_bytes.get(name, 0) for each in (baseline, run)]
         if sizes[0] != sizes[1] and used_bytes == baseline.peak_buffer_bytes.get(name):
@@ -176,8 +184,6 @@ def _idle_settings(baseline: RunResult, run: RunResult, changed: dict[str, tuple
             )
     if any(key.endswith("l2.size_mib") for key in changed) and run.hbm_bytes == baseline.hbm_bytes:
         yield f"L2's size changes nothing that is fetched or evicted: both move {words.traffic(run.hbm_bytes)}."
-    share = run.critical_path_us[run.bound] / run.time_us
-    yield f"What was changed hardly matters here: {share:.0%} of the critical path is {words.RESOURCES[run.bound]}."
 
 
 def _differ(before: float, after: float) -> bool:

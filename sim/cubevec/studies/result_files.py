@@ -1,24 +1,27 @@
 """Results read back from their JSON. A later version may add keys, but never changes or drops one."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from cubevec.analysis.result import SCHEMA_VERSION, RunResult
-from cubevec.errors import InputError
+from cubevec.analysis.result import RunReport
+from cubevec.errors import InputError, errors_from
+from cubevec.graph.model.result import ModelReport
 from cubevec.importers.case_file import CASES_DIR
 from cubevec.reading.bundled import files_in, find_bundled
 from cubevec.reading.text import read_text
-from cubevec.studies.compare import Comparison
+from cubevec.result import SCHEMA_VERSION
+from cubevec.studies.compare import ComparisonReport
 
 _MAX_BYTES = 64 * 2**20
-_AS_WRITTEN = "give the JSON as `run` or `compare` wrote it"
+_AS_WRITTEN = "give the JSON as `run`, `model` or `compare` wrote it"
 _Stored = TypeVar("_Stored")
 
 
-def holds_a_run(source: object) -> bool:
+def holds_a_result(source: object) -> bool:
     """Whether it names a stored result rather than a case. A bundled name is always the case."""
     if not isinstance(source, str | Path) or find_bundled(str(source), files_in(CASES_DIR)):
         return False
@@ -29,32 +32,37 @@ def holds_a_run(source: object) -> bool:
         return False
 
 
-def read_stored(path: Path) -> RunResult | Comparison:
-    """What `run` or `compare` wrote or printed. A folder stands for the result in it."""
+def read_result(path: Path) -> RunReport | ModelReport | ComparisonReport:
+    """What `run`, `model` or `compare` wrote or printed. A folder stands for the result in it."""
     path = _file_of(path)
     document = _document(path)
-    version = document.get("schema_version")
-    if not isinstance(version, int | float):
-        raise InputError(f"{path}: it has no schema_version; give the JSON that `run` or `compare` wrote")
-    if version > SCHEMA_VERSION:
-        raise InputError(
-            f"{path}: schema_version {version} is newer than this cubevec reads; upgrade cubevec"
+    with errors_from(str(path)):
+        version = document.get("schema_version")
+        if not isinstance(version, int | float):
+            raise InputError(f"it has no schema_version; {_AS_WRITTEN}")
+        if version > SCHEMA_VERSION:
+            raise InputError(f"schema_version {version} is newer than this cubevec reads; upgrade cubevec")
+        if not isinstance(runs := document.get("runs"), list):
+            return _one_result(document)
+        return replace(
+            _checked(ComparisonReport, document | {"runs": []}), runs=tuple(map(_one_result, runs))
         )
-    stored = (
-        _checked(Comparison, document, path) if "runs" in document else _checked(RunResult, document, path)
-    )
-    for run in stored.runs if isinstance(stored, Comparison) else [stored]:
-        if min(each.time_us for each in (run, *run.stages)) <= 0:
-            raise InputError(f"{path}: time_us: must be above 0; {_AS_WRITTEN}")
-    return stored
 
 
-def read_run(path: Path) -> RunResult:
-    """The same, where only one run will do."""
-    stored = read_stored(path)
-    if not isinstance(stored, RunResult):
+def read_one_result(path: Path) -> RunReport | ModelReport:
+    """The same, where a comparison will not do."""
+    if isinstance(stored := read_result(path), ComparisonReport):
         raise InputError(f"{path}: it holds a comparison; give the result.json of one run")
     return stored
+
+
+def _one_result(document: Any) -> RunReport | ModelReport:
+    is_model = isinstance(document, dict) and "ops" in document
+    result = _checked(ModelReport, document) if is_model else _checked(RunReport, document)
+    parts = result.ops if isinstance(result, ModelReport) else result.stages
+    if not parts or min(result.time_us, *(part.time_us for part in parts)) <= 0:
+        raise InputError(f"time_us: must be above 0; {_AS_WRITTEN}")
+    return result
 
 
 def _file_of(path: Path) -> Path:
@@ -71,7 +79,7 @@ def _document(path: Path) -> dict[str, Any]:
     return document if isinstance(document, dict) else {}
 
 
-def _checked(stored_type: type[_Stored], document: dict[str, Any], path: Path) -> _Stored:
+def _checked(stored_type: type[_Stored], document: Any) -> _Stored:
     try:
         # A dataclass takes its configuration only from a type around it.
         adapter = TypeAdapter(list[stored_type], config=ConfigDict(allow_inf_nan=False))  # type: ignore[valid-type]
@@ -79,4 +87,4 @@ def _checked(stored_type: type[_Stored], document: dict[str, Any], path: Path) -
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"][1:])) or "the result"
-        raise InputError(f"{path}: {where}: {fault['msg'].lower()}; {_AS_WRITTEN}") from None
+        raise InputError(f"{where}: {fault['msg'].lower()}; {_AS_WRITTEN}") from None

@@ -1,1 +1,1 @@
-"""One module for each command. They import heavy code inside `command`, so that help is instant."""
+"""One module for each command. `cubevec` imports a function on first use, so that help is instant."""

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+import cubevec
 from cubevec.cli.options import JsonOption
+from cubevec.cli.output import progress_bar, show
 
 
 def command(
@@ -25,15 +27,8 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """List the number formats, or measure what each does to a tensor."""
-    from rich.console import Console
-
-    from cubevec.api.formats import formats
-    from cubevec.cli.progress import progress_bar
-    from cubevec.report.format_table import render_formats
-    from cubevec.report.json_text import json_text
-
     with progress_bar("quantising") as progress:
-        result = formats(
+        result = cubevec.formats(
             file,
             tensor=tensor,
             synthetic=synthetic,
@@ -43,7 +38,4 @@ def command(
             scale_rule=scale_rule,
             progress=progress,
         )
-    if json:
-        typer.echo(json_text(result.to_dict()), nl=False)
-    else:
-        Console().print(render_formats(result))
+    show(result, json)

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from cubevec.cli.options import EngineOption, JsonOption, SetOption
-from cubevec.cli.progress import progress_bar
-from cubevec.cli.table_options import TableChipOption, TuneOption, row_overrides, show
-from cubevec.cli.work_options import WorkersOption
+import cubevec
+from cubevec.cli.options import EngineOption, JsonOption, RowChanges, TuneOption, WorkersOption, option
+from cubevec.cli.output import progress_bar, show
 
 
 def command(
@@ -18,30 +17,18 @@ def command(
             help="A CSV of cases; an msprof, torch_npu, CUTLASS or SCALE-Sim CSV; or MxNxK lines."
         ),
     ],
-    out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="FILE.csv", help="Write every row here.")
-    ] = None,
-    chip: TableChipOption = None,
-    set_: SetOption = None,
+    changes: RowChanges,
+    out: Annotated[Path | None, option("--out -o", "Write every row here.", "FILE.csv")] = None,
     tune: TuneOption = 5,
     engine: EngineOption = "auto",
     workers: WorkersOption = None,
     json: JsonOption = False,
 ) -> None:
     """Simulate every row of a table or profile. Exits with 1 if some rows could not run."""
-    from cubevec.api.predict import predict
-    from cubevec.report.measured.views import prediction_view
-
-    settings = row_overrides(set_, predict.__annotations__)
     with progress_bar("predicting") as progress:
-        result = predict(
-            table,
-            out=out,
-            chip=chip,
-            tune=tune,
-            engine=engine,
-            workers=workers,
-            progress=progress,
-            **settings,
+        result = cubevec.predict(
+            table, out=out, tune=tune, engine=engine, workers=workers, progress=progress, **changes.keywords()
         )
-    show(result, prediction_view, json)
+    show(result, json)
+    if result.failures:
+        raise typer.Exit(1)

@@ -2,18 +2,9 @@
 
 from typing import Annotated
 
-import typer
-
-from cubevec.cli.options import (
-    CaseArgument,
-    ChipOption,
-    EngineOption,
-    JsonOption,
-    OutOption,
-    SetOption,
-    overrides,
-)
-from cubevec.cli.reporting import PlotFormatOption, needs_out, say_where
+import cubevec
+from cubevec.cli.options import CaseArgument, Changes, EngineOption, option
+from cubevec.cli.output import PlotOutput, progress_bar
 from cubevec.errors import InputError
 
 _CORES_HELP = (
@@ -23,39 +14,26 @@ _WINDOW_HELP = "With --out: keep the instructions of this stretch of time."
 
 
 def command(
+    changes: Changes,
+    output: PlotOutput,
     case: CaseArgument = None,
-    chip: ChipOption = None,
-    set_: SetOption = None,
     engine: EngineOption = "auto",
-    json: JsonOption = False,
-    out: OutOption = None,
-    plot_format: PlotFormatOption = None,
-    trace_cores: Annotated[str | None, typer.Option(metavar="CORES", help=_CORES_HELP)] = None,
-    window_us: Annotated[str | None, typer.Option(metavar="FROM:TO", help=_WINDOW_HELP)] = None,
+    trace_cores: Annotated[str | None, option("--trace-cores", _CORES_HELP, "CORES")] = None,
+    window_us: Annotated[str | None, option("--window-us", _WINDOW_HELP, "FROM:TO")] = None,
 ) -> None:
-    """Simulate one case: its time, where that goes, and what bounds it."""
-    from rich.console import Console
-
-    from cubevec.importers.case_file import load_job
-    from cubevec.report.json_text import json_text
-    from cubevec.report.run_tables import run_heading, run_sections
-    from cubevec.report.terminal import render_report
-    from cubevec.runner.simulate import simulate
-
-    needs_out(out, {"--plot-format": plot_format, "--trace-cores": trace_cores, "--window-us": window_us})
-    window = None if window_us is None else _window(window_us)
-    simulation, paths = simulate(load_job(case, overrides(chip, set_)), engine), []
-    if out is not None:
-        from cubevec.report.run_files import RunFiles
-
-        paths = RunFiles(simulation, trace_cores, window).write(out, plot_format or "png")
-    if json:
-        typer.echo(json_text(simulation.result.to_dict()), nl=False)
-    else:
-        title, verdict, subtitle = run_heading(simulation.result)
-        Console().print(render_report(title, verdict, run_sections(simulation.result), subtitle))
-    if paths:
-        say_where(paths, json)
+    """Simulate a case or a model's step: its time, where that goes, and what bounds it."""
+    output.needs_out("--trace-cores", trace_cores)
+    output.needs_out("--window-us", window_us)
+    detail = {"cores": trace_cores, "window_us": None if window_us is None else _window(window_us)}
+    with progress_bar("simulating") as progress:
+        result = cubevec.run(case, engine=engine, progress=progress, **changes.keywords())
+    if not isinstance(result, cubevec.RunReport):
+        if any(detail.values()):
+            raise InputError(
+                "--trace-cores and --window-us are for one op; run a file of those that --out writes"
+            )
+        detail = {}
+    output.deliver(result, **detail)
 
 
 def _window(text: str) -> tuple[float, float]:

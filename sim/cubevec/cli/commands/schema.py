@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+import cubevec
+from cubevec.report.json_text import json_text
+
 
 def command(kind: Annotated[str, typer.Argument(help="case, chip or study.")]) -> None:
     """Print a file format's JSON Schema, which gives editors completion."""
-    from cubevec.api.schema import schema
-    from cubevec.report.json_text import json_text
-
-    typer.echo(json_text(schema(kind)), nl=False)
+    typer.echo(json_text(cubevec.schema(kind)), nl=False)

@@ -4,50 +4,43 @@ from typing import Annotated
 
 import typer
 
-from cubevec.cli.options import EngineOption, JsonOption, OutOption, SetOption
-from cubevec.cli.progress import progress_bar
-from cubevec.cli.table_options import (
+import cubevec
+from cubevec.cli.options import (
+    EngineOption,
+    RowChanges,
     SeedOption,
-    TableChipOption,
+    Texts,
     TuneOption,
     WhereOption,
-    row_filter,
-    row_overrides,
-    show,
+    WorkersOption,
+    assigned,
+    option,
 )
-from cubevec.cli.work_options import WorkersOption
+from cubevec.cli.output import Output, progress_bar
 
 
 def command(
+    changes: RowChanges,
+    output: Output,
     tables: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[TABLE]...", help="Files or bundled names. Default: the H100 tables."),
+        Texts, typer.Argument(metavar="[TABLE]...", help="Files or bundled names. Default: the H100 tables.")
     ] = None,
-    out: OutOption = None,
-    chip: TableChipOption = None,
-    set_: SetOption = None,
     where: WhereOption = None,
-    sample: Annotated[int | None, typer.Option(min=1, help="Use this many rows of each table.")] = None,
+    sample: Annotated[int | None, option("--sample", "Use this many rows of each table.", min=1)] = None,
     held_back: Annotated[
-        bool, typer.Option("--held-back", help="Use only the shapes that calibrate holds back.")
+        bool, option("--held-back", "Use only the shapes that calibrate holds back.")
     ] = False,
     seed: SeedOption = 0,
-    worst: Annotated[int, typer.Option(min=0, help="List this many rows of each table and chip.")] = 5,
+    worst: Annotated[int, option("--worst", "List this many rows of each table and chip.", min=0)] = 5,
     tune: TuneOption = 5,
     engine: EngineOption = "auto",
     workers: WorkersOption = None,
-    json: JsonOption = False,
 ) -> None:
     """Compare predictions with measured times. Exits with 1 if some rows could not run."""
-    from cubevec.api.validate import validate
-    from cubevec.report.measured.views import validation_view
-
     with progress_bar("validating") as progress:
-        result = validate(
+        result = cubevec.validate(
             *tables or (),
-            out=out,
-            chip=chip,
-            where=row_filter(where),
+            where=assigned(where, "--where"),
             sample=sample,
             held_back=held_back,
             seed=seed,
@@ -56,6 +49,8 @@ def command(
             engine=engine,
             workers=workers,
             progress=progress,
-            **row_overrides(set_, validate.__annotations__),
+            **changes.keywords(),
         )
-    show(result, validation_view, json)
+    output.deliver(result)
+    if result.failures:
+        raise typer.Exit(1)

@@ -4,7 +4,10 @@ from typing import Annotated
 
 import typer
 
+import cubevec
 from cubevec.cli.options import JsonOption
+from cubevec.cli.output import Listing, show
+from cubevec.report.document import Section, TextTable
 
 
 def command(
@@ -12,22 +15,10 @@ def command(
     json: JsonOption = False,
 ) -> None:
     """List the bundled cases, studies and models, or print one as a start for your own."""
-    from rich.console import Console
-
-    from cubevec.api.workloads import workloads
-    from cubevec.report.document import TextTable
-    from cubevec.report.json_text import json_text
-    from cubevec.report.terminal import render_table
-
-    found = workloads(name) if name else workloads()
-    if json:
-        typer.echo(
-            json_text({"schema_version": 1, "workloads": [each.to_dict() for each in found]}), nl=False
-        )
-    elif name:
+    found = cubevec.workloads(name) if name else cubevec.workloads()
+    if name and not json:
         typer.echo(found[0].text, nl=False)
-    else:
-        rows = [(each.command, each.name, each.description) for each in found]
-        Console().print(
-            render_table(TextTable(("command", "name", "what it is"), rows, word_columns=(0, 1, 2)))
-        )
+        return
+    rows = [(each.command, each.name, each.description) for each in found]
+    table = TextTable(("command", "name", "what it is"), rows, word_columns=(0, 1, 2))
+    show(Listing("workloads", [each.to_dict() for each in found], [Section("", [table])]), json)

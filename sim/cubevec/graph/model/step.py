@@ -11,7 +11,7 @@ from cubevec.ops.attention.case import Length
 from cubevec.ops.matmul.case import Layout
 from cubevec.ops.matmul.routing import Routing
 from cubevec.reading.limits import MAX_RANKS, MAX_STEP_TOKENS
-from cubevec.reading.schema import Count, NonNegative, Size, Spec, Word
+from cubevec.reading.schema import Count, FormatVersion, NonNegative, Size, Spec, Word
 
 _DECODE_KV_LEN = 1024
 
@@ -19,6 +19,7 @@ _DECODE_KV_LEN = 1024
 class ModelStep(Spec):
     """A prefill or decode step on tp x dp chips."""
 
+    format_version: FormatVersion = 1
     batch: Size = 1
     """Sequences over all chips."""
     q_len: Length = 1

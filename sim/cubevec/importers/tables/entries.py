@@ -11,10 +11,11 @@ from cubevec.errors import InputError, suggestion
 from cubevec.hardware.chip_file import ChipSource, load_chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.importers.case_file import anchored, flatten
-from cubevec.importers.models.job import is_model, is_model_key
+from cubevec.importers.models.settings import is_model_key
 from cubevec.importers.tables.read import read_table
 from cubevec.importers.tables.sheet import column_key
 from cubevec.importers.tables.table import PIPES, Row, Table
+from cubevec.importers.workload import names_a_model
 from cubevec.ops.case import CASE_TYPES
 from cubevec.ops.settings import Settings, known_keys
 from cubevec.reading.bundled import WORKLOADS_DIR, find_file, squeezed
@@ -137,9 +138,7 @@ def _own_settings(row: Row, path: Path, changes: Settings) -> Settings:
         stated.setdefault("quantize_a", True)
     if "op" not in stated and {"group_counts", "group_list"} & stated.keys():
         stated["op"] = "grouped_matmul"
-    if is_model(stated) and "n" not in stated:  # beside a matmul's sizes, a model's name is a label
-        if os.path.exists(beside := path.parent / str(stated["model"])):  # noqa: PTH110 (it never raises)
-            stated["model"] = changes.get("model", str(beside))
+    if names_a_model(stated) and "n" not in stated:  # beside a matmul's sizes, a model's name is a label
         return {key: value for key, value in stated.items() if is_model_key(key) and key not in _LABELS}
     known = set(known_keys(canonical(stated.get("op", "matmul")))) - _LABELS
     return {key: value for key, value in stated.items() if key in known or key.startswith("chip.")}

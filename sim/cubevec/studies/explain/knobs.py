@@ -1,10 +1,11 @@
 """The figures of a chip that `explain` improves in turn, and why one may do nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from cubevec.analysis.result import RunResult
+from cubevec.graph.workload import summed
 from cubevec.hardware.chip import Chip
 from cubevec.ops.settings import Job, Settings
 
@@ -41,7 +42,9 @@ class Knob:
 def chip_knobs(job: Job, factor: float, uses_links: bool) -> list[Knob]:
     """Every rate and capacity raised, and every fixed cost lowered, by `factor`."""
     chip = job.chip
-    figures = chip.model_dump(exclude={"figures", "sources", "area", "energy", *["links"] * (not uses_links)})
+    figures = chip.model_dump(exclude={"figures", "sources", "area", "energy"})
+    if not uses_links:
+        del figures["links"]
     # Kinds of core work in groups, so their counts rise together and keep their ratio.
     fewest = min(core.count for core in chip.cores.values())
     growth = max(fewest + 1, round(fewest * factor)) / fewest
@@ -67,29 +70,30 @@ def _walk(section: Mapping[str, Any], prefix: str, factor: float) -> Iterator[Kn
             yield from _walk(value, f"{key}.", factor)
 
 
-def why_idle(knob: Knob, chip: Chip, result: RunResult) -> str:
-    """What the run's own figures say about a knob that saved nothing."""
-    parts = knob.key.split(".")
+def why_idle(knob: Knob, chip: Chip, called: Sequence[tuple[RunResult, int]]) -> str:
+    """What the figures of the runs, each made so many times, say about a knob that saved nothing."""
+    parts, time_us = knob.key.split("."), sum(run.time_us * count for run, count in called)
     if knob.buffer:
-        used_kib = result.peak_buffer_bytes.get(knob.buffer.upper(), 0) / 1024
+        used_kib = max(run.peak_buffer_bytes.get(knob.buffer.upper(), 0) for run, _ in called) / 1024
         size_kib = chip.cores[parts[1]].buffers[knob.buffer].size_kib
         return f"the schedule uses {used_kib:.0f} of its {size_kib:g} KiB, and no nearby one gains from more"
     if knob.key == "l2.size_mib":
-        data_mib = sum(result.tensor_bytes.values()) / 2**20
+        data_mib = sum(sum(run.tensor_bytes.values()) * count for run, count in called) / 2**20
         if data_mib <= chip.l2.size_mib * chip.l2.usable_share:
             return f"all {data_mib:,.1f} MiB of data fit already"
-        return f"{result.hbm_read_bytes / 2**20:,.0f} MiB come from HBM, for {data_mib:,.0f} MiB of data"
+        read_mib = sum(run.hbm_read_bytes * count for run, count in called) / 2**20
+        return f"{read_mib:,.0f} MiB come from HBM, for {data_mib:,.0f} MiB of data"
     if parts[0] == "cores" and parts[2] == "paths":
-        pipe = chip.cores[parts[1]].paths[parts[3]].pipe
-        busy = {name.lower(): share for name, share in result.pipe_utilization.items()}[
-            f"{parts[1]}.{pipe}".lower()
-        ]
+        pipe = chip.cores[parts[1]].paths[parts[3]].pipe.upper()
+        busy_us = summed((run.pipe_utilization, run.time_us * count) for run, count in called)
+        busy = {name.upper(): us for name, us in busy_us.items()}[f"{parts[1].upper()}.{pipe}"] / time_us
         if not busy:
-            return f"this kernel never uses its pipe, {pipe.upper()}"
-        return f"the pipe {pipe.upper()} is busy {busy:.0%} of the time, waits for memory included"
+            return f"this kernel never uses its pipe, {pipe}"
+        return f"the pipe {pipe} is busy {busy:.0%} of the time, waits for memory included"
+    path_us = summed((run.critical_path_us, count) for run, count in called)
     resource = next((resource for key, resource in _RESOURCE_OF_KEY.items() if key in parts), None)
     if resource is None:
-        return f"the critical path is mostly {result.bound}"
-    share = result.critical_path_us[resource] / result.time_us
-    takes_over = ", but this figure is not what holds it there" * (share >= 0.1)
-    return f"{resource} is {share:.0%} of the critical path{takes_over}"
+        return f"the critical path is mostly {max(path_us, key=path_us.__getitem__)}"
+    share = path_us[resource] / time_us
+    finding = f"{resource} is {share:.0%} of the critical path"
+    return f"{finding}, but this figure is not what holds it there" if share >= 0.1 else finding

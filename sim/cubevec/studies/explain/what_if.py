@@ -1,151 +1,143 @@
-"""Simulating a case again with each knob and each nearby schedule, and ranking them."""
+"""Simulating a workload again with each knob and each nearby schedule, and ranking them."""
 
-import json
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypedDict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from cubevec.analysis.result import RunResult
-from cubevec.errors import BufferOverflowError, InputError
-from cubevec.ops.settings import Job, Settings
-from cubevec.runner.simulate import simulate
-from cubevec.runner.store import job_key
-from cubevec.runner.workers import Progress, Workers
+from cubevec.analysis.verdict import verdict
+from cubevec.analysis.words import settings_text
+from cubevec.graph.workload import Runs, Workload
+from cubevec.ops.matmul.case import ProductCase
+from cubevec.ops.settings import Settings
+from cubevec.runner.outcomes import Failure
+from cubevec.runner.runner import Runner
+from cubevec.studies.batch import run_each
 from cubevec.studies.explain.knobs import Knob, chip_knobs, why_idle
 from cubevec.studies.explain.nearby import nearby_schedules
-
-NOTICEABLE_SHARE = 0.005
-"""A change that moves the time by less than this does nothing."""
+from cubevec.studies.explain.result import NOTICEABLE_SHARE, ExplainResult, WhatIf
 
 
-@dataclass(frozen=True, kw_only=True)
-class WhatIf:
-    """One change, and the time with it."""
+class _Variation(NamedTuple):
+    """The workload with some settings changed."""
 
-    change: str
-    time_us: float
-    saved_us: float
-    saved_share: float
-    settings: dict[str, Any]
-    """The overrides with which `run` gives this time."""
-    note: str = ""
-    """Why it does nothing, or what else had to change."""
-
-    @property
-    def does_nothing(self) -> bool:
-        """Whether the time stays about the same."""
-        return abs(self.saved_share) < NOTICEABLE_SHARE
-
-
-class _Outcome(TypedDict, total=False):
     settings: Settings
     time_us: float
-    schedule: dict[str, Any]
-    overflows: str
+    schedules: list[Settings]
+    """Those of its ops."""
 
 
-def what_ifs(
-    job: Job, base: RunResult, factor: float, workers: Workers, progress: Progress | None
-) -> tuple[list[WhatIf], list[WhatIf]]:
+def explanation(workload: Workload, factor: float, runner: Runner) -> ExplainResult:
     """The hardware changes and the schedule changes, each by the time saved."""
-    steps = nearby_schedules(job, base.schedule)
-    uses_links = any(name.startswith("link.") for name in base.pipe_utilization)
-    knobs = chip_knobs(job, factor, uses_links)
-    this_job = job_key(job)
-
-    def run_all(changes: list[Settings], held: Settings, before: int, after: int) -> list[_Outcome]:
-        def report(done: int, total: int) -> None:
-            if progress:
-                progress(before + done, before + total + after)
-
-        def key(settings: Settings) -> str:
-            return json.dumps([settings, held, this_job])
-
-        return workers.ordered(partial(_try, job, held), changes, key, lambda _: _Outcome(), report)
-
-    nearby = run_all(steps, {}, 0, len(knobs))
-    held = run_all([knob.settings for knob in knobs], base.schedule, len(steps), 0)
+    runs = runner.runs(workload)
+    result, base = workload.result(runs), _variation(workload, runs)
+    called = [(runs[call.key], count) for call, count in workload.counts(runs).items()]
+    # Of several ops, the matmuls take the schedule keys, so the steps start from the costliest of those.
+    lead = max(workload.costliest(runs), key=lambda call: isinstance(call.case, ProductCase)).key
+    steps = nearby_schedules(workload.jobs[lead], runs[lead].schedule)
+    uses_links = any(name.startswith("link.") for run in runs.values() for name in run.pipe_utilization)
+    knobs = chip_knobs(workload.jobs[lead], factor, uses_links)
+    runner.expect((len(steps) + len(knobs)) * len(runs))
+    nearby = _vary(workload, steps, runner)
+    choices = [[outcome] for outcome in _with_schedule_held(workload, knobs, base, runner)]
     freed = [
         (at, knob.settings | step) for at, knob in enumerate(knobs) for step in _freed_by(knob, steps, nearby)
     ]
-    choices = [[outcome] for outcome in held]
     for (at, _), outcome in zip(
-        freed, run_all([one for _, one in freed], {}, len(steps) + len(knobs), 0), strict=True
+        freed, _vary(workload, [changes for _, changes in freed], runner), strict=True
     ):
         choices[at].append(outcome)
 
-    hardware = [_hardware(knob, outcomes, job, base) for knob, outcomes in zip(knobs, choices, strict=True)]
+    hardware = []
+    for knob, outcomes in zip(knobs, choices, strict=True):
+        if ran := [outcome for outcome in outcomes if isinstance(outcome, _Variation)]:
+            change = _hardware(knob, min(ran, key=lambda variation: variation.time_us), base)
+            hardware.append(
+                replace(change, note=why_idle(knob, workload.chip, called)) if change.does_nothing else change
+            )
     schedules = [
-        _what_if(_step_name(outcome["settings"]), outcome, base)
+        _what_if(_step_name(outcome.settings), outcome, base)
         for outcome in nearby
-        if outcome.get("schedule", base.schedule) != base.schedule
+        if isinstance(outcome, _Variation) and outcome.schedules != base.schedules
     ]
-    return _ranked([one for one in hardware if one]), _ranked(schedules)
+    for changes in (hardware, schedules):
+        changes.sort(key=lambda change: change.time_us)
+    return ExplainResult(
+        **{
+            key: getattr(result, key)
+            for key in ("title", "chip", "time_us", "bound", "validation", "schedule", "case")
+        },
+        verdict=result.verdict if isinstance(result, RunResult) else verdict([result]),
+        advice=f"{_advice('nearby schedule', schedules)} {_advice('hardware change', hardware)}",
+        hardware=tuple(hardware),
+        schedules=tuple(schedules),
+        no_effect=tuple(change.change for change in (*hardware, *schedules) if change.does_nothing),
+    )
 
 
-def changes_text(settings: Settings) -> str:
-    """Overrides as `--set` takes them."""
-    return " ".join(f"{key}={_value_text(value)}" for key, value in settings.items())
+def _variation(workload: Workload, runs: Runs) -> _Variation:
+    return _Variation({}, workload.result(runs).time_us, [run.schedule for run in runs.values()])
 
 
-def _step_name(step: Settings) -> str:
-    stated = {key: value for key, value in step.items() if value is not None}
-    return changes_text(stated) or f"the default {', '.join(step)}"
+def _vary(workload: Workload, changes: Sequence[Settings], runner: Runner) -> list[_Variation | Failure]:
+    outcomes = run_each([workload.settings | each for each in changes], runner, _variation, warn=False)
+    return [
+        outcome if isinstance(outcome, Failure) else outcome._replace(settings=each)
+        for each, outcome in zip(changes, outcomes, strict=True)
+    ]
 
 
-def _value_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ",".join(map(str, value))
-    return value if isinstance(value, str) else json.dumps(value)
+def _with_schedule_held(
+    workload: Workload, knobs: Sequence[Knob], base: _Variation, runner: Runner
+) -> list[_Variation | Failure]:
+    """Where a lone op would choose another schedule on the changed chip, its own is stated as well."""
+    outcomes = _vary(workload, [knob.settings for knob in knobs], runner)
+    again = {
+        at: outcome.settings | base.schedules[0]
+        for at, outcome in enumerate(outcomes)
+        if isinstance(outcome, _Variation)
+        and len(base.schedules) == 1
+        and outcome.schedules != base.schedules
+    }
+    held = dict(zip(again, _vary(workload, list(again.values()), runner), strict=True))
+    return [held.get(at, outcome) for at, outcome in enumerate(outcomes)]
 
 
-def _try(job: Job, held: Settings, settings: Settings) -> _Outcome:
-    """If the kernel would then choose another schedule than `held`, that is stated as well."""
-    try:
-        result = simulate(replace(job, source="").changed(settings), "compiled", suggest_fit=False).result
-        if held and result.schedule != held:
-            return _try(job, {}, settings | held)
-    except BufferOverflowError as overflow:
-        return {"overflows": overflow.buffer}
-    except InputError:
-        return {}
-    return {"settings": settings, "time_us": result.time_us, "schedule": result.schedule}
-
-
-def _freed_by(knob: Knob, steps: list[Settings], nearby: list[_Outcome]) -> list[Settings]:
+def _freed_by(knob: Knob, steps: list[Settings], nearby: list[_Variation | Failure]) -> list[Settings]:
     """More room or more cores only help a schedule that uses them."""
     if knob.buffer:
+        tried = zip(steps, nearby, strict=True)
         return [
-            step
-            for step, outcome in zip(steps, nearby, strict=True)
-            if outcome.get("overflows") == knob.buffer
+            step for step, outcome in tried if isinstance(outcome, Failure) and outcome.buffer == knob.buffer
         ]
     return [{}] if knob.key.endswith(".count") else []
 
 
-def _hardware(knob: Knob, outcomes: list[_Outcome], job: Job, base: RunResult) -> WhatIf | None:
-    if not (ran := [outcome for outcome in outcomes if "time_us" in outcome]):
-        return None
-    best = min(ran, key=lambda outcome: outcome["time_us"])
-    what_if = _what_if(f"{knob.key} x{knob.factor:.3g}", best, base)
-    if what_if.does_nothing:
-        return replace(what_if, note=why_idle(knob, job.chip, base))
-    if best["schedule"] == base.schedule:
-        return what_if
-    step = {key: value for key, value in best["settings"].items() if key not in knob.settings}
-    return replace(what_if, note=f"with {_step_name(step)}" if step else "with the schedule chosen again")
+def _hardware(knob: Knob, best: _Variation, base: _Variation) -> WhatIf:
+    change = _what_if(f"{knob.key} x{knob.factor:.3g}", best, base)
+    if best.schedules == base.schedules:
+        return change
+    step = {key: value for key, value in best.settings.items() if key not in knob.settings}
+    return replace(change, note=f"with {_step_name(step)}" if step else "with the schedule chosen again")
 
 
-def _what_if(change: str, outcome: _Outcome, base: RunResult) -> WhatIf:
-    saved_us = base.time_us - outcome["time_us"]
+def _what_if(change: str, variation: _Variation, base: _Variation) -> WhatIf:
+    saved_us = base.time_us - variation.time_us
     return WhatIf(
         change=change,
-        time_us=outcome["time_us"],
+        time_us=variation.time_us,
         saved_us=round(saved_us, 6),
         saved_share=round(saved_us / base.time_us, 6),
-        settings=outcome["settings"],
+        settings=variation.settings,
     )
 
 
-def _ranked(changes: list[WhatIf]) -> list[WhatIf]:
-    return sorted(changes, key=lambda change: change.time_us)
+def _step_name(step: Settings) -> str:
+    stated = {key: value for key, value in step.items() if value is not None}
+    return settings_text(stated) or f"the default {', '.join(step)}"
+
+
+def _advice(kind: str, changes: Sequence[WhatIf]) -> str:
+    if changes and changes[0].saved_share >= NOTICEABLE_SHARE:
+        return f"The best {kind}, {changes[0].change}, saves {changes[0].saved_share:.1%}."
+    return f"No {kind} helps."

@@ -3,9 +3,9 @@
 import itertools
 import json
 import math
+import os
 from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError, LimitError, suggestion
@@ -98,7 +98,7 @@ class Grid:
     def settings(self, position: Position, member: Member) -> Settings:
         """What the point runs."""
         layers = [self._base, member.settings, *(step.settings for step in self._steps(position))]
-        layers.insert(len(layers) - self._has_variants, self.fixed)
+        layers.insert(-1 if self._has_variants else len(layers), self.fixed)
         settings = {key: value for layer in layers for key, value in layer.items()}
         case = settings.pop("case", None)
         return settings if case is None else self._case(str(case)) | settings
@@ -134,14 +134,11 @@ class Grid:
         settings = flatten(data, self.at(key))
         if self._file.path is None:
             return settings
-        folder = self._file.path.parent
-        beside = {
-            name: str(folder / settings[name])
-            for name in ("case", "model")
-            if isinstance(settings.get(name), str) and _is_input(folder / settings[name], name)
-        }
+        case = self._file.path.parent / str(settings.get("case"))
+        if isinstance(settings.get("case"), str) and os.path.isfile(case):  # noqa: PTH113 (it never raises)
+            settings["case"] = str(case)
         stated = {name: value for name, value in settings.items() if value is not None}
-        return settings | anchored(stated, self._file.path) | beside
+        return settings | anchored(stated, self._file.path)
 
     def _member(self, name: str, entry: Mapping[str, Any]) -> Member:
         settings = self._read(entry, f"suite.{name}")
@@ -224,10 +221,3 @@ def _label(value: Any) -> Any:
     return (
         json.dumps(value, default=str) if isinstance(value, Mapping) else str(getattr(value, "name", value))
     )
-
-
-def _is_input(path: Path, key: str) -> bool:
-    try:
-        return path.is_file() or (key == "model" and path.is_dir())
-    except (OSError, ValueError):
-        return False

@@ -6,12 +6,13 @@ from typing import Any
 
 from cubevec.errors import InputError
 from cubevec.importers.study_file import FigureSpec, column_name
-from cubevec.ops.settings import Job
+from cubevec.importers.workload import names_a_model
+from cubevec.ops.settings import Job, resolve
 from cubevec.reading.expression import is_number
-from cubevec.studies.grid.evaluate import resolve_point
 from cubevec.studies.grid.plan import SectionPlan, stage_time
-from cubevec.studies.grid.rows import GridRow, grouped
+from cubevec.studies.grid.rows import GridRow
 from cubevec.studies.grid.wording import Wording
+from cubevec.studies.groups import grouped
 
 _MOST_PANELS, _MOST_MAPS, _MOST_SERIES, _MOST_BARS = 24, 8, 8, 200
 
@@ -79,7 +80,9 @@ def default_figures(
     figures = {}
     if plan.objectives:
         x, y = (objective.metric for objective in plan.objectives)
-        figures["pareto"] = FigureSpec(kind="scatter", x=x, y=(y,), panels=("case",) * ("case" in axes))
+        figures["pareto"] = FigureSpec(
+            kind="scatter", x=x, y=(y,), panels=("case",) if "case" in axes else ()
+        )
     if not axes:
         return figures
     along = [crossover.x for crossover in plan.section.crossovers]
@@ -174,10 +177,9 @@ def _maps(plan: SectionPlan, rows: list[GridRow], wording: Wording, at: str) -> 
         if plan.section.tune:
             chosen = {name: value for name, value in row.values.items() if name.startswith("schedule.")}
             settings |= {name.removeprefix("schedule."): value for name, value in chosen.items()}
-        job = resolve_point(settings)
-        if plan.section.suite or not isinstance(job, Job):
+        if plan.section.suite or names_a_model(settings):
             raise InputError(f"{at}: a map shows one case, not a suite or a model")
-        panels.append(Panel(_words(row, differing or plan.grid.columns, wording), "", job=job))
+        panels.append(Panel(_words(row, differing or plan.grid.columns, wording), "", job=resolve(settings)))
     return panels
 
 

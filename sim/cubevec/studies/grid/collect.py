@@ -1,22 +1,28 @@
 """Running the points of every section, and keeping of their results what is asked for."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from cubevec.analysis.trust import TRUST_LEVELS
 from cubevec.errors import InputError, UnknownKeyError, errors_from
+from cubevec.graph.workload import Runs, Workload
 from cubevec.hardware.schedule import Schedule
+from cubevec.importers.workload import resolve_workload
+from cubevec.progress import Progress
 from cubevec.reading.expression import is_number, parse_expression
-from cubevec.runner.workers import WORKER_DIED, Progress, Workers
+from cubevec.runner.outcomes import Failure
+from cubevec.runner.runner import Runner
 from cubevec.studies.grid.axes import Member
-from cubevec.studies.grid.evaluate import Task, Values, chip_values, evaluate, failed, flat, resolve_point
 from cubevec.studies.grid.plan import SectionPlan
 from cubevec.studies.grid.rows import GridRow, GridRows
+from cubevec.studies.grid.values import Values, chip_values, flat
+from cubevec.studies.grid.weight_errors import MEASURES, weights_key
+from cubevec.studies.tune.tuning import Tuner
 
 _NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))
 _SUMMED = re.compile(r"time_us|cycles|flops|instructions|(hbm|l2)_\w+_bytes|\w*energy\w*_[mun]?j")
 _IN_SUITE_TABLE = re.compile(rf"{_SUMMED.pattern}|tflops|area_mm2|validation|suite\.[^.]*\.time_us")
-_SIMPY_POINTS = 4  # with more, loading the compiled engine pays
 
 
 @dataclass
@@ -31,9 +37,7 @@ class _Point:
 class Collector:
     """Fills a `GridRows` for each plan."""
 
-    def __init__(
-        self, plans: Sequence[SectionPlan], names: set[str], engine: str, progress: Progress | None
-    ) -> None:
+    def __init__(self, plans: Sequence[SectionPlan], names: set[str], progress: Progress | None) -> None:
         """`names` are kept besides the standard columns."""
         self.rows = {plan.name: GridRows(plan.name, plan.grid) for plan in plans}
         self.known: set[str] = set(Schedule.model_fields)
@@ -43,57 +47,75 @@ class Collector:
         self._layouts: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._plans, self._names, self._progress = plans, names, progress
         self._total = sum(plan.grid.size * len(plan.grid.members) for plan in plans)
-        self._engine = "compiled" if engine == "auto" and self._total > _SIMPY_POINTS else engine
         self._with_chip_keys = any(name.startswith("chip.") for name in names)
         self._done = 0
-        self._running: dict[int, tuple[_Point, Member, Values]] = {}
+        self._measured: dict[Hashable, Values] = {}
         self._unused_overrides = {key for plan in plans for key in plan.overridden}
 
-    def run(self, workers: Workers) -> None:
+    def run(self, runner: Runner) -> None:
         """Run every point. A key that nothing takes is an error; any other fault fails only its point."""
         self._advance(0)
-        for ticket, results in workers.map(evaluate, self._tasks(), Task.key, lambda _: failed(WORKER_DIED)):
-            point, member, stated = self._running.pop(ticket)
+        for (plan, point, member, stated), workload, runs in runner.map_workloads(
+            self._workloads(), self._total
+        ):
+            try:
+                results = (
+                    _failed(runs)
+                    if isinstance(runs, Failure)
+                    else self._results(plan, workload, runs, runner)
+                )
+            except InputError as error:
+                results = _failed(Failure.of(error))
             self._record(point, member, results, stated)
         if self._unused_overrides:
             raise InputError(f"{min(self._unused_overrides)}: no case here takes that key; remove it")
 
-    def _tasks(self) -> Iterator[Task]:
-        ticket = 0
+    def _workloads(self) -> Iterator[tuple[tuple[SectionPlan, _Point, Member, Values], Workload]]:
+        """Each with whose it is, and what is known of it before it runs."""
         for plan in self._plans:
             rows, early = self.rows[plan.name], _early_conditions(plan)
             for position in plan.grid.positions():
                 rows.all.append(row := GridRow(rows, position, plan.grid.labels(position)))
                 point = _Point(row, plan.grid.members)
                 for member in point.members:
-                    if task := self._task(plan, point, member, early, ticket):
-                        ticket += 1
-                        yield task
+                    if (workload := self._workload(plan, point, member)) is None:
+                        continue
+                    stated = flat(workload.settings) | chip_values(workload.chip, self._with_chip_keys)
+                    if GridRow(rows, position, stated | row.values).meets(early):
+                        yield (plan, point, member, stated), workload
+                    else:  # `where` drops it whatever its results
+                        self._record(point, member, {}, stated)
 
-    def _task(
-        self, plan: SectionPlan, point: _Point, member: Member, early: list[str], ticket: int
-    ) -> Task | None:
-        row = point.row
-        settings = plan.settings(row.position, member)
+    def _workload(self, plan: SectionPlan, point: _Point, member: Member) -> Workload | None:
+        settings = plan.settings(point.row.position, member)
         self._unused_overrides -= settings.keys() | {"case"}
         try:
-            job = resolve_point(settings)
+            return resolve_workload(settings)
         except UnknownKeyError:
             with errors_from(plan.grid.at()):
                 raise
         except InputError as error:
-            self._record(point, member, failed(error), {})
+            self._record(point, member, _failed(Failure.of(error)), {})
             return None
-        stated = flat(settings) | chip_values(job.chip, self._with_chip_keys)
-        if not GridRow(row.rows, row.position, stated | row.values).meets(early):
-            self._record(point, member, {}, stated)  # `where` drops it whatever its results
-            return None
-        self._running[ticket] = point, member, stated
-        return Task(job, plan.section.tune, plan.measures, self._engine)
+
+    def _results(self, plan: SectionPlan, workload: Workload, runs: Runs, runner: Runner) -> Values:
+        if plan.section.tune:
+            _, runs = Tuner(runner, self._total - self._done).tune(workload)
+        results = workload.result(runs).to_dict()
+        for name, options in plan.measures.items():
+            job, *others = workload.jobs.values()
+            if others:
+                raise InputError(f"{name} works on cases, not on models")
+            key = plan.name, name, weights_key(job)
+            if key not in self._measured:
+                self._measured[key] = MEASURES[name](job, options)
+            results[name] = self._measured[key]
+        return flat(results)
 
     def _record(self, point: _Point, member: Member, results: Values, stated: Values) -> None:
         standard = [name for name, value in results.items() if _is_standard(name, value)]
-        standard += ["area_mm2"] * ("area_mm2" in stated)
+        if "area_mm2" in stated:
+            standard.append("area_mm2")
         point.results[member.name] = (
             _without_prefix(results, "case.") | stated | _without_prefix(results, "schedule.") | results
         )
@@ -104,7 +126,11 @@ class Collector:
             self.known.update(merged)
             layout = self._layouts.setdefault(tuple(standard), tuple(standard))  # rows share their keys
             self.standard[point.row] = layout
-            kept = {name: merged[name] for name in (*layout, *self._names, "failure") if name in merged}
+            kept = {
+                name: merged[name]
+                for name in (*layout, *self._names, "trust.level", "failure")
+                if name in merged
+            }
             point.row.values = kept | point.row.values
         self._advance(1)
 
@@ -112,6 +138,10 @@ class Collector:
         self._done += count
         if self._progress:
             self._progress(self._done, self._total)
+
+
+def _failed(failure: Failure) -> Values:
+    return {"failure": failure.message}
 
 
 def _early_conditions(plan: SectionPlan) -> list[str]:
@@ -155,10 +185,9 @@ def _suite_results(point: _Point) -> Values:
     if merged.get("time_us"):
         work = sum(weight * results.get("tflops", 0) * results["time_us"] for weight, results in weighted)
         merged["tflops"] = round(work / merged["time_us"], 6)
-        notes = [results.get("validation", "") for _, results in weighted]
-        merged["validation"] = max(
-            notes, key=lambda note: (note.startswith("Not"), note.startswith("Barely"))
-        )
+        trusted = [results for _, results in weighted if "trust.level" in results]
+        least = max(trusted, key=lambda results: TRUST_LEVELS.index(results["trust.level"]))
+        merged |= {name: least[name] for name in ("validation", "trust.level")}
     for member in point.members:
         results = point.results[member.name]
         merged |= {f"suite.{member.name}.{name}": value for name, value in results.items()}

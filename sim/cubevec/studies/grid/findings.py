@@ -9,8 +9,9 @@ from cubevec.errors import InputError
 from cubevec.importers.study_file import CrossoverSpec
 from cubevec.reading.expression import is_number, same
 from cubevec.studies.grid.plan import Objective, SectionPlan
-from cubevec.studies.grid.rows import GridRow, crossings, grouped, in_order
+from cubevec.studies.grid.rows import GridRow, crossings, in_order
 from cubevec.studies.grid.wording import Wording, shown
+from cubevec.studies.groups import grouped
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _along(
             claim = f"{subject} {verb} {wording.point(plan.baseline.items())}"
         else:
             level = wording.cell(spec.metric, spec.value)
-            claim = f"{subject}{': ' * bool(subject)}{wording.label(spec.metric)} is {side} {level}"
+            claim = ": ".join(filter(None, (subject, f"{wording.label(spec.metric)} is {side} {level}")))
         summary = f"{claim} {span}".strip()
         return Crossover(line, spec.x, spec.metric, spec.value, side, before, after, estimate, summary)
 
@@ -99,11 +100,7 @@ def _along(
         span, estimate = f"from {name}={shown(x1)}, but not at {shown(x0)}", None
         if is_number(x0) and is_number(x1):
             estimate = round(x0 + (x1 - x0) * (spec.value - y0) / (y1 - y0), 6)
-            span += (
-                f" (they cross near {estimate:.3g})"
-                if estimate < 1000
-                else f" (they cross near {estimate:,.0f})"
-            )
+            span += f" (they cross near {estimate:{'.3g' if estimate < 1000 else ',.0f'}})"
         found.append(crossover(y1, x0, x1, estimate, span))
     farthest = max((y for _, y in points), key=lambda y: abs(y - spec.value))
     throughout = f"for all {name} from {shown(points[0][0])} to {shown(points[-1][0])}"

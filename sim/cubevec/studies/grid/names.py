@@ -8,7 +8,7 @@ from cubevec.errors import InputError, suggestion
 from cubevec.ops.case import CASE_TYPES
 from cubevec.ops.settings import known_keys
 from cubevec.studies.grid.plan import SectionPlan
-from cubevec.studies.measures import MEASURES
+from cubevec.studies.grid.weight_errors import MEASURES
 
 _GROUPS = ("area", "case", "error", "published", "suite")
 _OWN_POINTS = ("metrics", "where", "pareto")
@@ -55,8 +55,8 @@ def _own_names(plans: Sequence[SectionPlan]) -> set[str]:
 
 
 def _is_of_models(name: str) -> bool:
-    from cubevec.importers.models.job import is_model_key
-    from cubevec.studies.model.result import ModelResult
+    from cubevec.graph.model.result import ModelResult
+    from cubevec.importers.models.settings import is_model_key
 
     return is_model_key(name) or any(field.name == name for field in fields(ModelResult))
 

@@ -1,13 +1,17 @@
 """The result of `study` and of `sweep`."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from cubevec.result import SCHEMA_VERSION, Result
 from cubevec.studies.grid.charts import Chart
 from cubevec.studies.grid.findings import Crossover
 from cubevec.studies.grid.tables import StudyTable
 
-SCHEMA_VERSION = 1
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _SECTION_KEYS = ("name", "title", "text", "axes", "columns", "excluded", "published_source", "validation")
 
 
@@ -34,8 +38,10 @@ class SectionResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudyResult:
+class StudyReport(Result):
     """Every section, with the prose's quotes filled in."""
+
+    _view = "study"
 
     name: str
     title: str
@@ -52,7 +58,8 @@ class StudyResult:
         """Those of `rows`."""
         axes = [axis for section in self.sections for axis in section.axes]
         rest = [column for section in self.sections for column in section.columns if column != "failure"]
-        return [*dict.fromkeys(["section"] * (len(self.sections) > 1) + axes + rest), "failure"]
+        first = ["section"] if len(self.sections) > 1 else []
+        return [*dict.fromkeys(first + axes + rest), "failure"]
 
     @property
     def rows(self) -> list[dict[str, Any]]:
@@ -89,3 +96,17 @@ class StudyResult:
             ],
             "rows": self.rows,
         }
+
+    def figure(self, name: str | None = None) -> "Figure":
+        """A Matplotlib figure, by its file's name without the suffix; by default the first."""
+        figure: Figure = self._viewer().figure(self, name)
+        return figure
+
+    def save(
+        self, out: str | Path, *, table_format: str | None = None, plot_format: str = "png"
+    ) -> list[Path]:
+        """Write what `--out` writes."""
+        return self._save(out, plot_format, table_format=table_format)
+
+    def __repr__(self) -> str:
+        return f"<StudyReport {self.name!r}: {sum(len(section.rows) for section in self.sections):,} points>"

@@ -1,14 +1,14 @@
 """Points with their results, and what expressions mean among them."""
 
 import statistics
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
 from cubevec.errors import InputError
 from cubevec.reading.expression import Aggregate, is_number, parse_expression
 from cubevec.studies.grid.axes import Grid, Position
+from cubevec.studies.groups import grouped
 
 
 class GridRow:
@@ -69,14 +69,6 @@ class GridRows:
             self._aggregates[call] = held, {key: aggregate(call, rows) for key, rows in groups.items()}
         held, results = self._aggregates[call]
         return results[tuple(row.position[index] for index in held)]
-
-
-def grouped(rows: Iterable[GridRow], key: Callable[[GridRow], Any]) -> dict[Any, list[GridRow]]:
-    """The rows by their key, in the order of first appearance."""
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return groups
 
 
 def aggregate(call: Aggregate, rows: Sequence[GridRow]) -> Any:

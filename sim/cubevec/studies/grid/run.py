@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 
 from cubevec.errors import InputError, errors_from
 from cubevec.importers.study_file import SectionSpec, StudyFile, TableSpec
+from cubevec.progress import Progress
 from cubevec.reading.expression import parse_expression, same
-from cubevec.runner.workers import Progress, Workers
+from cubevec.runner.runner import Runner
 from cubevec.studies.grid.charts import chart, default_figures
 from cubevec.studies.grid.collect import Collector
 from cubevec.studies.grid.findings import find_crossovers, mark_front
 from cubevec.studies.grid.names import check_names_can_exist, check_names_exist
 from cubevec.studies.grid.plan import SectionPlan, StudyOverrides, quoted
-from cubevec.studies.grid.result import SectionResult, StudyResult
+from cubevec.studies.grid.result import SectionResult, StudyReport
 from cubevec.studies.grid.rows import GridRow, GridRows
 from cubevec.studies.grid.tables import text_table
 from cubevec.studies.grid.wording import Quoter, Wording
@@ -26,11 +27,10 @@ def run_study(
     file: StudyFile,
     sections: Mapping[str, SectionSpec],
     overrides: StudyOverrides,
-    workers: Workers,
-    engine: str = "auto",
+    runner: Runner,
     progress: Progress | None = None,
     every_column: bool = False,
-) -> StudyResult:
+) -> StudyReport:
     """Run `sections`, which are the file's own or stand in for them."""
     study = file.study
     plans = [SectionPlan(file, name, section, overrides) for name, section in sections.items()]
@@ -39,16 +39,16 @@ def run_study(
     names = {name: file.at("text") for text in quoted(prose) for name in parse_expression(text).names}
     names |= {name: plan.grid.at(key) for plan in plans for name, key in plan.names.items()}
     check_names_can_exist(names, plans, lenient)
-    collector = Collector(plans, set(names), engine, progress)
-    with workers:
-        collector.run(workers)
+    collector = Collector(plans, set(names), progress)
+    with runner:
+        collector.run(runner)
     _check_some_ran(plans, collector, lenient)
     check_names_exist(names, plans, collector.known, lenient)
     kept = {plan.name: _finished_rows(plan, collector.rows[plan.name]) for plan in plans}
     everything = [row for rows in kept.values() for row in rows]
     wording = Wording(study.labels, study.formats)
     quoter = Quoter(everything, everything, wording, lenient)
-    return StudyResult(
+    return StudyReport(
         name=file.name,
         title=study.title or file.name,
         sections=[
@@ -62,7 +62,7 @@ def run_study(
         overrides=json.loads(
             json.dumps({**overrides.fixed, **overrides.varied}, default=str), parse_constant=str
         ),
-        reused=workers.reused,
+        reused=runner.reused,
     )
 
 
@@ -100,13 +100,14 @@ def _section_result(
     )
     complete = every_column or not section.metrics
     shown = _shown_columns(plan, [name for name in _HEADLINE if name in standard] if complete else [])
-    columns = list(dict.fromkeys([*plan.grid.columns, *shown, *standard * complete, "failure"]))
+    columns = list(dict.fromkeys([*plan.grid.columns, *shown, *(standard if complete else ()), "failure"]))
     tables = section.tables
     if tables is None:
         tables = _default_tables(plan, shown, every_column or len(rows) <= _MOST_DEFAULT_ROWS)
     figures = section.figures
     if figures is None:
-        plotted = ["time_us"] * complete + ["speedup"] * bool(plan.baseline) + list(section.metrics)
+        wanted = {"time_us": complete, "speedup": plan.baseline}
+        plotted = [*(name for name in wanted if wanted[name]), *section.metrics]
         figures = default_figures(plan, rows, list(dict.fromkeys(plotted)))
     return SectionResult(
         name=plan.name,
@@ -120,9 +121,7 @@ def _section_result(
             each for spec in section.crossovers for each in find_crossovers(plan, rows, spec, wording)
         ],
         published_source=section.published.source if section.published and plan.published else None,
-        validation=dict(
-            Counter(note.partition(":")[0].lower() for row in rows if (note := row.value("validation")))
-        ),
+        validation=dict(Counter(level for row in rows if (level := row.value("trust.level")))),
         _tables=[text_table(spec, rows, shown, wording) for spec in tables],
         _charts=[
             chart(
@@ -139,7 +138,7 @@ def _shown_columns(plan: SectionPlan, headline: list[str]) -> list[str]:
     metrics = [
         *headline,
         *plan.section.metrics,
-        *["speedup"] * bool(plan.baseline),
+        *(["speedup"] if plan.baseline else []),
         *published,
         *(crossover.metric for crossover in plan.section.crossovers),
         *(objective.metric for objective in plan.objectives),
@@ -148,11 +147,13 @@ def _shown_columns(plan: SectionPlan, headline: list[str]) -> list[str]:
     columns = []
     for metric in metrics:
         columns += [metric, *([f"published.{metric}", f"error.{metric}"] if metric in published else [])]
-    return list(dict.fromkeys(columns + ["pareto"] * bool(plan.objectives)))
+    if plan.objectives:
+        columns.append("pareto")
+    return list(dict.fromkeys(columns))
 
 
 def _default_tables(plan: SectionPlan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
-    tables = [TableSpec()] * with_every_point
+    tables = [TableSpec()] if with_every_point else []
     if plan.objectives:  # it names the axes, which would be left out where the whole front agrees on them
         varied = [column for axis in plan.grid.axes if len(axis.steps) > 1 for column in axis.columns]
         front = TableSpec(title="Pareto front", where=("pareto",))

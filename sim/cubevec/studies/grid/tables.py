@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cubevec.importers.study_file import TableSpec
-from cubevec.studies.grid.rows import GridRow, grouped
+from cubevec.studies.grid.rows import GridRow
 from cubevec.studies.grid.wording import Wording
+from cubevec.studies.groups import grouped
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,10 @@ def text_table(
         for place, group in spread.items()
         if any(row.ran and row[column] is not None for row in group)
     ]
-    headers = [wording.label(axis) for axis in down] + [
-        ", ".join(
-            filter(None, [wording.label(column) * (len(columns) > 1 or not place), wording.point(place)])
-        )
-        for column, place in slots
-    ]
+    headers = [wording.label(axis) for axis in down]
+    for column, place in slots:
+        label = wording.label(column) if len(columns) > 1 or not place else ""
+        headers.append(", ".join(filter(None, [label, wording.point(place)])))
     lines, words = [], {index for index, axis in enumerate(down) if isinstance(picked[0][axis], str)}
     for labels, group in grouped(picked, lambda row: tuple(row[axis] for axis in down)).items():
         by_place = {tuple((axis, row[axis]) for axis in spec.across): row for row in group if row.ran}

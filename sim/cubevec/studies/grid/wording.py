@@ -64,7 +64,7 @@ def shown(value: Any, number_format: str = "") -> str:
     if number_format.endswith("d"):
         return format(round(value), number_format)
     if number_format:
-        sign = "+" * number_format.startswith("+")
+        sign = "+" if number_format.startswith("+") else ""
         return format(float(value), f"{sign}z{number_format.removeprefix(sign)}")  # z: never "-0%"
     if isinstance(value, int) or 1000 <= abs(value) < 1e15:
         return f"{round(value):,}" if abs(value) >= 10_000 else str(round(value))

@@ -3,22 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cubevec.analysis.result import SCHEMA_VERSION
 from cubevec.errors import InputError
 from cubevec.importers.tables.entries import Entry
 from cubevec.ops.settings import Settings
-from cubevec.runner.workers import Progress, Workers
+from cubevec.result import SCHEMA_VERSION, Result
+from cubevec.runner.runner import Runner
 from cubevec.studies.measured.constants import Constant
 from cubevec.studies.measured.estimates import RowEstimate, estimate_all
 from cubevec.studies.measured.fitting import STEPS_PER_ROUND, Fit, Mask
 from cubevec.studies.measured.sampling import family, per_table, quotas, split_by_shape, stratified, stratum
-from cubevec.studies.measured.scores import Errors, Floats, Pairs, time_errors
+from cubevec.studies.measured.scores import Errors, Floats, Pairs, ran, time_errors
 from cubevec.studies.measured.validate import by_table_and_chip
 
 Values = Mapping[Constant, float]
@@ -54,8 +53,10 @@ class FitErrors:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CalibrateResult:
+class CalibrateResult(Result):
     """New values, and what they gain."""
+
+    _view = "calibrate"
 
     schema_version: int = SCHEMA_VERSION
     constants: tuple[FittedConstant, ...]
@@ -68,10 +69,6 @@ class CalibrateResult:
     simulations: int
     files: tuple[str, ...] = ()
 
-    def to_dict(self) -> dict[str, Any]:
-        """As its JSON document."""
-        return asdict(self)
-
 
 @dataclass
 class Bench:
@@ -79,11 +76,8 @@ class Bench:
 
     chips: Mapping[Entry, Path]
     """Each row's chip file."""
-    workers: Workers
-    engine: str
-    progress: Progress | None
+    runner: Runner
     done: int = 0
-    planned: int = 0
 
     def run(
         self, entries: Sequence[Entry], values: Values, schedules: Mapping[Entry, Settings] | None = None
@@ -93,13 +87,8 @@ class Bench:
         for entry in entries:
             changes = {f"chip.{c.key}": value for c, value in values.items() if self.chips[entry] in c.chips}
             cases.append(changes | (schedules or {}).get(entry, {}) | entry.settings)
-        estimates = estimate_all(cases, self.workers, self.engine, self._report)
         self.done += len(cases)
-        return list(zip(entries, estimates, strict=True))
-
-    def _report(self, done: int, total: int) -> None:
-        if self.progress:
-            self.progress(self.done + done, max(self.planned, self.done + total))
+        return list(zip(entries, estimate_all(cases, self.runner), strict=True))
 
 
 def calibration(
@@ -107,12 +96,12 @@ def calibration(
 ) -> tuple[CalibrateResult, Values]:
     """Fit the constants to at most `sample` of the bench's rows, and check as many of other shapes."""
     pool, held_back = split_by_shape(list(bench.chips), seed)
-    bench.planned = min(sample, len(pool)) * (rounds * (len(constants) + STEPS_PER_ROUND) + 6)
+    bench.runner.expect(min(sample, len(pool)) * (rounds * (len(constants) + STEPS_PER_ROUND) + 6))
     fitted: list[tuple[Entry, RowEstimate]] = []
     tried: list[tuple[Entry, RowEstimate]] = []
     for rows, size in _shared_out(pool, sample):
         candidates = bench.run(stratified(rows, math.ceil(size * _CANDIDATES_PER_ROW), seed, _EVENNESS), {})
-        fitted += _cheapest(_ran(candidates), size)
+        fitted += _cheapest(ran(candidates), size)
         tried += candidates
     held_back = [entry for share in _shared_out(held_back, sample) for entry in stratified(*share, seed)]
     checked = bench.run(held_back, {})
@@ -120,8 +109,8 @@ def calibration(
     if not fitted:
         raise InputError(f"no row can be simulated: {next(iter(failures))}")
     values = _fit(bench, constants, fitted, rounds)
-    before = [*fitted, *_ran(checked)]
-    after = _ran(bench.run([entry for entry, _ in before], values))
+    before = [*fitted, *ran(checked)]
+    after = ran(bench.run([entry for entry, _ in before], values))
     tables_before, tables_after = by_table_and_chip(before), by_table_and_chip(after)
     result = CalibrateResult(
         constants=tuple(
@@ -143,10 +132,6 @@ def calibration(
 def _shared_out(entries: Sequence[Entry], sample: int) -> list[tuple[list[Entry], int]]:
     tables = per_table(entries)
     return [(tables[path], size) for path, size in quotas(tables, sample).items()]
-
-
-def _ran(pairs: Pairs) -> Pairs:
-    return [pair for pair in pairs if not pair[1].failure]
 
 
 def _cheapest(pairs: Pairs, size: int) -> Pairs:

@@ -1,21 +1,18 @@
 """What the simulator says of each row of a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cubevec.analysis.result import RunResult
-from cubevec.analysis.trust import kernel_kind, model_kind, trust_in
-from cubevec.engine.driver import check_engine
-from cubevec.errors import CubevecError
-from cubevec.importers.models.job import ModelJob, is_model, resolve_model
+from cubevec.graph.workload import Runs, Workload
 from cubevec.importers.tables.entries import Entry
 from cubevec.ops.matmul.case import ProductCase
-from cubevec.ops.settings import Job, Settings, resolve
-from cubevec.runner.simulate import simulate
-from cubevec.runner.workers import WORKER_DIED, Progress, Workers
-from cubevec.studies.model.simulate import simulate_model
+from cubevec.ops.settings import Job, Settings
+from cubevec.runner.outcomes import Failure, FailureKind
+from cubevec.runner.runner import Runner
+from cubevec.runner.simulate import error_of
+from cubevec.studies.batch import run_each
 
 _PROFILED_PIPES = {"CUBE": "mac", "VECTOR": "vec", "FIXP": "fixpipe"}
 
@@ -40,67 +37,45 @@ class RowEstimate:
     """For the roofline: each tensor moved once, and a workspace twice."""
 
 
-def estimate(settings: Settings, engine: str) -> RowEstimate:
-    """Simulate one row. A model's time is that of its mean decoder layer."""
-    try:
-        if is_model(settings):
-            return _of_layer(resolve_model(settings), engine)
-        return _of_op(resolve(settings), engine)
-    except CubevecError as error:
-        return RowEstimate(failure="; ".join(str(error).splitlines()))
-    except Exception as error:  # a fault in one kernel must not cost the other rows
-        return RowEstimate(failure=f"internal error, which `cubevec run` shows in full: {error!r}")
+def estimate_all(cases: Sequence[Settings], runner: Runner) -> list[RowEstimate]:
+    """An estimate for each, in order."""
+    return [_failed(one) if isinstance(one, Failure) else one for one in run_each(cases, runner, _estimate)]
 
 
-def _of_layer(job: ModelJob, engine: str) -> RowEstimate:
-    result = simulate_model(job, engine)
-    formats = {str(op.case[key]) for op in result.ops for key in ("w_dtype", "kv_dtype") if key in op.case}
-    return RowEstimate(
-        time_us=result.layer_time_us,
-        bound=result.bound,
-        kind=model_kind(formats, job.step.chips),
-        validation=result.validation,
-    )
+def estimate_entries(entries: Sequence[Entry], runner: Runner) -> list[tuple[Entry, RowEstimate]]:
+    """Each with its estimate, in order."""
+    distinct = {entry.identity: entry.settings for entry in entries if not entry.row.failure}
+    found = dict(zip(distinct, estimate_all(list(distinct.values()), runner), strict=True))
+    return [
+        (entry, RowEstimate(failure=entry.row.failure) if entry.row.failure else found[entry.identity])
+        for entry in entries
+    ]
 
 
-def _of_op(job: Job, engine: str) -> RowEstimate:
-    result = simulate(job, engine).result
-    kind = kernel_kind(job.case, result.schedule)
-    return RowEstimate(
+def _failed(failure: Failure) -> RowEstimate:
+    if failure.kind == FailureKind.DOES_NOT_FIT:  # its full error names tiles that do
+        failure = Failure.of(error_of(failure))
+    return RowEstimate(failure=failure.message)
+
+
+def _estimate(workload: Workload, runs: Runs) -> RowEstimate:
+    """A model's time is that of its mean decoder layer."""
+    result = workload.result(runs)
+    assert result.trust
+    shared = RowEstimate(bound=result.bound, kind=result.trust.kind, validation=result.validation)
+    if not isinstance(result, RunResult):
+        return replace(shared, time_us=getattr(result, "layer_time_us", result.time_us))
+    [job] = workload.jobs.values()
+    return replace(
+        shared,
         time_us=result.time_us,
         hbm_read_bytes=result.hbm_read_bytes,
-        bound=result.bound,
         pipe_ratios=_pipe_ratios(job, result),
         schedule=result.schedule,
-        kind=kind,
-        validation=trust_in(job.chip, kind).sentence(),
         instructions=result.instructions,
         useful_cube_us=result.cube_useful_share * result.time_us,
         tensor_bytes=_tensor_bytes(job, result),
     )
-
-
-def estimate_all(
-    cases: Sequence[Settings], workers: Workers, engine: str, progress: Progress | None = None
-) -> list[RowEstimate]:
-    """An estimate for each, in order."""
-    check_engine(engine)
-    if engine == "auto" and len(cases) > 8:  # Numba then repays its start
-        engine = "compiled"
-    lost = RowEstimate(failure=WORKER_DIED)
-    return workers.ordered(partial(estimate, engine=engine), cases, if_lost=lambda _: lost, progress=progress)
-
-
-def estimate_entries(
-    entries: Sequence[Entry], workers: Workers, engine: str, progress: Progress | None = None
-) -> list[RowEstimate]:
-    """An estimate for each, in order. Rows of the same case share one simulation."""
-    distinct = {entry.identity: entry.settings for entry in entries if not entry.row.failure}
-    found = dict(zip(distinct, estimate_all(list(distinct.values()), workers, engine, progress), strict=True))
-    return [
-        RowEstimate(failure=entry.row.failure) if entry.row.failure else found[entry.identity]
-        for entry in entries
-    ]
 
 
 def _pipe_ratios(job: Job, result: RunResult) -> dict[str, float]:

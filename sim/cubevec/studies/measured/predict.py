@@ -1,12 +1,11 @@
 """Every row of a table beside its prediction."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
-from cubevec.analysis.result import SCHEMA_VERSION
 from cubevec.importers.tables.entries import Entry, unused_columns
 from cubevec.importers.tables.table import Kind
+from cubevec.result import SCHEMA_VERSION, Result
 from cubevec.studies.measured.estimates import RowEstimate
 from cubevec.studies.measured.savings import Saving
 from cubevec.studies.measured.scores import Pairs
@@ -41,8 +40,10 @@ class PredictedRow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictResult:
+class PredictResult(Result):
     """A table's rows, in order."""
+
+    _view = "predict"
 
     schema_version: int = SCHEMA_VERSION
     kind: Kind
@@ -56,10 +57,6 @@ class PredictResult:
     unused_columns: tuple[str, ...]
     savings: tuple[Saving, ...]
     """The kernels of an Ascend profile, those with most to gain first."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """As its JSON document."""
-        return asdict(self)
 
 
 def prediction(pairs: Pairs, savings: dict[str, Saving]) -> PredictResult:

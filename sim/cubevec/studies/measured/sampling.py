@@ -2,11 +2,12 @@
 
 import hashlib
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cubevec.importers.tables.entries import Entry
+from cubevec.studies.groups import grouped
 
 _HELD_BACK_SHARE = 0.25
 _FAMILY_KEYS = ("op", "style", "pipeline", "a_dtype", "w_dtype", "w_layout", "l2")
@@ -46,10 +47,7 @@ def stratum(entry: Entry) -> Hashable:
 
 def per_table(entries: Iterable[Entry]) -> dict[Path, list[Entry]]:
     """The rows of each file."""
-    tables: dict[Path, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        tables[entry.table.path].append(entry)
-    return dict(tables)
+    return grouped(entries, lambda entry: entry.table.path)
 
 
 def quotas(tables: Mapping[Path, Sequence[Entry]], size: int) -> Counter[Path]:
@@ -62,11 +60,8 @@ def quotas(tables: Mapping[Path, Sequence[Entry]], size: int) -> Counter[Path]:
 
 def stratified(entries: Sequence[Entry], size: int, seed: int = 0, evenness: float = 0) -> list[Entry]:
     """`size` rows, in their order. With an `evenness` of 0 each stratum has its share; with 1, as many."""
-    strata: dict[Hashable, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        strata[stratum(entry)].append(entry)
     turns: dict[Entry, float] = {}
-    for members in strata.values():
+    for members in grouped(entries, stratum).values():
         draws = {entry: _draw(seed, f"{entry.shape} line {entry.row.line}") for entry in members}
         offset = draws[members[0]]
         for rank, entry in enumerate(sorted(members, key=draws.__getitem__)):

@@ -1,6 +1,5 @@
 """The kernels of a profile, ranked by the time that a better schedule could save."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 from cubevec.errors import InputError
 from cubevec.importers.tables.entries import Entry
 from cubevec.importers.tables.table import PIPES, PROFILE_KINDS
-from cubevec.ops.settings import resolve
-from cubevec.runner.workers import Progress, Workers
+from cubevec.importers.workload import resolve_workload
+from cubevec.runner.runner import Runner
+from cubevec.studies.groups import grouped
 from cubevec.studies.measured.estimates import RowEstimate
-from cubevec.studies.measured.scores import Pairs
+from cubevec.studies.measured.scores import Pairs, ran
 from cubevec.studies.tune.result import Candidate
-from cubevec.studies.tune.tuning import TrialRunner, tune_job
+from cubevec.studies.tune.tuning import Tuner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,26 +38,24 @@ class Saving:
     predicted_pipe_ratios: dict[str, float]
 
 
-def ranked_savings(pairs: Pairs, workers: Workers, tune: int, progress: Progress | None) -> dict[str, Saving]:
+def ranked_savings(pairs: Pairs, runner: Runner, tune: int) -> dict[str, Saving]:
     """By the entries' identity, the largest first. The `tune` kernels of most time in all are searched."""
     if tune < 0:
         raise InputError(f"--tune: must be 0 or more, not {tune}")
-    kernels: dict[str, list[Entry]] = defaultdict(list)
-    estimates: dict[str, RowEstimate] = {}
-    for entry, estimate in pairs:
-        if entry.table.kind in PROFILE_KINDS and entry.row.time_us and not estimate.failure:
-            kernels[entry.identity].append(entry)
-            estimates[entry.identity] = estimate
+    timed = {
+        entry: one for entry, one in ran(pairs) if entry.table.kind in PROFILE_KINDS and entry.row.time_us
+    }
+    kernels = grouped(timed, lambda entry: entry.identity)
     longest = sorted(kernels, key=lambda identity: -sum(e.row.time_us or 0 for e in kernels[identity]))[:tune]
-    runner = TrialRunner(workers, progress, len(longest))
-    tuned = {identity: _best(kernels[identity][0], runner) for identity in longest}
-    savings = {key: _saving(calls, estimates[key], tuned.get(key)) for key, calls in kernels.items()}
+    tuner = Tuner(runner, len(longest))
+    tuned = {identity: _best(kernels[identity][0], tuner) for identity in longest}
+    savings = {key: _saving(calls, timed[calls[0]], tuned.get(key)) for key, calls in kernels.items()}
     return dict(sorted(savings.items(), key=lambda item: (-item[1].saving_us, -item[1].time_us)))
 
 
-def _best(entry: Entry, runner: TrialRunner) -> Candidate | None:
+def _best(entry: Entry, tuner: Tuner) -> Candidate | None:
     try:
-        return tune_job(resolve(entry.settings), runner, top=1).best
+        return tuner.tune(resolve_workload(entry.settings))[0].best
     except InputError:  # an op with no schedules to search
         return None
 

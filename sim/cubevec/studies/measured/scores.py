@@ -40,6 +40,11 @@ class Ranking:
     worst_regret: float
 
 
+def ran(pairs: Pairs) -> Pairs:
+    """Those that have no failure."""
+    return [pair for pair in pairs if not pair[1].failure]
+
+
 def errors(predicted: Sequence[float] | Floats, measured: Sequence[float] | Floats) -> Errors | None:
     """None where there are no rows."""
     if not len(measured):

@@ -1,19 +1,19 @@
 """Predictions against measured times, for each table and chip."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cubevec.analysis.result import SCHEMA_VERSION
 from cubevec.errors import InputError
 from cubevec.importers.tables.entries import Entry, unused_columns
+from cubevec.result import SCHEMA_VERSION, Result, public_fields
+from cubevec.studies.groups import grouped
 from cubevec.studies.measured import scores
-from cubevec.studies.measured.estimates import RowEstimate
 from cubevec.studies.measured.predict import PredictResult, prediction
 from cubevec.studies.measured.savings import Saving
-from cubevec.studies.measured.scores import Errors, Pairs, Ranking
+from cubevec.studies.measured.scores import Errors, Pairs, Ranking, ran
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +41,10 @@ class TableAccuracy:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidateResult:
+class ValidateResult(Result):
     """The errors of predictions. docs/accuracy.md defines each figure."""
+
+    _view = "validate"
 
     schema_version: int = SCHEMA_VERSION
     tables: tuple[TableAccuracy, ...]
@@ -58,7 +60,7 @@ class ValidateResult:
 
     def to_dict(self) -> dict[str, Any]:
         """As its JSON document."""
-        document = asdict(ValidateResult(**{**vars(self), "predictions": {}}))
+        document = public_fields(replace(self, predictions={}))
         del document["predictions"]
         return document
 
@@ -73,25 +75,21 @@ def measured_entries(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.row.time_us or entry.row.failure]
 
 
-def by_table(pairs: Pairs) -> dict[str, Pairs]:
+def by_table(pairs: Pairs) -> Mapping[str, Pairs]:
     """Under the file's name, or its path where two files share one."""
     paths = {entry.table.path for entry, _ in pairs}
     stems = Counter(path.stem for path in paths)
-    groups: dict[str, list[tuple[Entry, RowEstimate]]] = defaultdict(list)
-    for pair in pairs:
-        path = pair[0].table.path
-        groups[path.stem if stems[path.stem] == 1 else str(path)].append(pair)
-    return dict(groups)
+    names = {path: path.stem if stems[path.stem] == 1 else str(path) for path in paths}
+    return grouped(pairs, lambda pair: names[pair[0].table.path])
 
 
 def by_table_and_chip(pairs: Pairs) -> dict[tuple[str, str], Pairs]:
     """The rows that ran."""
-    groups: dict[tuple[str, str], list[tuple[Entry, RowEstimate]]] = defaultdict(list)
-    for table, rows in by_table(pairs).items():
-        for entry, estimate in rows:
-            if not estimate.failure:
-                groups[table, entry.chip_name].append((entry, estimate))
-    return dict(groups)
+    return {
+        (table, chip): own
+        for table, rows in by_table(pairs).items()
+        for chip, own in grouped(ran(rows), lambda pair: pair[0].chip_name).items()
+    }
 
 
 def validation(pairs: Pairs, savings: dict[str, Saving], worst: int) -> ValidateResult:
@@ -99,7 +97,7 @@ def validation(pairs: Pairs, savings: dict[str, Saving], worst: int) -> Validate
     everything = prediction(pairs, savings)
     return ValidateResult(
         tables=tuple(_accuracy(*names, rows, worst) for names, rows in by_table_and_chip(pairs).items()),
-        overall=scores.time_errors([pair for pair in pairs if not pair[1].failure]),
+        overall=scores.time_errors(ran(pairs)),
         failures=everything.failures,
         other_ops=everything.other_ops,
         unused_columns=tuple(unused_columns(entry for entry, _ in pairs)),

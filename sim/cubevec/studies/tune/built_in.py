@@ -13,7 +13,6 @@ from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.settings import Job
 from cubevec.studies.tune.link_choices import link_choices
 from cubevec.studies.tune.space import Point, SearchAxis, Space, listed_axis
-from cubevec.studies.tune.trial import scheduled
 
 _SIDES = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 _LEAST_TILE_SIDE = 8
@@ -104,7 +103,7 @@ def _pipeline_defaults(job: Job, default: Point) -> dict[str, Point]:
         return defaults
     for pipeline in get_args(Pipeline):
         with suppress(InputError):
-            used = lower(scheduled(job, {"pipeline": pipeline}).case, job.chip, False).schedule.stated()
+            used = lower(job.scheduled({"pipeline": pipeline}).case, job.chip, False).schedule.stated()
             if stated.keys() & default.keys() <= used.keys():
                 defaults.setdefault(pipeline, used)
     return defaults

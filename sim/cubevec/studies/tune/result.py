@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from cubevec.result import SCHEMA_VERSION, Result
+
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
@@ -17,10 +19,10 @@ class Candidate:
 
 @dataclass(frozen=True, kw_only=True)
 class Tuning:
-    """The search for one case."""
+    """The search for one workload."""
 
     title: str
-    batch_size: int | None
+    batch_size: int | None = None
     candidates: tuple[Candidate, ...]
     """Fastest first."""
     default: Candidate
@@ -29,6 +31,8 @@ class Tuning:
     refused: int
     case: dict[str, Any]
     """Settings that, with a candidate's schedule, repeat it."""
+    ops: tuple["Tuning", ...] = ()
+    """Of a workload with several ops: the searches of its costliest. Its one candidate has their winners."""
 
     @property
     def best(self) -> Candidate:
@@ -38,3 +42,29 @@ class Tuning:
     def best_case(self) -> dict[str, Any]:
         """The winner, as `run` takes it and as its case file holds it."""
         return self.case | {"schedule": self.best.schedule}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneResult(Tuning, Result):
+    """The best schedules of a workload. With several batch sizes, its own fields are those of the first."""
+
+    _view = "tune"
+
+    schema_version: int = SCHEMA_VERSION
+    chip: str
+    validation: str
+    """How far this chip and kind of kernel have been checked against real ones."""
+    exhaustive: bool
+    batches: tuple[Tuning, ...]
+    """One for each batch size, if any were given."""
+    emit: str | None
+    emitted: str | None
+    """The text that `emit` asked for."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As its JSON document."""
+        return {"schema_version": self.schema_version} | super().to_dict()
+
+    def report(self) -> Any:
+        """Its title, verdict, sections and subtitle."""
+        return self._document()

@@ -6,27 +6,21 @@ is not simulated.
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from heapq import nsmallest
 from itertools import islice
 from math import log2
+from typing import NamedTuple
 
-from cubevec.errors import InputError
+from cubevec.analysis.result import RunResult
+from cubevec.errors import InputError, LimitError
+from cubevec.graph.result import WorkloadResult
 from cubevec.ops.settings import Job
 from cubevec.reading.limits import MAX_SWEEP_POINTS
-from cubevec.studies.tune.built_in import built_in_space
+from cubevec.runner.outcomes import Failure, Pruned
+from cubevec.runner.runner import Runner
 from cubevec.studies.tune.space import Point, Space
-from cubevec.studies.tune.trial import (
-    Outcome,
-    Trial,
-    default_schedule,
-    run_trial,
-    scheduled,
-    with_upcast_settled,
-)
-
-RunTrials = Callable[[Sequence[Trial], int], Sequence[Outcome]]
-"""(trials, about how many more will follow) -> their outcomes, in order."""
 
 _ROUND = 64
 _EXHAUSTIVE_ROUND = 1024
@@ -38,29 +32,44 @@ _BUDGET_RUNS, _LEAST_INSTRUCTIONS, _MOST_INSTRUCTIONS = 200, 80_000_000, 1_000_0
 _LEAST_SIMULATIONS = 40  # what a case gets if each run is so long that the above allows fewer
 
 
+class Timed(NamedTuple):
+    """All that a search keeps of a run, since it may make a million."""
+
+    time_ps: int
+    tflops: float
+    schedule: Point
+    """With every choice filled in."""
+
+    @classmethod
+    def of(cls, result: WorkloadResult) -> "Timed":
+        """That of a result."""
+        return cls(round(result.time_us * 1e6), result.tflops, result.schedule)
+
+
 class Search:
     """The trials of one job, and what came of them."""
 
-    def __init__(self, job: Job, run_trials: RunTrials, keep: int = 1) -> None:
-        self.job, self._run_trials, self._keep = job, run_trials, keep
-        self.tried: dict[str, tuple[Point, Outcome]] = {}
+    def __init__(self, job: Job, runner: Runner, keep: int = 1, later_searches: int = 0) -> None:
+        """The `keep` best are wanted. `later_searches` like this one will follow on the same runner."""
+        self._job, self._runner, self._keep, self._later_searches = job, runner, keep, later_searches
+        self.tried: dict[str, tuple[Point, Timed | Pruned | Failure]] = {}
         self._times_ps: list[int] = []
         self._instructions: list[int] = []
 
-    def ranked(self) -> list[tuple[Point, Outcome]]:
+    def ranked(self) -> list[tuple[Point, Timed]]:
         """The simulated points, fastest first; of two that tie, the one tried first."""
-        simulated = [entry for entry in self.tried.values() if "time_ps" in entry[1]]
-        return sorted(simulated, key=lambda entry: entry[1]["time_ps"])
+        simulated = [(point, timed) for point, timed in self.tried.values() if isinstance(timed, Timed)]
+        return sorted(simulated, key=lambda entry: entry[1].time_ps)
 
     def try_points(self, points: Iterable[Point], cutoff_ps: int | None = None, to_follow: int = 0) -> None:
-        """Run the points whose outcome is not known yet."""
+        """Run the points whose outcome is not known yet. About `to_follow` more will follow."""
         self._try([(point, cutoff_ps) for point in points], to_follow)
 
     def exhaust(self, space: Space) -> None:
         """Simulate every legal point."""
         left = sum(1 for _ in islice(space.points(), MAX_SWEEP_POINTS + 1))
         if left > MAX_SWEEP_POINTS:
-            raise InputError(
+            raise LimitError(
                 f"this space has over {MAX_SWEEP_POINTS:,} schedules; hold some keys fixed with --set, "
                 "or leave out --exhaustive"
             )
@@ -73,7 +82,7 @@ class Search:
         starts = sorted(space.points(leading_only=True), key=lambda point: _distance(point, default))
         moves = sum(len(space.moves(starts[0], axis)) for axis in space.axes)
         refines = not all(axis.leading for axis in space.axes)
-        left = len(starts) + moves * sum(_SEEDS_BY_PASS) * refines
+        left = len(starts) + (moves * sum(_SEEDS_BY_PASS) if refines else 0)
         for points in _rounds(starts, _ROUND, first=_ROUND // 8):
             if refines and self._spent(0.5):
                 break
@@ -118,27 +127,30 @@ class Search:
         return first + [point for point in points if point not in first]
 
     def _try(self, points: list[tuple[Point, int | None]], to_follow: int) -> None:
-        new = {
-            _key(point): Trial(self.job, point, cutoff)
-            for point, cutoff in points
-            if self._open(point, cutoff)
-        }
-        outcomes = self._run_trials(list(new.values()), to_follow) if new else ()
-        for (key, trial), outcome in zip(new.items(), outcomes, strict=True):
-            self.tried[key] = (trial.point, outcome)
-            if "time_ps" in outcome:
-                self._times_ps.append(outcome["time_ps"])
-                self._instructions.append(outcome["instructions"])
+        new = {_key(point): (point, cutoff) for point, cutoff in points if self._open(point, cutoff)}
+        left = len(new) + to_follow
+        self._runner.expect(left + (len(self.tried) + left) * self._later_searches)
+        jobs = {}
+        for key, (point, cutoff_ps) in new.items():
+            try:
+                jobs[key] = replace(self._job.scheduled(point), cutoff_ps=cutoff_ps)
+            except InputError as error:
+                self.tried[key] = point, Failure.of(error)
+        for key, outcome in zip(jobs, self._runner.ordered(list(jobs.values())), strict=True):
+            if isinstance(outcome, RunResult):
+                timed = Timed.of(outcome)
+                self._times_ps.append(timed.time_ps)
+                self._instructions.append(outcome.instructions)
+            self.tried[key] = new[key][0], timed if isinstance(outcome, RunResult) else outcome
 
     def _open(self, point: Point, cutoff_ps: int | None) -> bool:
         """Whether it is new, or was pruned against a stricter cutoff."""
-        if (known := self.tried.get(_key(point))) is None:
-            return True
-        return "bound_ps" in known[1] and (cutoff_ps is None or known[1]["bound_ps"] <= cutoff_ps)
+        _, known = self.tried.get(_key(point), (point, Pruned(0)))
+        return isinstance(known, Pruned) and (cutoff_ps is None or known.bound_ps <= cutoff_ps)
 
     def _time_ps(self, point: Point) -> int:
-        _, outcome = self.tried.get(_key(point), (point, Outcome()))
-        return outcome.get("time_ps", 2**63)
+        _, known = self.tried.get(_key(point), (point, None))
+        return known.time_ps if isinstance(known, Timed) else 2**63
 
     def _cutoff_ps(self) -> int | None:
         best_ps = nsmallest(self._keep, self._times_ps)
@@ -150,16 +162,6 @@ class Search:
             return False
         budget = min(_MOST_INSTRUCTIONS, max(_LEAST_INSTRUCTIONS, _BUDGET_RUNS * self._instructions[0]))
         return sum(self._instructions) > budget * share
-
-
-def best_job(job: Job) -> Job:
-    """The job with its best schedule, found in this process: for studies that tune each of their points."""
-    job = with_upcast_settled(job)
-    default = default_schedule(job)
-    search = Search(job, lambda trials, _: [run_trial(trial) for trial in trials])
-    search.try_points([{}])
-    search.explore(built_in_space(job, default), default)
-    return scheduled(job, search.ranked()[0][0]) if search.ranked() else job
 
 
 def _key(point: Point) -> str:

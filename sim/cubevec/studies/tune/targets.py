@@ -36,7 +36,7 @@ class Target:
         for key, value in job.case.schedule.stated().items():
             if not self.allows({key: value}):
                 raise InputError(f"--emit {self.name}: cannot express {key} = {value}; remove one of the two")
-        return job if style else job.changed({"style": self.style})
+        return job if style else job.scheduled({"style": self.style})
 
 
 def _triton_allows(point: Point) -> bool:

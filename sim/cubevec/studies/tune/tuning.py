@@ -1,67 +1,129 @@
-"""One job's search on workers, from its space to its ranked candidates."""
+"""A workload's search, from the spaces of its costliest ops to their ranked candidates."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from cubevec.errors import InputError
+from cubevec.analysis.result import RunReport
+from cubevec.errors import InputError, errors_from
+from cubevec.graph.calls import SideBySide
+from cubevec.graph.workload import CaseWorkload, Runs, Workload
+from cubevec.importers.workload import names_a_model
+from cubevec.ops.catalog import lower
 from cubevec.ops.settings import Job, Settings, known_keys
 from cubevec.reading.schema import canonical
-from cubevec.runner.store import job_key
-from cubevec.runner.workers import WORKER_DIED, Progress, Workers
+from cubevec.runner.outcomes import Failure, Pruned
+from cubevec.runner.runner import Runner
+from cubevec.runner.simulate import with_upcast_settled
 from cubevec.studies.tune.built_in import built_in_space
 from cubevec.studies.tune.result import Candidate, Tuning
-from cubevec.studies.tune.search import Search
-from cubevec.studies.tune.space import Space
+from cubevec.studies.tune.search import Search, Timed
+from cubevec.studies.tune.space import Point, Space
 from cubevec.studies.tune.targets import Target
-from cubevec.studies.tune.trial import Outcome, Trial, default_schedule, run_trial, with_upcast_settled
 
 _BATCH_KEYS = ("tokens", "batch", "m")
 _FIXED_ROUTING_KEYS = ("group_list", "group_counts", "group_counts_file")
 _TILING_KEYS = ("pipeline", "tile_m", "tile_n", "split_k", "stream_k")
 _MOST_OF_ONE_TILING = 2
+_TUNED_OPS = 5
 
 
-class TrialRunner:
-    """Runs a search's rounds on workers, and reports progress against an estimate of what is left."""
+@dataclass
+class Tuner:
+    """Searches the user's own space, or else the built-in one, for what `target` can express."""
 
-    def __init__(self, workers: Workers, progress: Progress | None, jobs: int) -> None:
-        self._workers, self._progress, self._jobs_left = workers, progress, jobs
-        self._done = self._done_before = 0
-        self._job_key = ""
+    runner: Runner
+    workloads_left: int = 1
+    """How many it is still to tune, which sizes the progress."""
+    top: int = 1
+    exhaustive: bool = False
+    own_space: Space | None = None
+    target: Target | None = None
 
-    def start(self, job: Job) -> None:
-        """The trials that follow are this job's."""
-        self._job_key, self._done_before, self._jobs_left = job_key(job), self._done, self._jobs_left - 1
+    def tune(self, workload: Workload) -> tuple[Tuning, Runs]:
+        """What was found, and the workload's runs with the winners in place of the defaults."""
+        self.workloads_left = max(0, self.workloads_left - 1)
+        if not isinstance(workload, CaseWorkload):
+            return self._tune_ops(workload)
+        [(key, job)] = workload.jobs.items()
+        tuning, winner = self._search(job, self.workloads_left, warn=True)
+        return tuning, {key: winner}
 
-    def __call__(self, trials: Sequence[Trial], to_follow: int) -> list[Outcome]:
-        this_job = self._done - self._done_before + len(trials) + to_follow
-        total = self._done_before + this_job * (1 + self._jobs_left)
+    def _tune_ops(self, workload: Workload) -> tuple[Tuning, Runs]:
+        runs = dict(self.runner.runs(workload))
+        before = workload.result(runs)
+        calls = [call for call in workload.costliest(runs) if not isinstance(call.case, SideBySide)]
+        calls = [call for call in calls if not self.target or call.case.op in self.target.ops][:_TUNED_OPS]
+        ops, refusals = [], [InputError(f"{workload.title}: it has no op that this search is for")]
+        for at, call in enumerate(calls, start=1):
+            later_searches = len(calls) * (self.workloads_left + 1) - at
+            try:
+                tuning, runs[call.key] = self._search(workload.jobs[call.key], later_searches, warn=False)
+            except InputError as error:  # a user's own space may suit only some ops
+                refusals.append(error)
+            else:
+                ops.append(replace(tuning, case=tuning.case | {"name": call.name}))
+        if not ops:
+            raise refusals[-1]
+        after = workload.result(runs)
+        default = Timed.of(before)
+        counts = {name: sum(getattr(op, name) for op in ops) for name in ("simulated", "pruned", "refused")}
+        best = _candidate(Timed.of(after), default)
+        whole = Tuning(
+            title=workload.title,
+            candidates=(best,),
+            default=_candidate(default, default),
+            case=before.case,
+            ops=tuple(ops),
+            **counts,
+        )
+        return whole, runs
 
-        def report(done: int, _: int) -> None:
-            if self._progress:
-                self._progress(self._done + done, total)
+    def _search(self, job: Job, later_searches: int, warn: bool) -> tuple[Tuning, RunReport]:
+        """One op's tuning, and the run of its winner."""
+        with errors_from(job.source):
+            job, _ = with_upcast_settled(self.target.styled(job) if self.target else job)
+            default = lower(job.case, job.chip).schedule.stated()
+        [run] = self.runner.runs(CaseWorkload.of(job), warn).values()
+        baseline = Timed.of(run)
+        space = self.own_space or built_in_space(job, default, self._allows)
+        search = Search(job, self.runner, self.top, later_searches)
+        if self.own_space is None and self._allows(default):
+            search.try_points([{}])
+        if self.exhaustive:
+            search.exhaust(space)
+        else:
+            search.explore(space, default)
+        ranked = [(point, timed) for point, timed in search.ranked() if self._allows(timed.schedule)]
+        outcomes = [outcome for _, outcome in search.tried.values()]
+        failures = [outcome.message for outcome in outcomes if isinstance(outcome, Failure)]
+        if not ranked:
+            reason = failures[0] if failures else "--emit cannot express them"
+            raise InputError(
+                f"none of the {len(outcomes):,} schedules of this space can be used; the first: {reason}"
+            )
+        shortlist = _shortlist([timed for _, timed in ranked], self.top, varied=not self.own_space)
+        tuning = Tuning(
+            title=job.case.title(),
+            candidates=tuple(_candidate(timed, baseline) for timed in shortlist),
+            default=_candidate(baseline, baseline),
+            simulated=sum(isinstance(outcome, Timed) for outcome in outcomes),
+            pruned=sum(isinstance(outcome, Pruned) for outcome in outcomes),
+            refused=len(failures),
+            case=job.written_out(),
+        )
+        [winner] = self.runner.runs(CaseWorkload.of(job.scheduled(ranked[0][0])), warn=False).values()
+        return tuning, winner
 
-        outcomes = self._workers.ordered(run_trial, trials, self._key, _lost, report)
-        self._done += len(trials)
-        return outcomes
-
-    def finish(self) -> None:
-        """Report that nothing is left."""
-        if self._progress:
-            self._progress(self._done, self._done)
-
-    def _key(self, trial: Trial) -> str:
-        return json.dumps([trial.point, trial.cutoff_ps, self._job_key], sort_keys=True)
-
-
-def _lost(_: Trial) -> Outcome:
-    return {"failure": WORKER_DIED}
+    def _allows(self, point: Point) -> bool:
+        return self.target is None or self.target.allows(point)
 
 
 def batch_key(settings: Settings) -> str:
-    """The case key that a batch size sets."""
+    """The key that a batch size sets."""
+    if names_a_model(settings):
+        return "batch"
     op = canonical(settings.get("op") or "matmul")
     if stated := [key for key in _FIXED_ROUTING_KEYS if settings.get(key) is not None]:
         raise InputError(f"--batch-sizes: {stated[0]} fixes the batch; state experts and top_k instead")
@@ -71,70 +133,21 @@ def batch_key(settings: Settings) -> str:
     raise InputError(f"--batch-sizes: op {op} has no batch size; remove it")
 
 
-def tune_job(
-    job: Job,
-    runner: TrialRunner,
-    *,
-    top: int,
-    exhaustive: bool = False,
-    own_space: Space | None = None,
-    target: Target | None = None,
-    batch_size: int | None = None,
-) -> Tuning:
-    """Search the user's own space, or else the built-in one, for what `target` can express."""
-    job = with_upcast_settled(job)
-    default = default_schedule(job)
-    allows = target.allows if target else lambda _: True
-    space = own_space or built_in_space(job, default, allows)
-    runner.start(job)
-    search = Search(job, runner, top)
-    [baseline] = runner([Trial(job, {})], 0)
-    if "failure" in baseline:
-        raise InputError(baseline["failure"])
-    if own_space is None and allows(default):
-        search.try_points([{}])
-    if exhaustive:
-        search.exhaust(space)
-    else:
-        search.explore(space, default)
-    ranked = [outcome for _, outcome in search.ranked() if allows(outcome["schedule"])]
-    outcomes = [outcome for _, outcome in search.tried.values()]
-    if not ranked:
-        reason = next(
-            (outcome["failure"] for outcome in outcomes if "failure" in outcome), "--emit cannot express them"
-        )
-        raise InputError(
-            f"none of the {len(outcomes):,} schedules of this space can be used; the first: {reason}"
-        )
-    return Tuning(
-        title=job.case.title(),
-        batch_size=batch_size,
-        candidates=tuple(_candidate(one, baseline) for one in _shortlist(ranked, top, varied=not own_space)),
-        default=_candidate(baseline, baseline),
-        simulated=sum("time_ps" in outcome for outcome in outcomes),
-        pruned=sum("bound_ps" in outcome for outcome in outcomes),
-        refused=sum("failure" in outcome for outcome in outcomes),
-        case=job.written_out(),
-    )
-
-
-def _shortlist(ranked: list[Outcome], top: int, varied: bool) -> list[Outcome]:
+def _shortlist(ranked: list[Timed], top: int, varied: bool) -> list[Timed]:
     """If `varied`, near copies of one tiling give way to other tilings, which are more worth timing."""
-    distinct = {json.dumps(outcome["schedule"], sort_keys=True): outcome for outcome in ranked}
+    distinct = {json.dumps(timed.schedule, sort_keys=True): timed for timed in ranked}
     seen: Counter[tuple[Any, ...]] = Counter()
 
-    def is_surplus(outcome: Outcome) -> bool:
-        tiling = tuple(outcome["schedule"].get(key) for key in _TILING_KEYS)
+    def is_surplus(timed: Timed) -> bool:
+        tiling = tuple(timed.schedule.get(key) for key in _TILING_KEYS)
         seen[tiling] += 1
         return varied and seen[tiling] > _MOST_OF_ONE_TILING
 
-    return sorted(sorted(distinct.values(), key=is_surplus)[:top], key=lambda outcome: outcome["time_ps"])
+    return sorted(sorted(distinct.values(), key=is_surplus)[:top], key=lambda timed: timed.time_ps)
 
 
-def _candidate(outcome: Outcome, baseline: Outcome) -> Candidate:
+def _candidate(timed: Timed, baseline: Timed) -> Candidate:
+    speedup = round(baseline.time_ps / timed.time_ps, 6)
     return Candidate(
-        time_us=outcome["time_ps"] / 1e6,
-        tflops=round(outcome["flops"] / outcome["time_ps"], 6),
-        speedup=round(baseline["time_ps"] / outcome["time_ps"], 6),
-        schedule=outcome["schedule"],
+        time_us=timed.time_ps / 1e6, tflops=timed.tflops, speedup=speedup, schedule=timed.schedule
     )

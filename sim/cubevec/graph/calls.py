@@ -1,0 +1,164 @@
+"""From a Graph's nodes to its calls: which ops run side by side, and which inputs each finds in L2."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from pydantic import SerializeAsAny
+
+from cubevec.graph.graph import Block, Graph, GraphTensor, Node, SlowestOf
+from cubevec.hardware.chip import Chip
+from cubevec.ops.case import Case
+from cubevec.ops.catalog import Lowered, lower, lower_side_by_side
+
+L2Contents = tuple[GraphTensor | int, ...]
+"""The whole tensors in L2, the latest first. A number is the bytes of one that no op will read again."""
+
+
+class SideBySide(Case):
+    """Ops that share one Program: those of a stream run in turn, and the streams at once."""
+
+    op: str = "side_by_side"
+    streams: tuple[tuple[SerializeAsAny[Case], ...], ...]
+
+    def title(self) -> str:
+        """Each stream's ops, in a few words."""
+        return " beside ".join(", then ".join(case.title() for case in stream) for stream in self.streams)
+
+
+@dataclass(frozen=True, eq=False)
+class GraphCall:
+    """What one simulation stands for: a node, or all nodes between two joins."""
+
+    nodes: tuple[Node, ...]
+    case: Case
+
+    @property
+    def name(self) -> str:
+        """That of its nodes."""
+        return " | ".join(node.name for node in self.nodes)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for calls that one simulation serves."""
+        return self.case.model_dump_json()
+
+
+Ranks = tuple["Calls", ...]
+Calls = tuple[GraphCall | Ranks, ...]
+"""Those of one block. Where ranks differ, it has those of each."""
+
+
+def lower_call(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
+    """`lower`, for the case of any call."""
+    if isinstance(case, SideBySide):
+        return Lowered(lower_side_by_side(case.streams, chip), case.schedule)
+    return lower(case, chip, suggest_fit)
+
+
+def graph_calls(graph: Graph, l2_bytes: float) -> list[Calls]:
+    """For each block. L2 starts empty, and keeps the tensors that were touched last."""
+
+    @cache
+    def walk(block: Block, l2: L2Contents) -> tuple[Calls, L2Contents]:
+        calls, l2 = _block_calls(block, l2, l2_bytes)
+        return calls, tuple(_without_residents(l2))
+
+    blocks, l2 = [], L2Contents()
+    for block in graph.blocks:
+        calls, l2 = walk(block, l2)
+        blocks.append(calls)
+    return blocks
+
+
+def every_call(calls: Calls) -> Iterator[GraphCall]:
+    """Those of all ranks."""
+    for part in calls:
+        if isinstance(part, GraphCall):
+            yield part
+        else:
+            yield from (call for rank in part for call in every_call(rank))
+
+
+def slowest_calls(calls: Calls, time_us: Callable[[GraphCall], float]) -> tuple[GraphCall, ...]:
+    """Where ranks differ, those of the slowest."""
+    chosen: list[GraphCall] = []
+    for part in calls:
+        if isinstance(part, GraphCall):
+            chosen.append(part)
+        else:
+            ranks = [slowest_calls(rank, time_us) for rank in part]
+            chosen += max(ranks, key=lambda rank: sum(map(time_us, rank)))
+    return tuple(chosen)
+
+
+def _block_calls(block: Block, l2: L2Contents, l2_bytes: float) -> tuple[Calls, L2Contents]:
+    calls: list[GraphCall | Ranks] = []
+    for group in _groups(block):
+        if isinstance(group, SlowestOf):
+            ranks = [_block_calls(rank, l2, l2_bytes) for rank in group.ranks]
+            calls.append(tuple(own for own, _ in ranks))
+            l2 = ranks[0][1]  # which is the slowest is not known before they are simulated
+            continue
+        streams: dict[int, list[Case]] = defaultdict(list)
+        for node in group:
+            streams[node.stream].append(_finding(node, l2))
+            l2 = _after(node, l2, l2_bytes)
+        cases = tuple(map(tuple, streams.values()))
+        first = cases[0][0]
+        calls.append(
+            GraphCall(group, SideBySide(streams=cases, power=first.power) if len(group) > 1 else first)
+        )
+    return tuple(calls), l2
+
+
+def _groups(block: Block) -> Iterator[tuple[Node, ...] | SlowestOf]:
+    """The nodes of each Program, in order."""
+    stretch: list[Node] = []
+    writers: dict[GraphTensor, int] = {}
+    for part in block.parts:
+        if not isinstance(part, Node) or _waits(part, writers):
+            yield from _between_joins(stretch)
+            stretch, writers = [], {}
+        if isinstance(part, Node):
+            stretch.append(part)
+            writers |= dict.fromkeys(part.writes.values(), part.stream)
+        elif isinstance(part, SlowestOf):
+            yield part
+    yield from _between_joins(stretch)
+
+
+def _waits(node: Node, writers: dict[GraphTensor, int]) -> bool:
+    return any(writers.get(tensor, node.stream) != node.stream for tensor in node.reads.values())
+
+
+def _between_joins(nodes: Sequence[Node]) -> list[tuple[Node, ...]]:
+    overlaps = len({node.stream for node in nodes}) > 1
+    return [tuple(nodes)] if overlaps else [(node,) for node in nodes]
+
+
+def _finding(node: Node, l2: L2Contents) -> Case:
+    """Its case, with the inputs that it finds in L2."""
+    found = tuple(name for name, tensor in node.reads.items() if tensor in l2)
+    return node.case.model_copy(update={"in_l2": found}) if found else node.case
+
+
+def _after(node: Node, l2: L2Contents, l2_bytes: float) -> L2Contents:
+    """Weights and caches stream through once, so they are older than the inputs, and those than the results."""
+    reads = sorted(node.reads.items(), key=lambda read: read[1].resident)
+    bypassed = node.case.schedule.l2_bypass or ()
+    touched = dict.fromkeys(tensor for name, tensor in (*node.writes.items(), *reads) if name not in bypassed)
+    kept = []
+    for entry in (*touched, *(entry for entry in l2 if entry not in touched)):
+        l2_bytes -= entry if isinstance(entry, int) else entry.size_bytes
+        if l2_bytes < 0:
+            break
+        kept.append(entry)
+    return tuple(kept)
+
+
+def _without_residents(l2: L2Contents) -> Iterator[GraphTensor | int]:
+    """A block's weights keep their room, but its next repeat reads others."""
+    for entry in l2:
+        yield entry.size_bytes if isinstance(entry, GraphTensor) and entry.resident else entry

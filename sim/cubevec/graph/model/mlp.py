@@ -1,0 +1,106 @@
+"""The MLP half of a layer: dense, or experts spread over ranks."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from cubevec.arithmetic import ceil_div
+from cubevec.graph.graph import Block, GraphTensor, SlowestOf
+from cubevec.graph.model.description import DenseMlp, Linear, MoeMlp
+from cubevec.graph.model.writer import BlockWriter, RowCounts, label
+from cubevec.number_formats.catalog import FORMATS
+from cubevec.ops.matmul.routing import route_tokens
+from cubevec.reading.limits import MAX_ROUTING_DRAWS
+
+_routed = lru_cache(maxsize=16)(route_tokens)
+
+
+def write_dense(writer: BlockWriter, mlp: DenseMlp, normed: GraphTensor) -> GraphTensor:
+    """Every op after the norm."""
+    return writer.summed_matmul(mlp.down, _gated(writer, mlp, normed, writer.step.tokens))
+
+
+def write_moe(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor) -> GraphTensor:
+    """Every op after the norm.
+
+    While `ep` is within `tp`, each rank has every token, and the all-reduce joins the experts' results.
+    Beyond it, each rank routes its share of the tokens and sends them to their experts and back.
+    """
+    step, hidden = writer.step, writer.model.hidden
+    exchanges = step.ep > step.tp
+    peers, tokens = (step.ep, ceil_div(step.tokens, step.tp)) if exchanges else (1, step.tokens)
+    ranks = _busiest_ranks(writer, moe)
+    most_rows = max(map(sum, ranks))
+    top_k = moe.top_k if exchanges else ceil_div(most_rows, tokens)
+    sent_type, sent_rows = writer.input_type(moe.gate_up), max(most_rows, tokens * top_k)
+    sent = writer.activations("dispatch", sent_rows, hidden, sent_type)
+    returned = writer.activations("experts", sent_rows, hidden)
+    sizes = {"m": tokens, "n": hidden, "top_k": top_k}
+
+    weights = _route(writer, moe, normed, tokens)
+    writer.op("dispatch", sizes | {"op": "moe_dispatch", "out_dtype": sent_type}, {"a": normed}, out=sent)
+    sent = writer.collective("dispatch.all_to_all", "all_to_all", sent, peers, sent.size_bytes)
+    writer.parts.append(
+        SlowestOf(tuple(_experts(writer.another(), moe, sent, rows, returned) for rows in ranks))
+    )
+    returned = writer.collective("combine.all_to_all", "all_to_all", returned, peers, returned.size_bytes)
+    out = writer.activations("combine", tokens, hidden)
+    writer.op("combine", sizes | {"op": "moe_combine"}, {"a": returned, "weights": weights}, out=out)
+    if moe.shared:
+        out = _add_shared(writer, moe.shared, moe.shared_gate, normed, out)
+    if exchanges and not moe.shared:
+        size_bytes = writer.model.dtype.stored_bytes(step.tokens, hidden)
+        return writer.collective("experts.all_gather", "all_gather", out, step.tp, size_bytes)
+    return writer.all_reduce("experts.all_reduce", out)
+
+
+def _route(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor, tokens: int) -> GraphTensor:
+    """Returns the weight of each token's experts."""
+    scores = writer.matmul(moe.router, writer.quantise(moe.router, normed, tokens), tokens)
+    settings = {"op": "moe_route", "m": tokens, "experts": moe.experts, "top_k": moe.top_k}
+    weights = writer.activations("route", tokens, moe.top_k, FORMATS["fp32"])
+    return writer.op("route", settings, {"a": scores}, weights=weights)
+
+
+def _experts(
+    writer: BlockWriter, moe: MoeMlp, sent: GraphTensor, rows: RowCounts, result: GraphTensor
+) -> Block:
+    writer.matmul(moe.down, _gated(writer, moe, sent, rows), rows)
+    return writer.block(result)
+
+
+def _gated(writer: BlockWriter, mlp: DenseMlp | MoeMlp, a: GraphTensor, rows: RowCounts) -> GraphTensor:
+    """From the MLP's input to the input of `down`."""
+    total = sum(rows) if isinstance(rows, tuple) else rows
+    if writer.step.fuse:
+        return writer.quantise(mlp.down, writer.matmul(mlp.gate_up, a, rows, "swiglu"), total)
+    name = label(mlp.gate_up).replace("gate_up", "swiglu")
+    return writer.produce(name, "swiglu", writer.matmul(mlp.gate_up, a, rows), total, mlp.down)
+
+
+def _add_shared(
+    writer: BlockWriter, shared: DenseMlp, gate: Linear | None, normed: GraphTensor, routed: GraphTensor
+) -> GraphTensor:
+    tokens = writer.step.tokens
+    gated = _gated(writer, shared, writer.quantise(shared.gate_up, normed, tokens), tokens)
+    out = writer.matmul(shared.down, gated, tokens)
+    if gate:
+        writer.matmul(gate, normed, tokens)
+    return writer.vector("shared_experts.add", "add", routed, tokens, writer.model.hidden, residual=out)
+
+
+def _busiest_ranks(writer: BlockWriter, moe: MoeMlp) -> list[tuple[int, ...]]:
+    """The rows of each expert, on every rank that no other exceeds in both active experts and rows."""
+    step = writer.step
+    tokens = min(step.batch, step.sequences * max(1, step.ep // step.tp)) * step.q_len
+    routing = step.routing
+    if routing != "balanced" and tokens * moe.experts > MAX_ROUTING_DRAWS:
+        routing = "balanced"
+        writer.notes.append("there are too many tokens to draw their experts, so routing is balanced")
+    counts = _routed(tokens, moe.experts, moe.top_k, routing, step.skew, step.seed)
+    ranks = [tuple(rank.tolist()) for rank in np.array_split(counts, step.ep)]
+    busiest: list[tuple[int, ...]] = []
+    for rank in sorted(ranks, key=lambda rank: (np.count_nonzero(rank), sum(rank)), reverse=True):
+        if not busiest or sum(rank) > sum(busiest[-1]):
+            busiest.append(rank)
+    return busiest

@@ -1,0 +1,76 @@
+"""The result of a workload with several ops. Its fields are the keys of its JSON; docs/models.md defines each.
+
+A field that is added needs a default, so that stored results still load.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from cubevec.analysis.result import RunResult
+from cubevec.analysis.trust import Trust
+from cubevec.result import SCHEMA_VERSION, Result
+
+_ENERGY_KEYS = ("energy_uj", "energy_by_component_uj", "mean_power_w", "power_limit_w")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphOp:
+    """An op that is called `count` times."""
+
+    name: str
+    op: str
+    title: str
+    origin: str = ""
+    count: int
+    time_us: float
+    """Of one call."""
+    total_us: float
+    share: float
+    bound: str
+    tflops: float
+    critical_path_us: dict[str, float]
+    case: dict[str, Any]
+    """Settings that `run` and `tune` take."""
+    schedule: dict[str, Any]
+    """As chosen."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphResult(Result):
+    """All calls of a Graph on its busiest chip."""
+
+    _view = "graph"
+
+    schema_version: int = SCHEMA_VERSION
+    name: str = ""
+    title: str
+    chip: str
+    time_us: float
+    tflops: float
+    cube_useful_share: float
+    communication_share: float
+    bound: str
+    critical_path_us: dict[str, float]
+    peak_bytes: int | None = None
+    energy_uj: float | None = None
+    energy_by_component_uj: dict[str, float] | None = None
+    mean_power_w: float | None = None
+    power_limit_w: float | None = None
+    ops: tuple[GraphOp, ...]
+    unmodelled: tuple[str, ...] = ()
+    """The ops that no kernel stands for, and that the time leaves out."""
+    simulated_ops: int
+    validation: str
+    trust: Trust | None = None
+    schedule: dict[str, Any] = field(default_factory=dict)
+    """The stated keys that some op used."""
+    case: dict[str, Any] = field(default_factory=dict)
+    """Settings that, with `schedule`, repeat it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As its JSON document. As in a run's, a chip without energy figures gives no such keys."""
+        entries = super().to_dict().items()
+        return {key: value for key, value in entries if value is not None or key not in _ENERGY_KEYS}
+
+
+WorkloadResult = RunResult | GraphResult

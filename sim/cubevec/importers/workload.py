@@ -1,0 +1,29 @@
+"""The one way from what a user names to a Workload, whatever its kind."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cubevec.errors import errors_from
+from cubevec.graph.workload import CaseWorkload, Workload
+from cubevec.importers.case_file import CaseSource, overridden
+from cubevec.ops.settings import resolve
+
+
+def load_workload(source: CaseSource = None, overrides: Mapping[str, Any] | None = None) -> Workload:
+    """A bundled workload, a file or a mapping, with `overrides`, checked."""
+    return resolve_workload(*overridden(source, overrides))
+
+
+def resolve_workload(settings: Mapping[str, Any], source: str = "") -> Workload:
+    """The same for flat settings. Every fault starts with `source`."""
+    if not names_a_model(settings):
+        return CaseWorkload.of(resolve(settings, source))
+    from cubevec.importers.models.settings import resolve_model  # a case is spared the import
+
+    with errors_from(source):
+        return resolve_model(settings, source)
+
+
+def names_a_model(settings: Mapping[str, Any]) -> bool:
+    """Whether these settings describe a step of a model rather than one op."""
+    return settings.get("model") is not None and settings.get("op") in (None, "model")

@@ -1,1 +1,0 @@
-"""Reports of predict, validate and calibrate."""

@@ -1,0 +1,70 @@
+"""What the reports of `predict`, `validate` and `calibrate` share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from cubevec.report.document import Section, TextTable
+from cubevec.studies.measured.predict import PredictResult
+from cubevec.studies.measured.savings import Saving
+from cubevec.studies.measured.validate import ValidateResult
+
+SHOWN_ROWS = 20
+SHOWN_NOTES = 5
+
+
+def savings_section(savings: Sequence[Saving]) -> Section:
+    """A profile's kernels, those with most to gain first."""
+    table = TextTable(
+        ("#", "kernel", "calls", "measured", "predicted", "best", "saving", "pipes"),
+        [
+            (
+                rank,
+                one.case,
+                one.calls,
+                *map(
+                    time_text,
+                    (one.time_us, one.predicted_us, one.best_us if one.tuned else None, one.saving_us),
+                ),
+                _ratios(one.pipe_ratios, one.predicted_pipe_ratios),
+            )
+            for rank, one in enumerate(savings[:SHOWN_ROWS], start=1)
+        ],
+        word_columns=(1, 7),
+        note="Times are us a call. The saving is (measured - best) x calls, and includes the model's error. "
+        "A kernel with no best was not tuned (see --tune), and is held against its prediction. "
+        "Pipes are busy percent, measured/predicted.",
+    )
+    return Section("What a better schedule could save", [table])
+
+
+def _ratios(measured: Mapping[str, float], predicted: Mapping[str, float]) -> str:
+    pipes = [pipe for pipe in predicted if pipe != "scalar"]
+    shown = {pipe: f"{measured[pipe] * 100:.0f}" if pipe in measured else "-" for pipe in pipes}
+    return " ".join(f"{pipe}:{shown[pipe]}/{predicted[pipe] * 100:.0f}" for pipe in pipes)
+
+
+def left_out(result: PredictResult | ValidateResult) -> Iterator[Section]:
+    """The columns, ops and rows that were not simulated."""
+    lines = []
+    if result.unused_columns:
+        lines.append(f"Columns that are not settings here: {', '.join(result.unused_columns)}.")
+    if result.other_ops:
+        counted = ", ".join(f"{op} ({count:,})" for op, count in result.other_ops.items())
+        lines.append(f"Other ops, not simulated: {counted}.")
+    yield Section("", lines)
+    yield failures_section(result.failures)
+
+
+def failures_section(failures: Mapping[str, int]) -> Section:
+    """The commonest reasons why rows could not run."""
+    table = TextTable(("rows", "reason"), [(count, reason) for reason, count in failures.items()], (1,))
+    return Section(f"Rows that could not run: {sum(failures.values()):,}", [table.cut(SHOWN_NOTES)])
+
+
+def time_text(time_us: float | None) -> str:
+    """A cell of microseconds."""
+    return "-" if time_us is None else f"{time_us:,.1f}"
+
+
+def share_text(share: float | None, sign: str = "") -> str:
+    """A cell of percent."""
+    return "-" if share is None else f"{share:{sign}.1%}"

@@ -1,0 +1,13 @@
+from .charts import draw_chart as draw_chart
+from .errors import validation_figure as validation_figure
+from .over_time import blocks_figure as blocks_figure
+from .over_time import memory_figure as memory_figure
+from .over_time import timeline_figure as timeline_figure
+from .over_time import utilization_figure as utilization_figure
+from .over_time import waits_figure as waits_figure
+from .results import breakdown_figure as breakdown_figure
+from .results import comparison_figure as comparison_figure
+from .results import comparison_stalls_figure as comparison_stalls_figure
+from .results import roofline_figure as roofline_figure
+from .results import stalls_figure as stalls_figure
+from .style import figure_bytes as figure_bytes

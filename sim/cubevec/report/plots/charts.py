@@ -1,0 +1,346 @@
+"""Drawing a study's charts."""
+
+import math
+import textwrap
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
+
+from cubevec.reading.expression import is_number
+from cubevec.report.colours import INK, MUTED, PALETTE, SEQUENTIAL
+from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, stage_number
+from cubevec.report.plots.style import MARKERS, literal, new_figure, styled
+from cubevec.runner.simulate import simulate
+from cubevec.studies.grid.charts import Chart, Dot, Panel
+from cubevec.studies.grid.wording import shown
+
+_MOST_TICKS, _MOST_MARKERS, _MOST_LABELS, _MOST_CELL_LABELS, _MOST_LEGEND_ENTRIES = 14, 40, 24, 150, 24
+_LOG_RATIO = 30
+_DASHES = ("-", "--", ":")
+
+
+@styled()
+def draw_chart(chart: Chart) -> Figure:
+    """A row of panels for each metric, wrapped where it is long."""
+    metrics = len({panel.metric for panel in chart.panels})
+    across = len(chart.panels) // metrics if len(chart.panels) > metrics else metrics
+    if chart.spec.kind == "map":
+        across = min(across, 2)
+    elif across > (4 if metrics > 1 else 3):
+        across = 2 if across == 4 else 3
+    down = math.ceil(len(chart.panels) / across)
+    figure = new_figure(
+        7.5 if across == 1 else 4.2 * across + 0.8, 4.2 if down * across == 1 else 3.3 * down + 0.5
+    )
+    grid = [figure.add_subplot(down, across, number + 1) for number in range(len(chart.panels))]
+    _share_y(chart, grid)
+    for axes, panel in zip(grid, chart.panels, strict=True):
+        _DRAW[chart.spec.kind](axes, panel, chart)
+        if panel.title:
+            own = axes.get_title("left")
+            axes.set_title("\n".join(filter(None, (literal(panel.title, 60), own))))
+    _align_times(chart, grid)
+    _legend(figure, grid)
+    if chart.spec.title:
+        figure.suptitle(literal(chart.spec.title))
+    return figure
+
+
+def _align_times(chart: Chart, grid: list[Axes]) -> None:
+    """Times start at zero, and maps over time end together, so that lengths compare."""
+    if chart.spec.kind == "map" and chart.spec.view == "time":
+        end_us = max(axes.get_xlim()[1] for axes in grid)
+        for axes in grid:
+            axes.set_xlim(0, end_us)
+    for axes, panel in zip(grid, chart.panels, strict=True):
+        is_time = chart.spec.kind in ("line", "scatter") and panel.metric.endswith(("_us", "_ms"))
+        if is_time and axes.get_yscale() == "linear" and all(dot.y >= 0 for dot in _dots(chart)):
+            axes.update_datalim([(0, 0)], updatex=False)
+            axes.autoscale_view()
+            axes.set_ylim(bottom=0, auto=None)
+
+
+def _dots(chart: Chart, metric: str | None = None) -> list[Dot]:
+    panels = [panel for panel in chart.panels if metric in (None, panel.metric)]
+    return [dot for panel in panels for dots in panel.series.values() for dot in dots]
+
+
+def _share_y(chart: Chart, grid: list[Axes]) -> None:
+    """By default, where the panels of a metric are of like size."""
+    if chart.spec.kind in ("map", "heatmap"):
+        return
+    for metric in {panel.metric for panel in chart.panels}:
+        pairs = [
+            (axes, panel) for axes, panel in zip(grid, chart.panels, strict=True) if panel.metric == metric
+        ]
+        tops = [
+            max(abs(dot.y) for dots in panel.series.values() for dot in dots)
+            for _, panel in pairs
+            if panel.series
+        ]
+        if chart.spec.share_y or (
+            chart.spec.share_y is None and max(tops, default=0) <= 3 * min(tops, default=0)
+        ):
+            for axes, _ in pairs[1:]:
+                axes.sharey(pairs[0][0])
+
+
+def _looks(chart: Chart) -> dict[str, int]:
+    """A number for each series, so that it looks the same in every panel."""
+    names = dict.fromkeys(name for panel in chart.panels for name in panel.series)
+    return {name: number for number, name in enumerate(names)}
+
+
+def _categories(values: Sequence[Any]) -> dict[Any, int]:
+    distinct = list(dict.fromkeys(values))
+    ordered = sorted(distinct) if all(map(is_number, distinct)) else distinct
+    return {value: place for place, value in enumerate(ordered)}
+
+
+def _panel_xs(panel: Panel, chart: Chart) -> dict[Any, int]:
+    own = {dot.x for dots in panel.series.values() for dot in dots}
+    return _categories([dot.x for dot in _dots(chart) if dot.x in own])
+
+
+def _draw_points(axes: Axes, panel: Panel, chart: Chart) -> None:
+    xs, looks, is_line = _panel_xs(panel, chart), _looks(chart), chart.spec.kind == "line"
+    numeric = all(map(is_number, xs))
+    place: Callable[[Any], Any] = (lambda x: x) if numeric else xs.__getitem__
+    for name, dots in panel.series.items():
+        number, line = looks[name], sorted(dots, key=lambda dot: place(dot.x))
+        axes.plot(
+            [place(dot.x) for dot in line],
+            [dot.y for dot in line],
+            color=PALETTE[number % len(PALETTE)],
+            marker=""
+            if is_line and len(line) > _MOST_MARKERS
+            else MARKERS[(number + number // 8) % len(MARKERS)],
+            markersize=4 if is_line or len(line) > 200 else 6,
+            linestyle=_DASHES[number // len(PALETTE) % len(_DASHES)] if is_line else "",
+            label=literal(name, 60),
+        )
+        _draw_published(axes, [(place(dot.x), dot) for dot in line])
+    _draw_front(axes, [dot for dots in panel.series.values() for dot in dots if numeric])
+    if numeric:
+        _scale_x(axes, list(xs), chart)
+    else:
+        _name_xs(axes, list(xs), chart)
+    _finish_y(axes, panel, chart)
+
+
+def _draw_bars(axes: Axes, panel: Panel, chart: Chart) -> None:
+    xs, looks, stacked = _panel_xs(panel, chart), _looks(chart), chart.spec.stacked
+    at_x = {x: [name for name, dots in panel.series.items() if any(dot.x == x for dot in dots)] for x in xs}
+    width = 0.8 / (1 if stacked else max(map(len, at_x.values()), default=1))
+    piled = dict.fromkeys(xs, 0.0)
+    for name, dots in panel.series.items():
+        offsets = [0 if stacked else at_x[dot.x].index(name) - (len(at_x[dot.x]) - 1) / 2 for dot in dots]
+        places = [xs[dot.x] + offset * width for dot, offset in zip(dots, offsets, strict=True)]
+        bars = axes.bar(
+            places,
+            [dot.y for dot in dots],
+            width * 0.94,
+            bottom=[piled[dot.x] for dot in dots],
+            color=PALETTE[looks[name] % len(PALETTE)],
+            hatch="//" * (looks[name] // len(PALETTE)),
+            label=literal(name, 60),
+        )
+        piled |= {dot.x: piled[dot.x] + dot.y for dot in dots if stacked}
+        _draw_published(axes, list(zip(places, dots, strict=True)))
+        few = len(xs) / width <= _MOST_LABELS / min(2, len(chart.panels))
+        if few and not stacked and all(dot.published is None for dot in _dots(chart, panel.metric)):
+            axes.bar_label(
+                bars, [chart.wording.cell(panel.metric, dot.y) for dot in dots], fontsize=7, padding=1
+            )
+    axes.grid(axis="x", visible=False)
+    _name_xs(axes, list(xs), chart)
+    _finish_y(axes, panel, chart)
+
+
+def _draw_published(axes: Axes, placed: list[tuple[float, Dot]]) -> None:
+    if known := [(x, dot.published) for x, dot in placed if dot.published is not None]:
+        axes.plot(
+            *zip(*known, strict=True), "D", color=INK, markerfacecolor="white", zorder=5, label="published"
+        )
+
+
+def _draw_front(axes: Axes, dots: list[Dot]) -> None:
+    front = sorted((dot for dot in dots if dot.front_label is not None), key=lambda dot: dot.x)
+    if front:
+        xs, ys = [dot.x for dot in front], [dot.y for dot in front]
+        axes.plot(
+            xs, ys, "o--", color=INK, linewidth=0.8, markersize=10, fillstyle="none", label="Pareto front"
+        )
+        axes.margins(0.1)
+    for dot in front if len(front) <= _MOST_TICKS else ():
+        axes.annotate(
+            literal(dot.front_label, 40), (dot.x, dot.y), (7, 4), textcoords="offset points", fontsize=7
+        )
+
+
+def _draw_heatmap(axes: Axes, panel: Panel, chart: Chart) -> None:
+    dots, wording = panel.series.get("", []), chart.wording
+    xs, ys = _panel_xs(panel, chart), _categories([dot.y for dot in _dots(chart)])
+    cells = np.full((len(ys), max(1, len(xs))), np.nan)
+    for dot in dots:
+        cells[ys[dot.y], xs[dot.x]] = dot.value
+    values = [dot.value or 0 for dot in _dots(chart)]
+    norm = (LogNorm if _spans_decades(values) else Normalize)(min(values), max(values))
+    image = axes.imshow(
+        cells, cmap=SEQUENTIAL, norm=norm, origin="lower", aspect="auto", interpolation="nearest"
+    )
+    if len(xs) <= _MOST_TICKS / min(1.7, len(chart.panels)) and len(dots) <= _MOST_CELL_LABELS:
+        for dot in dots:
+            colour = "white" if norm(dot.value or 0) < 0.55 else INK
+            text = wording.cell(panel.metric, dot.value)
+            axes.text(xs[dot.x], ys[dot.y], text, ha="center", va="center", color=colour, fontsize=7)
+    axes.grid(visible=False)
+    _name_xs(axes, list(xs), chart)
+    step = math.ceil(len(ys) / _MOST_LABELS)
+    axes.set_yticks(
+        range(0, len(ys), step), [literal(wording.cell(chart.spec.y[0], y), 40) for y in ys][::step]
+    )
+    axes.set_ylabel(literal(wording.label(chart.spec.y[0])))
+    bar = axes.figure.colorbar(image, ax=axes, label=literal(wording.label(panel.metric)))
+    bar.formatter = _formatter(chart, panel.metric)
+    bar.minorformatter = NullFormatter()
+
+
+def _draw_map(axes: Axes, panel: Panel, chart: Chart) -> None:
+    assert panel.job
+    simulation = simulate(panel.job)
+    draw = draw_stage_schedule if chart.spec.view == "time" else draw_stage_map
+    draw(axes, simulation.recorded(bins=1), stage_number(simulation.result.stages, chart.spec.stage))
+
+
+_DRAW = {
+    "line": _draw_points,
+    "scatter": _draw_points,
+    "bar": _draw_bars,
+    "heatmap": _draw_heatmap,
+    "map": _draw_map,
+}
+
+
+def _spans_decades(values: Sequence[float]) -> bool:
+    return bool(values) and min(values) > 0 and max(values) >= _LOG_RATIO * min(values)
+
+
+def _grows_by_factors(xs: Sequence[float]) -> bool:
+    gaps = [after - before for before, after in pairwise(xs)]
+    return (
+        len(xs) > 2
+        and xs[0] > 0
+        and xs[-1] >= 4 * xs[0]
+        and max(gaps) >= 1.9 * min(gaps)
+        and gaps[-1] > gaps[0]
+    )
+
+
+def _scale_x(axes: Axes, xs: list[float], chart: Chart) -> None:
+    name, is_line = str(chart.spec.x), chart.spec.kind == "line"
+    by_default = _grows_by_factors(xs) if is_line else _spans_decades(xs)
+    whole = all(isinstance(x, int) for x in xs)
+    if xs and xs[0] > 0 and (by_default if chart.spec.log_x is None else chart.spec.log_x):
+        axes.set_xscale("log", base=2 if whole else 10)
+        axes.xaxis.set_minor_locator(NullLocator())
+        if is_line and whole and all(after >= 1.4 * before for before, after in pairwise(xs)):
+            axes.set_xticks(xs[:: math.ceil(len(xs) / (_MOST_TICKS if len(chart.panels) == 1 else 9))])
+        elif not whole:
+            axes.xaxis.set_major_locator(_log_locator(xs))
+    elif is_line and whole and len(xs) <= 8 and len({after - before for before, after in pairwise(xs)}) < 2:
+        axes.set_xticks(xs)
+    elif whole:
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 4, 5, 10]))
+    axes.xaxis.set_major_formatter(_formatter(chart, name))
+    axes.set_xlabel(literal(chart.wording.label(name)))
+
+
+def _name_xs(axes: Axes, xs: list[Any], chart: Chart) -> None:
+    name, step = str(chart.spec.x), max(1, math.ceil(len(xs) / _MOST_LABELS))
+    labels = [literal(chart.wording.cell(name, x), 40) for x in xs[::step]]
+    room = max(1, (85 if len(chart.panels) == 1 else 42) // max(1, len(labels)))
+    wrapped = [textwrap.wrap(label, room, break_long_words=False) for label in labels]
+    crowded = any(len(lines) > 3 or any(len(line) > room for line in lines) for lines in wrapped)
+    labels = labels if crowded else ["\n".join(lines) for lines in wrapped]
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(0, len(xs), step), labels, **slant)
+    if name not in ("case", "variant") or name in chart.wording.labels:
+        axes.set_xlabel(literal(chart.wording.label(name)))
+
+
+def _finish_y(axes: Axes, panel: Panel, chart: Chart) -> None:
+    spec = chart.spec
+    sharing = [
+        other
+        for other in chart.panels
+        if other is panel or (other.metric == panel.metric and _is_shared(axes))
+    ]
+    ys = [dot.y for other in sharing for dots in other.series.values() for dot in dots]
+    by_default = _spans_decades(ys) and spec.kind != "bar"
+    if ys and min(ys) > 0 and (by_default if spec.log_y is None else spec.log_y):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(_log_locator(ys))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    for label, level in spec.marks.items():
+        axes.plot(
+            [0, 1],
+            [level] * 2,
+            ":",
+            color=MUTED,
+            linewidth=1,
+            transform=axes.get_yaxis_transform(),
+            scalex=False,
+        )
+        where: dict[str, Any] = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+        backing = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85}
+        axes.annotate(literal(label), (1, level), (-2, 3), ha="right", fontsize=8, bbox=backing, **where)
+    axes.yaxis.set_major_formatter(_formatter(chart, panel.metric))
+    axes.set_ylabel(literal(spec.y_label or ("" if spec.stacked else chart.wording.label(panel.metric))))
+
+
+def _is_shared(axes: Axes) -> bool:
+    return len(axes.get_shared_y_axes().get_siblings(axes)) > 1
+
+
+def _log_locator(values: Sequence[float]) -> LogLocator:
+    return LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,))
+
+
+def _formatter(chart: Chart, column: str) -> FuncFormatter:
+    """A column's own format may be too coarse for ticks, so only its percent sign and its plus are kept."""
+    number_format = chart.wording.format_of(column)
+
+    def tick(value: float, _: object) -> str:
+        if number_format.endswith("%"):
+            return f"{round(value * 100, 9) + 0:{'+g' if number_format.startswith('+') else 'g'}}%"
+        for power, unit in ((30, "Gi"), (20, "Mi"), (10, "Ki")):
+            if column.endswith("bytes") and value >= 2**power and value % 2**power == 0:
+                return f"{value / 2**power:g} {unit}B"
+        return shown(round(float(value), 12) + 0)
+
+    return FuncFormatter(tick)
+
+
+def _legend(figure: Figure, grid: list[Axes]) -> None:
+    entries: dict[str, Artist] = {}
+    for axes in grid:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    entries = dict(sorted(entries.items(), key=lambda entry: entry[0] in ("published", "Pareto front")))
+    entries.pop("", None)
+    if len(entries) > _MOST_LEGEND_ENTRIES:
+        more = f"and {len(entries) - _MOST_LEGEND_ENTRIES} more"
+        entries = dict(list(entries.items())[:_MOST_LEGEND_ENTRIES]) | {more: Line2D([], [], linestyle="")}
+    if entries:
+        fitting = int(figure.get_figwidth() / (0.075 * max(map(len, entries)) + 0.6))
+        columns = math.ceil(len(entries) / math.ceil(len(entries) / max(1, fitting)))
+        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)

@@ -1,1 +1,0 @@
-"""A study or sweep as plots, pages, files and terminal output."""

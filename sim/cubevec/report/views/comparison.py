@@ -1,0 +1,125 @@
+"""A few runs side by side, and why they differ."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from cubevec.analysis import words
+from cubevec.analysis.result import RunResult
+from cubevec.graph.result import GraphResult, WorkloadResult
+from cubevec.progress import Progress
+from cubevec.report import plots, run_tables
+from cubevec.report.case_file import case_file
+from cubevec.report.document import Bullets, Code, Document, FileLinks, Plot, Section, TextTable
+from cubevec.report.files import PAGE, Files, page_files
+from cubevec.report.json_text import json_text
+from cubevec.studies.compare import ComparisonReport
+from cubevec.studies.differences import settings_of, stage_times_us
+
+_LONGEST_FOLDER = _LONGEST_SETTING = 60
+
+
+def document(comparison: ComparisonReport, folders: Mapping[str, str] | None = None) -> Document:
+    """The summary; with the `folders` of the runs that have one, the whole page."""
+    runs, several = comparison.runs, len(comparison.differences) > 1
+    kernels = [run for run in runs if isinstance(run, RunResult)]
+    upcasts = dict.fromkeys(run_tables.upcast_text(run.fp8_upcast) for run in kernels)
+    sections = [
+        Section("", [Plot(lambda: plots.comparison_figure(runs), name="comparison"), _side_by_side(runs)]),
+        *(
+            Section(f"Why {each.name} differs", [each.verdict if several else "", Bullets(each.reasons)])
+            for each in comparison.differences
+        ),
+        Section("What FP8 does to the weights", list(upcasts)),
+        Section("", list(dict.fromkeys(run.validation for run in runs))),
+    ]
+    if folders is not None and kernels:
+        sections.append(Section("Stalls", [Plot(lambda: plots.comparison_stalls_figure(kernels))]))
+        sections.append(Section("Roofline", [Plot(lambda: plots.roofline_figure(kernels))]))
+    if folders:
+        pages = FileLinks([(name, f"{folder}/{PAGE}") for name, folder in folders.items()])
+        sections.append(Section("Each run's own page", [pages]))
+    if folders is not None:
+        sections.append(
+            Section("Inputs", [Code(case_file(run.case, run.schedule)) for run in runs if run.case])
+        )
+    titles, chips = {run.title for run in runs}, {run.chip for run in runs}
+    what = titles.pop() if len(titles) == 1 else f"{len(runs)} runs"
+    return Document(f"{what} on {chips.pop()}" if len(chips) == 1 else what, comparison.verdict, sections)
+
+
+def files(comparison: ComparisonReport, out: Path, plot_format: str, progress: Progress | None) -> Files:
+    """Its JSON, plot and page, and a folder for each run but those that were read from a file."""
+    own = [run for run in comparison.runs if isinstance(run, GraphResult) or hasattr(run, "_job")]
+    names = [run.name for run in own]
+    folders = dict(zip(names, folder_names(names), strict=True))
+    yield out / "comparison.json", json_text(comparison)
+    yield from page_files(document(comparison, folders), out, plot_format)
+    for done, run in enumerate(own, 1):
+        yield from run._viewer().files(run, out / folders[run.name], plot_format)
+        if progress:
+            progress(done, len(own))
+
+
+def folder_names(names: Sequence[str]) -> list[str]:
+    """A plain, distinct folder name for each run. With no dot in it, it cannot be one of the files."""
+    folders: list[str] = []
+    for name in names:
+        folder = re.sub(r"[^\w-]+", "-", name)[-_LONGEST_FOLDER:].strip("-") or "run"
+        while folder.casefold() in (taken.casefold() for taken in folders):
+            folder += f"-{len(folders) + 1}"
+        folders.append(folder)
+    return folders
+
+
+def _side_by_side(runs: Sequence[WorkloadResult]) -> TextTable:
+    """One column for each run."""
+    time_row, *figure_rows = run_tables.figure_rows(runs)
+    stages = [{f"  {name}": words.figure(us, 4) for name, us in stage_times_us(run).items()} for run in runs]
+    stage_rows = _rows(stages)
+    settings = (
+        {key: _shortened(words.setting_text(value)) for key, value in settings_of(run).items()}
+        for run in runs
+    )
+    rows = [
+        time_row,
+        *(stage_rows if len(stage_rows) > 1 else ()),
+        ["speed-up", *(f"{runs[0].time_us / run.time_us:.2f}x" for run in runs)],
+        *figure_rows,
+        *_rows(map(_costs, runs)),
+        *_rows(_busy_pipes(run, runs) for run in runs),
+        *(row for row in (*_rows(map(_buffers, runs)), *_rows(settings)) if len(set(row[1:])) > 1),
+    ]
+    return TextTable(["", *(run.name for run in runs)], rows)
+
+
+def _rows(columns: Iterable[Mapping[str, str]]) -> list[list[str]]:
+    """A row for each label that any column has."""
+    listed = list(columns)
+    labels = dict.fromkeys(label for column in listed for label in column)
+    return [[label, *(column.get(label, "") for column in listed)] for label in labels]
+
+
+def _costs(run: WorkloadResult) -> dict[str, str]:
+    costs = {
+        "energy (mJ)": run.energy_uj and run.energy_uj / 1e3,
+        "mean power (W)": run.mean_power_w,
+        "peak memory (GiB)": (getattr(run, "peak_bytes", None) or 0) / 2**30,
+    }
+    return {label: words.figure(value) for label, value in costs.items() if value}
+
+
+def _busy_pipes(run: WorkloadResult, runs: Sequence[WorkloadResult]) -> dict[str, str]:
+    used = run_tables.used_pipes([other for other in runs if isinstance(other, RunResult)])
+    shares = run.pipe_utilization if isinstance(run, RunResult) else {}
+    return {f"{label} busy": words.percent(shares[label]) for label in used if label in shares}
+
+
+def _buffers(run: WorkloadResult) -> dict[str, str]:
+    if not isinstance(run, RunResult):
+        return {}
+    return {f"{name} used": run_tables.of_capacity(run, name) for name in run.peak_buffer_bytes}
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_SETTING else text[: _LONGEST_SETTING - 3] + "..."

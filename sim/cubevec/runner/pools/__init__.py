@@ -1,1 +1,0 @@
-"""Where long work runs: in this process, in worker processes, or on a Dask cluster."""

@@ -1,0 +1,50 @@
+"""A point's results and its chip's figures, under the dotted names that expressions use."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cubevec.analysis.area import area_parts_mm2
+from cubevec.hardware.chip import Chip
+from cubevec.reading.schema import canonical
+
+Values = dict[str, Any]
+"""Results by dotted name; or `failure` alone."""
+
+
+def chip_values(chip: Chip, with_keys: bool) -> Values:
+    """What is known of a point before it runs."""
+    parts = {name: round(area, 6) for name, area in area_parts_mm2(chip).items()}
+    values = flat({"area_mm2": round(sum(parts.values()), 6), "area": parts}) if parts else {}
+    if with_keys:
+        values |= flat({"chip": chip.model_dump(mode="json", exclude={"figures", "sources"})})
+    return values
+
+
+def flat(data: Mapping[str, Any]) -> Values:
+    """Nested results under dotted names. A list of named things, such as stages, goes by those names."""
+    return dict(_entries(data, ""))
+
+
+def _entries(data: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        name = prefix + (key if key.isidentifier() and key.islower() else canonical(key))
+        if isinstance(value, Mapping):
+            yield from _entries(value, f"{name}.")
+        elif isinstance(value, list | tuple) and any(isinstance(item, Mapping) for item in value):
+            yield from _entries(_by_name(value), f"{name}.")
+        elif isinstance(value, tuple):
+            yield name, list(value)
+        else:
+            yield name, None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _by_name(items: Any) -> dict[str, Any]:
+    seen: Counter[str] = Counter()
+    named = {}
+    for item in items:
+        if name := item.get("name"):
+            seen[name] += 1
+            named[name if seen[name] == 1 else f"{name}_{seen[name]}"] = item
+    return named
