@@ -8,12 +8,10 @@ from functools import cache, cached_property
 from pydantic import SerializeAsAny
 
 from cubevec.graph.graph import Block, Graph, GraphTensor, Node, SlowestOf
+from cubevec.graph.l2 import L2Contents, TensorLru
 from cubevec.hardware.chip import Chip
 from cubevec.ops.case import Case
 from cubevec.ops.catalog import Lowered, lower, lower_side_by_side
-
-L2Contents = tuple[GraphTensor | int, ...]
-"""The whole tensors in L2, the latest first. A number is the bytes of one that no op will read again."""
 
 
 class SideBySide(Case):
@@ -58,16 +56,24 @@ def lower_call(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
 
 
 def graph_calls(graph: Graph, l2_bytes: float) -> list[Calls]:
-    """For each block. L2 starts empty, and keeps the tensors that were touched last."""
+    """For each block. L2 starts empty."""
 
     @cache
-    def walk(block: Block, l2: L2Contents) -> tuple[Calls, L2Contents]:
-        calls, l2 = _block_calls(block, l2, l2_bytes)
-        return calls, tuple(_without_residents(l2))
+    def walk(block: Block, contents: L2Contents) -> tuple[Calls, L2Contents]:
+        calls: list[GraphCall | Ranks] = []
+        l2 = TensorLru(l2_bytes, contents)
+        for group in _groups(block):
+            if isinstance(group, SlowestOf):
+                ranks = [walk(rank, l2.contents()) for rank in group.ranks]
+                calls.append(tuple(own for own, _ in ranks))
+                l2 = TensorLru(l2_bytes, ranks[0][1])  # the slowest is not known before they are simulated
+            else:
+                calls.append(_call(group, l2))
+        return tuple(calls), l2.contents()
 
-    blocks, l2 = [], L2Contents()
+    blocks, contents = [], L2Contents()
     for block in graph.blocks:
-        calls, l2 = walk(block, l2)
+        calls, contents = walk(block, contents)
         blocks.append(calls)
     return blocks
 
@@ -93,24 +99,13 @@ def slowest_calls(calls: Calls, time_us: Callable[[GraphCall], float]) -> tuple[
     return tuple(chosen)
 
 
-def _block_calls(block: Block, l2: L2Contents, l2_bytes: float) -> tuple[Calls, L2Contents]:
-    calls: list[GraphCall | Ranks] = []
-    for group in _groups(block):
-        if isinstance(group, SlowestOf):
-            ranks = [_block_calls(rank, l2, l2_bytes) for rank in group.ranks]
-            calls.append(tuple(own for own, _ in ranks))
-            l2 = ranks[0][1]  # which is the slowest is not known before they are simulated
-            continue
-        streams: dict[int, list[Case]] = defaultdict(list)
-        for node in group:
-            streams[node.stream].append(_finding(node, l2))
-            l2 = _after(node, l2, l2_bytes)
-        cases = tuple(map(tuple, streams.values()))
-        first = cases[0][0]
-        calls.append(
-            GraphCall(group, SideBySide(streams=cases, power=first.power) if len(group) > 1 else first)
-        )
-    return tuple(calls), l2
+def _call(nodes: tuple[Node, ...], l2: TensorLru) -> GraphCall:
+    streams: dict[int, list[Case]] = defaultdict(list)
+    for node in nodes:
+        streams[node.stream].append(l2.run(node))
+    cases = tuple(map(tuple, streams.values()))
+    first = cases[0][0]
+    return GraphCall(nodes, SideBySide(streams=cases, power=first.power) if len(nodes) > 1 else first)
 
 
 def _groups(block: Block) -> Iterator[tuple[Node, ...] | SlowestOf]:
@@ -136,29 +131,3 @@ def _waits(node: Node, writers: dict[GraphTensor, int]) -> bool:
 def _between_joins(nodes: Sequence[Node]) -> list[tuple[Node, ...]]:
     overlaps = len({node.stream for node in nodes}) > 1
     return [tuple(nodes)] if overlaps else [(node,) for node in nodes]
-
-
-def _finding(node: Node, l2: L2Contents) -> Case:
-    """Its case, with the inputs that it finds in L2."""
-    found = tuple(name for name, tensor in node.reads.items() if tensor in l2)
-    return node.case.model_copy(update={"in_l2": found}) if found else node.case
-
-
-def _after(node: Node, l2: L2Contents, l2_bytes: float) -> L2Contents:
-    """Weights and caches stream through once, so they are older than the inputs, and those than the results."""
-    reads = sorted(node.reads.items(), key=lambda read: read[1].resident)
-    bypassed = node.case.schedule.l2_bypass or ()
-    touched = dict.fromkeys(tensor for name, tensor in (*node.writes.items(), *reads) if name not in bypassed)
-    kept = []
-    for entry in (*touched, *(entry for entry in l2 if entry not in touched)):
-        l2_bytes -= entry if isinstance(entry, int) else entry.size_bytes
-        if l2_bytes < 0:
-            break
-        kept.append(entry)
-    return tuple(kept)
-
-
-def _without_residents(l2: L2Contents) -> Iterator[GraphTensor | int]:
-    """A block's weights keep their room, but its next repeat reads others."""
-    for entry in l2:
-        yield entry.size_bytes if isinstance(entry, GraphTensor) and entry.resident else entry
