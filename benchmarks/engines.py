@@ -1,6 +1,9 @@
 """Instructions a second of both engines, on the same Programs and with the full memory model.
 
-Targets: 10 million a second compiled, and 50 times SimPy. Times are CPU times of the engine alone.
+Each case runs whole and with a quarter of its k. The rate is the extra instructions over the extra CPU time,
+so it leaves out what a run costs to set up and to read out.
+
+Targets: 10 million a second compiled, and 50 times SimPy.
 """
 
 from functools import partial
@@ -20,13 +23,26 @@ CASES = {
     "H100, 4096-cubed": {"chip": "h100-sxm", "m": 4096, "n": 4096, "k": 4096},
 }
 
+
+def lowered(settings):
+    job = load_job(settings)
+    return lower(job.case, job.chip).program, job.chip
+
+
+def millions_a_second(small, large, chip, engine, repeats):
+    """The two sizes take turns, so that a busy spell of the machine does not fall on one alone."""
+    runs = [partial(run_program, program, chip, engine) for program in (small, large)]
+    rounds = [[least_cpu_s(run, repeats=1) for run in runs] for _ in range(repeats)]
+    small_s, large_s = map(min, zip(*rounds, strict=True))
+    return (large.instructions - small.instructions) / (large_s - small_s) / 1e6
+
+
 if __name__ == "__main__":
-    print_heading("case", "instructions", "compiled, million/s", "SimPy, million/s", "ratio")
+    print_heading("case", "extra instructions", "compiled, million/s", "SimPy, million/s", "ratio")
     for name, settings in CASES.items():
-        job = load_job(settings)
-        program = lower(job.case, job.chip).program
-        compiled_s = least_cpu_s(partial(run_program, program, job.chip, "compiled"), repeats=7)
-        simpy_s = least_cpu_s(partial(run_program, program, job.chip, "simpy"), repeats=1)
-        millions = program.instructions / 1e6
-        rates = f"{millions / compiled_s:.1f}", f"{millions / simpy_s:.2f}"
-        print_row(name, f"{program.instructions:,}", *rates, f"{simpy_s / compiled_s:.0f}x")
+        small, chip = lowered(settings | {"k": settings["k"] // 4})
+        large, _ = lowered(settings)
+        compiled = millions_a_second(small, large, chip, "compiled", repeats=100)
+        simpy = millions_a_second(small, large, chip, "simpy", repeats=2)
+        extra = large.instructions - small.instructions
+        print_row(name, f"{extra:,}", f"{compiled:.1f}", f"{simpy:.2f}", f"{compiled / simpy:.0f}x")

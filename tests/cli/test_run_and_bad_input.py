@@ -40,7 +40,8 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "pydantic", "numba", "matplotlib"} & imported_by("--help")
 
 
-def test_a_small_case_needs_neither_numba_nor_matplotlib(tmp_path):
+def test_a_small_case_needs_neither_numba_nor_matplotlib(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))  # with a saved engine it needs no SimPy either
     modules = imported_by("run", str(write(tmp_path, CASE)))
     assert "simpy" in modules
     assert not {"numba", "matplotlib"} & modules

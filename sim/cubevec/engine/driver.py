@@ -1,13 +1,13 @@
 """Running a Program's stages in turn on either engine."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from cubevec.engine import state
+from cubevec.engine import auto_engine, compiled_engine, state
 from cubevec.engine.results import LaunchRun, Recording, Run, StageRun, Timeline
 from cubevec.engine.setup import start_clock, starting_chip
 from cubevec.engine.stage import stage_machine
@@ -17,7 +17,6 @@ from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
 
 EngineName = Literal["auto", "simpy", "compiled"]
-_SIMPY_STEPS = 150_000  # about what SimPy does while Numba loads
 _MAX_TICKS = 2**62
 
 
@@ -45,12 +44,13 @@ def check_engine(name: str) -> None:
 
 def _engine(name: str, steps: int) -> Callable[[Machine], None]:
     check_engine(name)
-    numba_is_paid_for = "cubevec.engine.compiled_engine" in sys.modules
-    if name == "simpy" or (name == "auto" and steps < _SIMPY_STEPS and not numba_is_paid_for):
+    if name == "simpy":
         from cubevec.engine.simpy_engine import run_launch
-    else:
-        from cubevec.engine.compiled_engine import run_launch
-    return run_launch
+
+        return run_launch
+    if name == "compiled":
+        return compiled_engine.run_launch
+    return partial(auto_engine.run_launch, steps=steps)
 
 
 def _check_duration(program: fmt.Program) -> None:
