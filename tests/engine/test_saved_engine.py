@@ -21,8 +21,8 @@ from filelock import FileLock
 
 from cubevec.engine import auto_engine, code_cache, code_key, compiled_engine, simpy_engine
 from cubevec.engine.driver import run_program
+from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
-from cubevec.ops.settings import load_job
 
 SMALL = {"chip": "atlas-300i-a2", "m": 16, "n": 512, "k": 1024}
 LARGE = {"chip": "atlas-300i-a2", "m": 4096, "n": 4096, "k": 4096}
