@@ -73,6 +73,7 @@ cores:
       latency_cycles: {value: 32, origin: measured, source: triton_loop}
       full_load_speed: {value: 0.899, origin: fitted, source: fit, fit: [0.65, 1]}
     vector_unit:
+      store_turns: {value: 6, origin: fitted, source: fit, fit: [1, 32]}
       soft_widen: [shift_16, and_16]
       elements_per_cycle:
         fp8_e4m3_to_fp16: {value: 128, origin: inferred, source: triton_loop, note: packed pairs}

@@ -1,23 +1,24 @@
 """Everything that a user's own kernel or tile order needs; docs/kernels.md is the guide."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from cubevec.errors import InputError, ProgramError
-from cubevec.hardware.schedule import Schedule
+from cubevec.hardware.schedule import Schedule, flattened
 from cubevec.number_formats.catalog import FORMATS, Dtype
 from cubevec.ops.case import CASE_TYPES, Case
 from cubevec.ops.catalog import KERNELS, Kernel
 from cubevec.ops.operations import OPERATIONS
-from cubevec.ops.references import REFERENCES, Arrays, Reference
+from cubevec.ops.references import REFERENCES, Formula, FormulaReference
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tile
 from cubevec.reading.schema import Size, canonical
 from cubevec.registry import Registry
+from cubevec.tile.language import TileKernel
 from cubevec.tile.orders import ORDERS, TileOrder, tile_blocks
+from cubevec.tile.stated import StatedKernel
 
 __all__ = [
     "FORMATS",
@@ -31,23 +32,16 @@ __all__ = [
     "kernel",
     "operation",
     "tile_blocks",
+    "tile_kernel",
     "tile_order",
 ]
 
-_Formula = Callable[[Any, Arrays], Mapping[str, NDArray[np.float32]]]
+_TileFunction = Callable[[TileKernel, Any, Schedule], Schedule | None]
 _Function = TypeVar("_Function", bound=Callable[..., NDArray[Any]])
 _OWN_NAMES: set[tuple[Registry[Any], str]] = set()
 
 
-class _FormulaReference(Reference):
-    def __init__(self, formula: _Formula) -> None:
-        self._formula = formula
-
-    def outputs(self, case: Any, inputs: Arrays) -> Arrays:
-        return self._formula(case, inputs)
-
-
-def kernel(op: str, case_type: type[Case], reference: _Formula | None = None) -> Callable[[Kernel], Kernel]:
+def kernel(op: str, case_type: type[Case], reference: Formula | None = None) -> Callable[[Kernel], Kernel]:
     """Register `function(builder, case, schedule) -> schedule` as the op whose keys are `case_type`'s.
 
     `reference(case, inputs)` gives the outputs that `check` expects. Both map tensor names to arrays of
@@ -59,8 +53,26 @@ def kernel(op: str, case_type: type[Case], reference: _Formula | None = None) ->
             raise ProgramError(f"kernel '{op}': its second argument must be a subclass of Case")
         _add(CASE_TYPES, op, case_type)
         if reference:
-            _add(REFERENCES, op, _FormulaReference(reference))
+            _add(REFERENCES, op, FormulaReference(reference))
         return _add(KERNELS, op, function)
+
+    return register
+
+
+def tile_kernel(
+    op: str, case_type: type[Case], reference: Formula | None = None
+) -> Callable[[_TileFunction], _TileFunction]:
+    """The same for `function(t, case, schedule)` in the tile language. It returns the keys that it read."""
+
+    def register(function: _TileFunction) -> _TileFunction:
+        def write(builder: ProgramBuilder, case: Case, schedule: Schedule) -> Schedule:
+            style = schedule.style or builder.chip.style
+            t = StatedKernel(builder, op, style, case.schedule)
+            own = function(t, case, case.schedule) or Schedule()
+            return own.with_defaults(**flattened(*t.used).stated() | {"style": style})
+
+        kernel(op, case_type, reference)(write)
+        return function
 
     return register
 

@@ -156,15 +156,15 @@ def races_without(wait, **settings):
 @pytest.mark.parametrize(
     ("wait", "place", "settings"),
     [
-        ("a full slot of 'A'", "ring 'A' in L1", {}),
-        ("a free slot of 'W'", "ring 'W' in L1", {}),
+        ("a full slot of 'a'", "ring 'a' in L1", {}),
+        ("a free slot of 'w'", "ring 'w' in L1", {}),
         ("a full slot of 'result'", "ring 'result' in L0C", {}),
         ("a full slot of 'workspace'", "tensor 'workspace'", OVERLAPPED),
         ("a free slot of 'workspace'", "tensor 'workspace'", OVERLAPPED),
-        ("a full slot of 'input'", "ring 'input' in UB", OVERLAPPED),
+        ("a full slot of 'w convert input'", "ring 'w convert input' in UB", OVERLAPPED),
         ("a free slot of 'handoff'", "ring 'handoff' in UB", RELU),
         ("a free slot of 'handoff'", "tensor 'handoff'", RELU | {"chip": "ascend-910b1"}),
-        ("a free slot of 'A and W'", "ring 'A and W' in SMEM", {"chip": "h100-sxm"}),
+        ("a free slot of 'a and w'", "ring 'a and w' in SMEM", {"chip": "h100-sxm"}),
     ],
 )
 def test_a_missing_wait_is_a_race(wait, place, settings):
@@ -172,7 +172,20 @@ def test_a_missing_wait_is_a_race(wait, place, settings):
 
 
 def test_a_wait_that_another_implies_is_not_missed():
-    assert not races_without("a free slot of 'A'")  # the loader has just waited for W's slot of that step
+    assert not races_without("a free slot of 'a'")  # the loader has just waited for W's slot of that step
+
+
+@pytest.mark.parametrize("chip", ["atlas-300i-a2", "h100-sxm"])
+def test_stream_k_splits_tiles_of_different_heights(chip):
+    tiles = {"tile_m": 128, "tile_n": 64, "order": "column", "cores": 3, "stream_k": True}
+    assert check({"chip": chip, "m": 155, "n": 392, "k": 922}, **tiles).passed
+
+
+def test_a_tile_within_one_block_of_rows_takes_its_one_scale():
+    by_48_rows = {"element": "int8", "scale": "fp16", "block_rows": 48}
+    assert check(
+        {"chip": "ascend-910b1", "m": 20, "n": 38, "k": 64, "a_dtype": "int8"}, w_dtype=by_48_rows
+    ).passed
 
 
 def test_the_data_depends_on_the_seed_and_not_on_the_schedule():

@@ -10,17 +10,21 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, page="kernels.md"):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+(WITH_RINGS,) = blocks("python", "ring-builder.md")
+both_ways = pytest.mark.parametrize("source", [blocks("python")[0], WITH_RINGS], ids=["tiles", "rings"])
 
 
 @pytest.fixture
 def folder(tmp_path):
     for name, text in zip(
-        ["square.py", "snake.py", "square.yaml"], blocks("python") + blocks("yaml"), strict=True
+        ["square.py", "linear.py", "snake.py", "square.yaml"], blocks("python") + blocks("yaml"), strict=True
     ):
         (tmp_path / name).write_text(text)
     return tmp_path
@@ -44,7 +48,9 @@ def test_the_tutorials_commands(folder, line):
     assert finished.returncode == 0, finished.stderr
 
 
-def test_double_buffering_removes_the_tutorials_stall(folder):
+@both_ways
+def test_double_buffering_removes_the_tutorials_stall(folder, source):
+    (folder / "square.py").write_text(source)
     single, double = (result(folder, f"run square.yaml --plugin square.py --set stages={n}") for n in (1, 2))
     assert (
         single["stalls_us"]["vector.VECTOR"]["wait_l2"] > 4 * double["stalls_us"]["vector.VECTOR"]["wait_l2"]
@@ -52,8 +58,10 @@ def test_double_buffering_removes_the_tutorials_stall(folder):
     assert double["time_us"] < 0.8 * single["time_us"]
 
 
-def test_check_catches_a_wrong_kernel(folder):
-    (folder / "square.py").write_text(blocks("python")[0].replace("x.tile(*where)", "x.tile(0, *where[1:])"))
+@both_ways
+def test_check_catches_a_wrong_kernel(folder, source):
+    wrong = source.replace("x.tile(*where)", "x.tile(0, *where[1:])")
+    (folder / "square.py").write_text(wrong.replace("values * values", "values + values"))
     finished = cubevec(folder, "check square.yaml --plugin square.py --set m=64 --json")
     assert json.loads(finished.stdout)["relative_error"] > 0.5
 
@@ -89,7 +97,7 @@ def test_a_case_file_cannot_load_code(folder):
     ],
 )
 def test_a_faulty_plugin_is_named_without_a_traceback(folder, old, new, expected):
-    (folder / "square.py").write_text(blocks("python")[0].replace(old, new))
+    (folder / "square.py").write_text(WITH_RINGS.replace(old, new))
     finished = cubevec(folder, "run square.yaml --plugin square.py")
     assert finished.returncode == 2
     assert expected in finished.stderr

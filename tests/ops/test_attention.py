@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from cubevec.checking.check import check_program
 from cubevec.errors import InputError
 from cubevec.importers.case_file import load_job
-from cubevec.ops.attention import spans
+from cubevec.ops.attention.masks import StepRuns
 from cubevec.ops.catalog import lower
 from cubevec.reading.bundled import CONFIGS_DIR, files_in
 from cubevec.runner.simulate import simulate
@@ -175,13 +175,13 @@ def test_mla_decode_computes_attention_over_the_latent(chip, kv_dtype):
 
 
 def test_a_step_wrongly_taken_as_clear_of_the_mask_fails_the_check(monkeypatch):
-    right = spans.Spans.of
+    right = StepRuns.of
 
     def unmasked(top, bottom, step):
         first, entering, clear, leaving = right(top, bottom, step)
-        return spans.Spans(first, entering, clear + leaving, 0 * leaving)
+        return StepRuns(first, entering, clear + leaving, 0 * leaving)
 
-    monkeypatch.setattr(spans.Spans, "of", unmasked)
+    monkeypatch.setattr(StepRuns, "of", unmasked)
     assert not checked("h100-sxm", SMALL | {"q_len": 128, "causal": True}).passed
 
 
@@ -208,7 +208,6 @@ def test_sparse_kernels_have_no_races_and_say_that_numbers_are_not_compared(chip
         ({"a_dtype": "fp8_block"}, "a quantised cache is kv_dtype"),
         ({"a_dtype": "fp8"}, "the cube of ascend-910b2 takes"),
         ({"tile_n": 4096}, "this fits: tile_n="),
-        ({"blocks_per_core": 2}, "holds at most 1"),
         ({"q_len": 2**26, "batch": 2**20}, "above the limit"),
         ({"kv_len": 2e9}, "kv_len: must be at most"),
         (BACKWARD | {"kv_dtype": "int8"}, "kv_dtype: the backward pass"),
@@ -223,3 +222,8 @@ def test_bad_cases_are_refused_with_the_fix(changes, message):
 def test_the_indexer_chooses_many_tokens_from_a_row_longer_than_the_buffer():
     result = run("ascend-910b2", {"op": "sparse_index", "kv_len": 2**17, "top_k": 8192})
     assert result.tensor_bytes["out"] == 8192 * 4
+
+
+def test_more_resident_blocks_than_a_core_holds_are_refused():
+    with pytest.raises(InputError, match="holds at most 32"):
+        run("h100-sxm", GQA | {"q_len": 64, "blocks_per_core": 33})

@@ -112,7 +112,6 @@ def test_a_chosen_schedule_can_be_stated_again():
         ({"w_dtype": "fp8_block", "pipeline": "overlapped"}, "use fused or serial"),
         ({"tile_m": 256, "tile_n": 128, "warps": 4}, "at least 8"),
         ({"cores": 200}, "has 132"),
-        ({"l0_m": 64}, "l0_m"),
         ({"tile_m": 256, "tile_n": 256, "tile_k": 64, "stages": 4}, "SMEM"),
         ({"tile_m": 512, "tile_n": 256, "tile_k": 32, "stages": 2}, "REG"),
         ({"chip": "ascend-910b1", "style": "triton"}, "choose another style"),

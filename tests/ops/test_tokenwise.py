@@ -6,6 +6,7 @@ from cubevec.checking.check import check_program
 from cubevec.errors import InputError
 from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
+from cubevec.reading.bundled import CONFIGS_DIR, files_in
 from cubevec.runner.simulate import simulate
 
 CHIPS = ["h100-sxm", "atlas-300i-a2"]
@@ -17,6 +18,9 @@ CASES = [
     ({"op": "add"}, 2 * MATRIX, MATRIX),
     ({"op": "rmsnorm"}, MATRIX + 2 * N, MATRIX),
     ({"op": "rmsnorm", "residual": True}, 2 * MATRIX + 2 * N, 2 * MATRIX),
+    ({"op": "layernorm"}, MATRIX + 4 * N, MATRIX),
+    ({"op": "softmax"}, MATRIX, MATRIX),
+    ({"op": "embedding", "vocab": 10_000}, MATRIX, MATRIX),
     ({"op": "rope"}, MATRIX + M * 128 * 2, MATRIX),
     ({"op": "swiglu", "out_dtype": "fp8_block"}, 2 * MATRIX, M * (N + N // 128 * 4)),
     ({"op": "quantize", "out_dtype": "int8_channel"}, MATRIX, M * (N + 4)),
@@ -56,7 +60,7 @@ def test_ragged_pieces_give_the_reference(chip, case, read, written):
 def test_a_row_too_long_for_the_buffer_is_read_twice(chip):
     short, long = (simulate(job(chip, {"op": "rmsnorm", "m": 1, "n": n})).result for n in (4096, 2**17))
     assert short.l2_read_bytes == 2 * 4096 * 2
-    assert long.l2_read_bytes == 2 * 2 * 2**17 * 2
+    assert long.l2_read_bytes == (2 + 1) * 2**17 * 2  # only the second pass needs the weights
 
 
 @pytest.mark.parametrize("chip", CHIPS)
@@ -80,3 +84,16 @@ def test_routing_costs_more_for_each_further_expert_chosen(chip):
 def test_bad_cases_are_refused(case, message):
     with pytest.raises(InputError, match=message):
         job("h100-sxm", case)
+
+
+@pytest.mark.parametrize("chip", files_in(CONFIGS_DIR))
+@pytest.mark.parametrize("n", [200, 70_001])
+@pytest.mark.parametrize(
+    "case",
+    [{"op": "softmax"}, {"op": "layernorm"}, {"op": "rmsnorm", "out_dtype": "int8_channel"}],
+    ids=lambda case: case["op"],
+)
+def test_short_rows_and_rows_read_twice_are_right_on_every_chip(chip, n, case):
+    loaded = job(chip, case | {"m": 3, "n": n})
+    findings = check_program(loaded.case, lower(loaded.case, loaded.chip).program)
+    assert findings.passed and findings.outputs

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from cubevec.errors import DeadlockError, ProgramError
-from cubevec.hardware.schedule import Schedule
 from cubevec.ops.matmul.blocks import output_blocks
+from cubevec.ops.matmul.schedule import MainLoop, Problem, Tiles
 from cubevec.program.nodes import Hop
 from cubevec.program.operands import Tile
 from toy import BYTE, NS, run, start, toy_chip
@@ -47,21 +47,29 @@ def test_a_barrier_is_released_at_its_latest_arrival(engine):
     assert work_for([30, 10, 10, 40], engine, barrier=True, chip=chip).time_ps == (30 + 5 + 40 + 5) * NS
 
 
-def tiles(**keys):
-    return Schedule(tile_m=16, tile_n=16, tile_k=1, order="row", split_k=1, cores=4, **keys)
+def blocks_of(counts, n, k, stream_k=False):
+    tiles = Tiles(
+        tile_m=16, tile_n=16, tile_k=1, order="row", band=None, split_k=1, stream_k=stream_k, cast_on="store"
+    )
+    problem = Problem(counts, n, k, BYTE, BYTE, BYTE, BYTE, "nk", BYTE)
+    return output_blocks(problem, MainLoop(tiles=tiles, keys=None, workers=4)).listed
+
+
+def extent(blocks, name):
+    return blocks.extents[name][blocks.variants]
 
 
 def test_uneven_experts_carry_the_core_counter_on(engine):
-    blocks = output_blocks([20, 0, 3, 40], n=16, k=1, schedule=tiles())
-    assert blocks.columns["expert"].tolist() == [0, 0, 2, 3, 3, 3]
-    ends = work_for(blocks.columns["rows"], engine, groups=4).launches[0].group_end_ps
+    blocks = blocks_of((20, 0, 3, 40), n=16, k=1)
+    assert blocks.fields[:, blocks.field_names.index("expert")].tolist() == [0, 0, 2, 3, 3, 3]
+    ends = work_for(extent(blocks, "rows"), engine, groups=4).launches[0].group_end_ps
     assert ends.tolist() == [(16 + 16) * NS, (4 + 8) * NS, 3 * NS, 16 * NS]
 
 
 def test_stream_k_evens_out_the_last_wave(engine):
-    plain, streamed = (output_blocks([16], 80, 100, tiles(stream_k=on)) for on in (False, True))
-    assert work_for(plain.columns["depth"], engine, groups=4).time_ps == 200 * NS
-    assert work_for(streamed.columns["depth"], engine, groups=4, workers=streamed.workers).time_ps == 125 * NS
+    plain, streamed = (blocks_of((16,), 80, 100, stream_k=on) for on in (False, True))
+    assert work_for(extent(plain, "depth"), engine, groups=4).time_ps == 200 * NS
+    assert work_for(extent(streamed, "depth"), engine, groups=4, workers=streamed.workers).time_ps == 125 * NS
 
 
 def test_copies_queue_for_a_link(engine):

@@ -227,6 +227,13 @@ def test_series_over_time_add_up_to_the_result():
         assert 0 <= used_bytes.min() < used_bytes.max() <= result.peak_buffer_bytes[name] * 1.000001
 
 
+@pytest.mark.parametrize("chip", ["h100-sxm", "b200"])
+def test_each_core_of_a_cluster_holds_the_tiles_that_are_sent_to_all(chip):
+    simulated = simulate(load_job({"chip": chip, "m": 4096, "n": 4096, "k": 4096, "cluster_m": 2}))
+    used_bytes = activity(simulated.recorded(50)).buffer_bytes["SMEM"]
+    assert used_bytes.max() == pytest.approx(simulated.result.peak_buffer_bytes["SMEM"], rel=0.03)
+
+
 def test_a_bound_on_events_favours_the_first_core():
     simulated = simulation()
     every_pipe = chosen_pipes(simulated.run.program.pipes, None)

@@ -24,7 +24,7 @@ ADD = {"chip": "h100-sxm", "op": "add", "m": 16, "n": 64}
 # An op that notes each process which lowers it, and misbehaves as its `m` says.
 MOODY = """
 import os, pathlib, signal
-from cubevec.ops.vector.case import TokenwiseCase
+from cubevec.ops.row_wise import TokenwiseCase
 from cubevec.ops.catalog import KERNELS
 from cubevec.plugin import kernel
 

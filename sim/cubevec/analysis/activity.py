@@ -68,6 +68,6 @@ def _byte_time(launch: Launch, slot_ps: Records, running_ps: Records) -> dict[st
         whole_ps = running_ps * float(ring.stored_slots * launch.resident)
         held_ps = np.clip(slot_ps[number] / launch.groups, 0, whole_ps) if number in handed_on else whole_ps
         alike = launch.kinds.count(launch.kinds[ring.core])
-        for tile, buffer in zip(ring.tiles, ring.buffers, strict=True):
-            totals[buffer.upper()] = totals.get(buffer.upper(), 0) + held_ps * tile.size_bytes / alike
+        for buffer, slot_bytes in ring.slot_bytes().items():
+            totals[buffer.upper()] = totals.get(buffer.upper(), 0) + held_ps * slot_bytes / alike
     return totals

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from cubevec.arithmetic import Floats
 from cubevec.checking.comparison import OutputCheck, allowing_for_chance, compare_output, errors
+from cubevec.checking.formulas import is_stated
 from cubevec.checking.inputs import store_matrix
 from cubevec.checking.memory import Memory, blank
 from cubevec.checking.races import Race, RaceFinder, written_tensors
 from cubevec.checking.walk import walk
 from cubevec.errors import ProgramError, suggestion
-from cubevec.number_formats.elements import Floats
 from cubevec.number_formats.quantize import apply_scales
 from cubevec.ops.case import Case
 from cubevec.ops.operations import OPERATIONS
@@ -72,8 +73,11 @@ def why_not_compared(case: Case, program: Program) -> str | None:
     """What keeps a Program's numbers from being compared, if anything does."""
     if case.op not in REFERENCES.names():
         return f"op {case.op} has no reference"
-    meanings = (meaning for launch in program.launches for meaning in launch.meanings.values())
-    unknown = {meaning.operation for meaning in meanings if meaning.output} - set(OPERATIONS.names())
+    meanings = [meaning for launch in program.launches for meaning in launch.meanings.values()]
+    if not all(is_stated(meaning.formula) for meaning in meanings if meaning.formula):
+        return f"the kernel of {case.op} does not state what each of its steps computes"
+    named = {meaning.operation for meaning in meanings if meaning.output and not meaning.formula}
+    unknown = named - set(OPERATIONS.names())
     return f"no operation is registered as {', '.join(sorted(unknown))}" if unknown else None
 
 

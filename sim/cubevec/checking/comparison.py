@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cubevec.arithmetic import Floats
 from cubevec.number_formats.catalog import NumberFormat
-from cubevec.number_formats.elements import Floats, element_info
+from cubevec.number_formats.elements import element_info
 from cubevec.number_formats.quantize import round_trip
 from cubevec.ops.references import Arrays
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cubevec.arithmetic import Floats
 from cubevec.checking.places import is_metadata
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
-from cubevec.number_formats.elements import Floats
+from cubevec.number_formats.elements import decode
 from cubevec.number_formats.packing import Bytes, unpack_codes
-from cubevec.number_formats.quantize import decode_elements, largest_finite, quantize
+from cubevec.number_formats.quantize import Scaling, decode_elements, largest_finite, quantize
 from cubevec.number_formats.scales import choose_tensor_scale
 from cubevec.number_formats.sparsity import expand, prune, sparse_unit
-from cubevec.ops.operations import scale_entries
 from cubevec.program.operands import Tensor
 
 
@@ -54,6 +54,14 @@ def store_matrix(
         metadata = next(each for each in companions if is_metadata(each))
         entries[metadata] = np.stack([pruned.metadata] * 2, axis=-1, dtype=np.float32)
     return StoredMatrix(values, replace(quantized, scaling=scaling).dequantize(), entries)
+
+
+def scale_entries(dtype: NumberFormat, scaling: Scaling) -> Floats:
+    """Scales and zero points as tensors and tiles of scales hold them, the tensor's own scale included."""
+    assert dtype.scale and scaling.scales is not None
+    scales = decode(scaling.scales, dtype.scale) * np.float32(scaling.tensor_scale)
+    zero_points = np.zeros_like(scales) if scaling.zero_points is None else scaling.zero_points
+    return np.stack([scales, zero_points], axis=-1, dtype=np.float32)
 
 
 def _power_of_two(value: float) -> float:

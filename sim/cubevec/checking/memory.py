@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cubevec.arithmetic import ceil_div
+from cubevec.arithmetic import Floats, ceil_div
+from cubevec.checking.formulas import evaluate, only_converts
 from cubevec.checking.places import Rectangle, TileKey, companions, matrix_of, tile_of
 from cubevec.checking.walk import Walker
 from cubevec.errors import ProgramError
 from cubevec.number_formats.catalog import FORMATS, holds_exactly
-from cubevec.number_formats.elements import Floats, round_to
+from cubevec.number_formats.elements import round_to
 from cubevec.number_formats.quantize import apply_scales
 from cubevec.number_formats.sparsity import expand, sparse_unit
 from cubevec.ops.operations import OPERATIONS, Call
@@ -54,17 +55,27 @@ class Memory:
         if meaning.output is None:
             return
         inputs = [self._read(walker, operand) for operand in meaning.inputs]
-        output = self._writable(walker, meaning, meaning.output)
+        outputs = [self._writable(walker, meaning, operand) for operand in meaning.outputs]
+        output = outputs[0]
         if isinstance(meaning.output, Region):  # what lies outside the tensor is not stored
             inputs = [values[: output.shape[0], : output.shape[1]] for values in inputs]
         attributes = {
             key: value.evaluate(walker.registers) if isinstance(value, Affine) else value
             for key, value in meaning.attributes.items()
         }
-        result = OPERATIONS[meaning.operation](Call(inputs, output, attributes, meaning))
-        if result.shape != output.shape:
-            raise ProgramError(f"{meaning.describe()} gives {result.shape} entries, not {output.shape}")
-        output[...] = self._rounded(result, meaning, meaning.output)
+        call = Call(inputs, output, attributes, meaning)
+        results = (
+            evaluate(meaning.formula, call) if meaning.formula else [OPERATIONS[meaning.operation](call)]
+        )
+        # All are rounded, and so copied, before any is written, since one may replace an input.
+        rounded = [
+            self._rounded(each, meaning, operand).copy()
+            for each, operand in zip(results, meaning.outputs, strict=True)
+        ]
+        for result, room in zip(rounded, outputs, strict=True):
+            if result.shape != room.shape:
+                raise ProgramError(f"{meaning.describe()} gives {result.shape} entries, not {room.shape}")
+            room[...] = result
 
     def _held(self, key: TileKey) -> _Held:
         if key not in self._tiles:
@@ -125,7 +136,8 @@ class Memory:
         dtype = dtype_of(output)
         if dtype.scale or dtype.element == "fp32" or meaning.operation == "multiply":
             return values
-        if meaning.operation in ("copy", "convert"):
+        # A tensor's own scale is folded into its entries, so an exact conversion must not round them.
+        if only_converts(meaning.formula) if meaning.formula else meaning.operation in ("copy", "convert"):
             source = dtype_of(meaning.inputs[0])
             if source.scale is None and holds_exactly(dtype.element, source.element):
                 return values

@@ -59,9 +59,8 @@ class RaceFinder:
         clock = walker.clock
         stamp = clock.stamp(loads=opcode == fmt.LOAD)
         accesses: list[tuple[Operand, Access]] = [(operand, "read") for operand in meaning.inputs]
-        if meaning.output:
-            adds = opcode == fmt.STORE and meaning.operation == "add"
-            accesses.append((meaning.output, "add" if adds else "write"))
+        adds = opcode == fmt.STORE and meaning.operation == "add"
+        accesses += [(output, "add" if adds else "write") for output in meaning.outputs]
         for operand, access in accesses:
             for where, part in self._touched(walker, operand, access):
                 for earlier, earlier_access in self._unordered(clock, stamp, where, part, access):
@@ -100,5 +99,5 @@ class RaceFinder:
         else:
             place = f"ring '{operand.ring.name}' in {operand.buffer.upper()}"
         names = self._launch.stream_names
-        other = names[first[0].role] + " of another block" * (first[0].worker != second[0].worker)
+        other = names[first[0].role] + ("" if first[0].worker == second[0].worker else " of another block")
         self.races[Race(self._launch.name, place, other, first[1], names[second[0].role], second[1])] = None

@@ -3,8 +3,9 @@
 These functions say what a transfer hits, fetches and evicts. `memory` turns that into time.
 """
 
+from cubevec.arithmetic import WHOLE
 from cubevec.engine.state import Machine, Row
-from cubevec.program.format import LOAD, NOTHING, WHOLE
+from cubevec.program.format import LOAD, NOTHING
 
 
 def locate(access: Row, tensor: Row, op: Row, row: int, col: int) -> None:

@@ -23,8 +23,9 @@ def steer(machine: Machine, stream: Row, op: Row) -> None:
     if op.opcode == fmt.REPEAT:
         _repeat(stream, op)
     elif op.opcode == fmt.PAUSE:
-        stream.path[fmt.BY_SYNC] += op.hold_ps
-        move_clock(stream, stream.clock + op.hold_ps, fmt.OVERHEAD)
+        if op.hold_ps:  # or it only carries a Meaning
+            stream.path[fmt.BY_SYNC] += op.hold_ps
+            move_clock(stream, stream.clock + op.hold_ps, fmt.OVERHEAD)
     elif op.opcode == fmt.LOOP:
         _start_loop(machine, stream, op)
     elif op.opcode == fmt.ADVANCE:

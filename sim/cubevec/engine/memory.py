@@ -4,13 +4,12 @@ A transfer streams through its core's port, L2 and, for what misses, HBM, all at
 that is busy until some tick, so the slowest sets the pace; the latency comes on top.
 """
 
+from cubevec.arithmetic import MIB, WHOLE
 from cubevec.engine import cache, timeline
 from cubevec.engine.accounting import begin, cross_hops, finish, go_on, land, occupy
 from cubevec.engine.control import evaluate
 from cubevec.engine.state import Machine, Row
 from cubevec.program import format as fmt
-from cubevec.program.costs import MIB
-from cubevec.program.format import WHOLE
 
 _LOAD_MEMORY_PS = 1_000_000  # HBM's load is its busy share of about this long
 

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from cubevec.arithmetic import ceil_div
+from cubevec.arithmetic import MIB, WHOLE, ceil_div
 from cubevec.engine import state
 from cubevec.engine.results import Recording
 from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
-from cubevec.program.costs import MIB
 
 
 def starting_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
@@ -20,8 +19,8 @@ def starting_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     shared["l2_latency_ps"] = round(chip.l2.latency_ns * 1e3)
     shared["hbm_latency_ps"] = round(max(chip.hbm.latency_ns, chip.l2.latency_ns) * 1e3)
     shared["write_ps_per_mib"] = round(MIB * 1e3 / chip.hbm_read_gb_s * chip.hbm.write_cost)
-    shared["repeat_miss_share"] = round(chip.hbm.repeat_miss_cost * fmt.WHOLE)
-    shared["fill_cost_share"] = round(chip.l2.fill_cost * fmt.WHOLE)
+    shared["repeat_miss_share"] = round(chip.hbm.repeat_miss_cost * WHOLE)
+    shared["fill_cost_share"] = round(chip.l2.fill_cost * WHOLE)
     shared["neighbour_cores"] = chip.l2.neighbour_cores or sum(core.count for core in chip.cores.values())
     shared["merge_ps"] = round(chip.l2.merge_window_ns * 1e3)
     shared["latency_spread_ps"] = round(chip.l2.latency_spread_ns * 1e3)

@@ -6,6 +6,8 @@ from cubevec.number_formats.catalog import ELEMENT_BITS, NumberFormat
 
 Chain = tuple[str, ...]
 
+_STAND_INS = {"fma": ("mul_fp32", "add_fp32"), "rsqrt": ("div_fp32",), "log": ("exp_fp32",)}
+
 
 def conversion_chain(vector: VectorUnit, source: str, target: str) -> Chain:
     """The cheapest way between two element types. One without conversions reaches FP16 by bit tricks."""
@@ -48,6 +50,20 @@ def largest_chain(target: NumberFormat) -> Chain:
 def quantize_chain(vector: VectorUnit, target: NumberFormat) -> Chain:
     """Multiply FP32 values by the scale's inverse, add the zero point, and narrow."""
     return ("mul_fp32", *["add_fp32"] * target.zero_point, *conversion_chain(vector, "fp32", target.element))
+
+
+def narrowing_chain(vector: VectorUnit, source: NumberFormat, target: NumberFormat) -> Chain:
+    """From a value to how it is stored, its scales chosen on the way."""
+    if target.scale is None:
+        return conversion_chain(vector, source.element, target.element)
+    widening = conversion_chain(vector, source.element, "fp32")
+    return widening + largest_chain(target) + quantize_chain(vector, target)
+
+
+def arithmetic_chain(vector: VectorUnit, operation: str) -> Chain:
+    """An FP32 operation such as `add`: the chip's instruction for it, or else what stands in for that."""
+    name = f"{operation}_fp32"
+    return (name,) if name in vector.elements_per_cycle else _STAND_INS.get(operation, (name,))
 
 
 def _native_chain(vector: VectorUnit, source: str, target: str, seen: Chain = ()) -> Chain | None:

@@ -167,6 +167,23 @@ class Chip(Spec):
         assert self.vector_core.vector_unit
         return self.vector_core.vector_unit
 
+    @property
+    def vector_cores_a_cube(self) -> int:
+        """How many vector cores work with each cube core."""
+        return max(1, self.vector_core.count // self.cube_core.count)
+
+    @property
+    def has_path_to_cube(self) -> bool:
+        """Whether a vector core can write into the cube core's staging buffer."""
+        core = self.vector_core
+        return bool(core.find_path(core.buffer_for("vector"), self.cube_core.buffer_for("staging")))
+
+    @property
+    def has_path_to_vector(self) -> bool:
+        """Whether a cube core can write its results into a vector core's buffer."""
+        core = self.cube_core
+        return bool(core.find_path(core.buffer_for("accumulator"), self.vector_core.buffer_for("vector")))
+
     def _kind_with(self, unit: str) -> str:
         for kind, core in self.cores.items():
             if getattr(core, unit):

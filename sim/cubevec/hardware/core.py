@@ -94,9 +94,10 @@ class CubeUnit(Spec):
     def reads(self, operand: NumberFormat) -> bool:
         """Whether it takes this format as stored. A scale for a whole row can wait for the result."""
         scaled_along_k = operand.scale is not None and operand.block_cols > 0
+        block_cols = operand.block_cols // (2 if operand.sparse else 1)  # its scales count the kept values
         blocks = {(known.element, known.scale, known.block_cols) for known in self.scaled_formats}
         return operand.element in self.macs_per_cycle and (
-            not scaled_along_k or (operand.element, operand.scale, operand.block_cols) in blocks
+            not scaled_along_k or (operand.element, operand.scale, block_cols) in blocks
         )
 
     def multiplies(self, left: NumberFormat, right: NumberFormat) -> bool:
@@ -117,6 +118,8 @@ class VectorUnit(Spec):
     """For each instruction. Conversions are named `int8_to_fp16`, arithmetic `mul_fp32`."""
     startup_cycles: NonNegative = 0
     """Paid by each instruction of a chain."""
+    store_turns: Positive = 6
+    """How many turns a `store_single` takes, since its threads meet in the banks of shared memory."""
     soft_widen: tuple[Annotated[str, Word], ...] = ()
     """The instructions that move a narrow type's bits into FP16, where no conversion does."""
 

@@ -1,5 +1,10 @@
-"""How a kernel is laid out on a chip. Whatever is left out is chosen as a good library would."""
+"""The schedule keys as users write them: flat, and all optional.
 
+An op turns them into a typed schedule of its own keys and its backend's, and reports that.
+"""
+
+from collections.abc import Iterator
+from dataclasses import is_dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
@@ -103,3 +108,16 @@ class Schedule(Spec):
     def stated(self) -> dict[str, Any]:
         """The keys that have a value, as a case file would hold them."""
         return self.model_dump(mode="json", exclude_none=True)
+
+
+def flattened(*typed: Any) -> Schedule:
+    """The keys that a kernel used, from the dataclasses of its op's and its backend's schedules."""
+    return Schedule.model_construct(**dict(key for part in typed for key in _keys_of(part)))
+
+
+def _keys_of(typed: Any) -> Iterator[tuple[str, Any]]:
+    for name, value in vars(typed).items():
+        if is_dataclass(value):
+            yield from _keys_of(value)
+        elif name in Schedule.model_fields and value is not None:
+            yield name, value

@@ -48,8 +48,8 @@ class Style(Spec):
     """One file of `styles/`."""
 
     description: str
-    main_loop: str
-    """The matmul main loop, by its registered name."""
+    main_loop: Literal["l0_tiled", "shared_memory"]
+    """Whether a matmul's operands pass through L1 and L0 on split cores, or through a GPU's shared memory."""
     dealing: Literal["static", "dynamic"]
     """How the blocks of vector kernels reach cores."""
     schedule: Schedule = Field(default_factory=Schedule)

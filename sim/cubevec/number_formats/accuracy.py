@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cubevec.arithmetic import Floats
 from cubevec.errors import InputError
 from cubevec.number_formats.catalog import NumberFormat
-from cubevec.number_formats.elements import Floats, element_info
+from cubevec.number_formats.elements import element_info
 from cubevec.number_formats.pieces import Tensor, scaled_pieces
 from cubevec.number_formats.quantize import Quantized, encode_elements, unscale, unscaled_limits
 from cubevec.number_formats.scales import has_tensor_scale

@@ -227,6 +227,7 @@ FORMATS: Mapping[str, NumberFormat] = {
     "mxint4": _mx("int4"),
     "nvfp4": NumberFormat(element="fp4_e2m1", scale="fp8_e4m3", block_cols=16, tensor_scale=True),
 }
+FP32, BF16 = FORMATS["fp32"], FORMATS["bf16"]
 _NAMES = {number_format: name for name, number_format in FORMATS.items()}
 
 

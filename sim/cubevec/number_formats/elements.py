@@ -12,10 +12,9 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cubevec.arithmetic import ceil_div
+from cubevec.arithmetic import Floats, ceil_div
 from cubevec.number_formats.catalog import ELEMENT_BITS
 
-Floats = NDArray[np.floating[Any]]
 Codes = NDArray[np.unsignedinteger[Any]]
 
 _FLOAT_TYPES: dict[str, Any] = {

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubevec.arithmetic import Floats
 from cubevec.errors import InputError
 from cubevec.number_formats.blocks import Pair
 from cubevec.number_formats.catalog import NumberFormat
-from cubevec.number_formats.elements import Floats, as_floats
+from cubevec.number_formats.elements import as_floats
 from cubevec.number_formats.quantize import (
     Quantized,
     Scaling,

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cubevec.arithmetic import Floats
 from cubevec.number_formats.blocks import Pair, reduce_blocks, spread_blocks
 from cubevec.number_formats.catalog import NumberFormat
-from cubevec.number_formats.elements import Codes, Floats, as_floats, decode, element_info, encode
+from cubevec.number_formats.elements import Codes, as_floats, decode, element_info, encode
 from cubevec.number_formats.scales import (
     choose_scales,
     choose_tensor_scale,

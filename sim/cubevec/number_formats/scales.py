@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from cubevec.arithmetic import Floats
 from cubevec.number_formats.catalog import NumberFormat
-from cubevec.number_formats.elements import UE8M0_BIAS, Codes, Floats, element_info, encode, round_to
+from cubevec.number_formats.elements import UE8M0_BIAS, Codes, element_info, encode, round_to
 
 _UE8M0_NAN = 0xFF
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cubevec.arithmetic import Floats
 from cubevec.number_formats.catalog import NumberFormat
-from cubevec.number_formats.elements import Floats, as_floats
+from cubevec.number_formats.elements import as_floats
 from cubevec.number_formats.packing import Bytes, pack_codes, unpack_codes
 
 _GROUP = 4

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from cubevec.arithmetic import Floats
 from cubevec.errors import InputError, suggestion
-from cubevec.number_formats.elements import Floats
 from cubevec.number_formats.pieces import Tensor, array_tensor
 from cubevec.reading.schema import canonical
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from cubevec.arithmetic import ceil_div
+from cubevec.arithmetic import Floats, ceil_div
 from cubevec.errors import InputError, suggestion
 from cubevec.number_formats.blocks import Pair, blocks_touched
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
-from cubevec.number_formats.elements import Floats, as_floats, decode, element_info
+from cubevec.number_formats.elements import as_floats, decode, element_info
 from cubevec.number_formats.packing import unpack_codes
 from cubevec.number_formats.pieces import Tensor
 from cubevec.number_formats.quantize import apply_scales

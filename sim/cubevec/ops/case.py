@@ -1,4 +1,4 @@
-"""What every case has. Each op's own keys are in a module of `ops/`."""
+"""What every case has. Each op's own keys are in its folder."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -32,7 +32,7 @@ class Case(Spec):
 
 
 CaseT = TypeVar("CaseT", bound=Case)
-CASE_TYPES: Registry[type[Case]] = Registry("op", "cubevec.ops")
+CASE_TYPES: Registry[type[Case]] = Registry("op", "case")
 
 DataFile = Path
 """A case's key of this type must end in `_file`; a case file's own folder is then where it starts."""

@@ -8,7 +8,8 @@ from cubevec.errors import BufferOverflowError, InputError, ProgramError, sugges
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.hardware.style import load_style
-from cubevec.ops.case import Case
+from cubevec.ops.case import CASE_TYPES, Case
+from cubevec.ops.references import REFERENCES, Formula, FormulaReference
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.format import Program
 from cubevec.registry import Registry
@@ -16,7 +17,7 @@ from cubevec.registry import Registry
 Kernel = Callable[[ProgramBuilder, Any, Schedule], Schedule]
 """Writes a case's launches. It gets the stated schedule over its style's, and returns the one it used."""
 
-KERNELS: Registry[Kernel] = Registry("op", "cubevec.ops")
+KERNELS: Registry[Kernel] = Registry("op", "op")
 
 # What to halve in search of tiles that fit, by the least value worth trying.
 _SHRINKABLE = {
@@ -25,6 +26,20 @@ _SHRINKABLE = {
     **dict.fromkeys(("dequant_transfer_rows", "dequant_rows", "blocks_per_core", "accumulators"), 1),
     **dict.fromkeys(("stages", "l0_stages", "dequant_stages"), 2),
 }
+
+
+def style_of(schedule: Schedule) -> str:
+    """The schedule that a kernel is given always names its style."""
+    assert schedule.style
+    return schedule.style
+
+
+def register_op(name: str, case_type: type[Case], kernel: Kernel, reference: Formula | None) -> None:
+    """All of an op at once."""
+    CASE_TYPES.add(name, case_type)
+    KERNELS.add(name, kernel)
+    if reference:
+        REFERENCES.add(name, FormulaReference(reference))
 
 
 class Lowered(NamedTuple):
@@ -38,7 +53,7 @@ def lower(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
     """The Program for a case. Searches turn `suggest_fit` off, as it costs more than the refusal."""
     builder = ProgramBuilder(chip)
     try:
-        schedule = _write(builder, case, case.schedule)
+        schedule = _write(builder, case)
     except BufferOverflowError as overflow:
         if not suggest_fit:
             raise
@@ -54,11 +69,12 @@ def lower_side_by_side(streams: Sequence[Sequence[Case]], chip: Chip) -> Program
             if number:
                 builder.next_stream()
             for case in cases:
-                _write(builder, case, case.schedule)
+                _write(builder, case)
     return builder.build()
 
 
-def _write(builder: ProgramBuilder, case: Case, stated: Schedule) -> Schedule:
+def _write(builder: ProgramBuilder, case: Case) -> Schedule:
+    stated = case.schedule
     style = builder.chip.style if stated.style is None else stated.style
     schedule = stated.with_defaults(style=style, **load_style(style).schedule.model_dump(exclude_none=True))
     builder.start_op(schedule.l2_bypass or (), case.in_l2 or ())
@@ -68,7 +84,7 @@ def _write(builder: ProgramBuilder, case: Case, stated: Schedule) -> Schedule:
     for key, names in (("l2_bypass", schedule.l2_bypass), ("in_l2", case.in_l2)):
         for name in set(names or ()) - builder.named.keys():
             raise InputError(f"{key}: this kernel has no tensor '{name}'; {suggestion(name, builder.named)}")
-    return used
+    return used.with_defaults(l2_bypass=schedule.l2_bypass)
 
 
 def _what_fits(case: Case, chip: Chip, overflow: BufferOverflowError) -> str:
@@ -78,7 +94,8 @@ def _what_fits(case: Case, chip: Chip, overflow: BufferOverflowError) -> str:
         trials = []
         for trial in _halvings(case.schedule, changes):
             try:
-                _write(ProgramBuilder(chip), case, case.schedule.model_copy(update=trial))
+                schedule = case.schedule.model_copy(update=trial)
+                _write(ProgramBuilder(chip), case.model_copy(update={"schedule": schedule}))
             except BufferOverflowError as still:
                 if (still.buffer, still.needed_bytes) != (overflow.buffer, overflow.needed_bytes):
                     trials.append((still, trial))

@@ -1,11 +1,11 @@
 """Plain NumPy references, by op. Register one to let `check` compare an op's numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from cubevec.number_formats.elements import Floats
+from cubevec.arithmetic import Floats
 from cubevec.program.operands import Tensor
 from cubevec.registry import Registry
 
@@ -29,4 +29,19 @@ class Reference:
         return inputs
 
 
-REFERENCES: Registry[Reference] = Registry("op", "cubevec.ops")
+Formula = Callable[[Any, Arrays], Arrays]
+"""(case, inputs) -> outputs."""
+
+
+class FormulaReference(Reference):
+    """A reference that is only a formula."""
+
+    def __init__(self, formula: Formula) -> None:
+        self._formula = formula
+
+    def outputs(self, case: Any, inputs: Arrays) -> Arrays:
+        """The outputs for these inputs."""
+        return self._formula(case, inputs)
+
+
+REFERENCES: Registry[Reference] = Registry("op", "reference")

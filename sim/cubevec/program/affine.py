@@ -2,37 +2,51 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import gcd
 
+from cubevec.arithmetic import Sizes, either, gcd, of_variant, varies
 from cubevec.errors import ProgramError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Affine:
     """(constant + the sum of factor x register) // divisor. Combine it with `+`, `-`, `*` and `//`."""
 
-    constant: int
+    constant: Sizes
     terms: tuple[tuple[int, int], ...] = ()
     """Pairs of register and factor."""
-    alignment: int = 1
+    alignment: Sizes = 1
     """Every value is a multiple of this; 0 if it is always 0."""
     divisor: int = 1
+
+    __array_ufunc__ = None  # so that an array plus an Affine is an Affine
 
     @staticmethod
     def of(value: "Index") -> "Affine":
         """A plain number as an Affine."""
-        return value if isinstance(value, Affine) else Affine(int(value), alignment=abs(int(value)))
+        if isinstance(value, Affine):
+            return value
+        constant = value if varies(value) else int(value)
+        return Affine(constant, alignment=abs(constant))
 
     @staticmethod
-    def register(register: int, alignment: int = 1) -> "Affine":
+    def register(register: int, alignment: Sizes = 1) -> "Affine":
         """The content of one register."""
         return Affine(0, ((register, 1),), alignment)
 
     def evaluate(self, registers: Sequence[int]) -> int:
         """Its value. Arrays of registers give an array."""
-        return (self.constant + sum(factor * registers[at] for at, factor in self.terms)) // self.divisor
+        total: int = self.constant + sum(factor * registers[at] for at, factor in self.terms)
+        return total // self.divisor
+
+    def of_variant(self, variant: int) -> "Affine":
+        """As it is in one variant of its body."""
+        constant = of_variant(self.constant, variant)
+        alignment = of_variant(self.alignment, variant)
+        return Affine(constant, self.terms, alignment, self.divisor)
 
     def __add__(self, other: "Index") -> "Affine":
+        if type(other) is int and not other:
+            return self
         divided, whole = self, Affine.of(other)
         if whole.divisor > 1:
             divided, whole = whole, divided
@@ -62,7 +76,7 @@ class Affine:
     def __floordiv__(self, divisor: int) -> "Affine":
         if not self.terms:
             return Affine.of(self.constant // divisor)
-        alignment = 1 if self.alignment % divisor else self.alignment // divisor
+        alignment = either(self.alignment % divisor, 1, self.alignment // divisor)
         return Affine(self.constant, self.terms, alignment, self.divisor * divisor)
 
 

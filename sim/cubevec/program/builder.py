@@ -70,10 +70,8 @@ class ProgramBuilder:
 
     def scales(self, tensor: Tensor) -> Tensor | None:
         """The tensor that holds another's scales and zero points, if its format has any."""
-        if tensor.dtype.scale is None:
-            return None
-        if tensor in self._scales:
-            return self._scales[tensor]
+        if tensor.dtype.scale is None or tensor in self._scales:
+            return self._scales.get(tensor)
         rows, cols = tensor.dtype.scale_shape(tensor.rows, tensor.cols)
         # Scales of a few bytes for each row are stored along the rows, so that a tile's lie together.
         layout = "kn" if tensor.layout == "kn" or tensor.dtype.block_rows == 1 else "nk"
@@ -83,7 +81,7 @@ class ProgramBuilder:
         return scales
 
     def share_scales(self, tensor: Tensor, scales: Tensor) -> None:
-        """Let a copy of a tensor use the original's scales."""
+        """Say where a tensor's scales are: with the original that it copies, or apart from its plain type."""
         self._scales[tensor] = scales
 
     def link(self, name: str) -> PipeRef:

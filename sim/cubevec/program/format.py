@@ -3,6 +3,7 @@
 Times are int64 picoseconds. Codes are plain integers, which cost nothing in either engine.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -65,7 +66,6 @@ FIRST_LOOP, MAX_LOOP_DEPTH = FIRST_COUNTER + MAX_COUNTERS, 6
 FIRST_FIELD, MAX_FIELDS = FIRST_LOOP + MAX_LOOP_DEPTH, 12
 REGISTERS = FIRST_FIELD + MAX_FIELDS
 
-WHOLE = 1024  # shares are in these parts, so that both engines round alike
 NOTHING = -1
 
 
@@ -168,7 +168,7 @@ class Launch:
     block_workers: Integers | None
     """Who runs each block; None where the next free worker does."""
     rings: "tuple[RingLayout, ...]"
-    meanings: "dict[int, Meaning]"
+    meanings: "Mapping[int, Meaning]"
     """By address. Engines ignore them."""
     buffer_bytes: dict[str, int]
     """What one core holds in each buffer."""

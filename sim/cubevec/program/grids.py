@@ -5,12 +5,12 @@ from math import gcd
 
 import numpy as np
 
-from cubevec.arithmetic import ceil_div, round_up
+from cubevec.arithmetic import ceil_div, largest, round_up, varies
 from cubevec.hardware.chip import L2
 from cubevec.program import format as fmt
 from cubevec.program.launch import LaunchBuilder
 from cubevec.program.nodes import ops_in
-from cubevec.program.operands import StoredRegion, Tensor
+from cubevec.program.operands import Region, StoredRegion, Tensor
 
 _MAX_CELLS = 2**18  # for each tensor; beyond it cells grow, so that memory stays bounded
 _MAX_CELLS_ACROSS_A_TILE = 8
@@ -38,13 +38,14 @@ def cell_grids(
 
 def _largest_tiles(launches: Sequence[LaunchBuilder]) -> dict[Tensor, StoredRegion]:
     """The largest region read from each tensor or, if none is, the largest written."""
-    best: dict[Tensor, tuple[tuple[bool, int], StoredRegion]] = {}
+    best: dict[Tensor, tuple[tuple[bool, int], Region, int]] = {}
     for op, _ in (entry for launch in launches for body in launch.bodies for entry in ops_in(body)):
         if op.region is not None:
-            rank = (op.opcode == fmt.LOAD, op.fields["rows"] * op.fields["row_bytes"])
+            size_bytes = op.fields["rows"] * op.fields["row_bytes"] * op.where
+            rank = (op.opcode == fmt.LOAD, largest(size_bytes))
             if op.region.tensor not in best or rank > best[op.region.tensor][0]:
-                best[op.region.tensor] = rank, op.region.stored()
-    return {tensor: stored for tensor, (_, stored) in best.items()}
+                best[op.region.tensor] = rank, op.region, size_bytes.argmax() if varies(size_bytes) else 0
+    return {tensor: region.of_variant(variant).stored() for tensor, (_, region, variant) in best.items()}
 
 
 def _cell_shape(tile: StoredRegion, whole: StoredRegion, batch: int, l2: L2) -> tuple[int, int]:

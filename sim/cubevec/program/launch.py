@@ -3,31 +3,26 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cubevec.errors import BufferOverflowError, LimitError, ProgramError
+from cubevec.arithmetic import Sizes, either, varies
+from cubevec.errors import BufferOverflowError, ProgramError
 from cubevec.hardware.chip import Chip
+from cubevec.hardware.core import BufferUse
 from cubevec.program import format as fmt
 from cubevec.program.affine import Affine, Index
+from cubevec.program.blocks import Blocks
 from cubevec.program.nodes import Loop, Node
 from cubevec.program.operands import RingLayout, Tile, View
 from cubevec.program.rings import Ring, Semaphore, whole_tiles
 from cubevec.program.streams import GroupCore, Stream
-from cubevec.reading.limits import MAX_BLOCKS
 
 Dealing = Literal["static", "dynamic"]
-
-
-def check_block_count(blocks: int) -> None:
-    """Call this before making arrays with an entry for each block."""
-    if blocks > MAX_BLOCKS:
-        raise LimitError(
-            f"this needs {blocks:,} blocks, above the limit of {MAX_BLOCKS:,}; use larger tiles or a smaller case"
-        )
 
 
 class LaunchBuilder:
@@ -45,7 +40,7 @@ class LaunchBuilder:
         self.room_for_groups = self.groups
         self.cores = [GroupCore(self, index) for index in range(len(kinds))]
         self.first_group, self.follows = 0, fmt.NOTHING
-        self.lookups: list[int] = []
+        self.lookups: list[fmt.Integers] = []
         self.worker = Affine.register(fmt.WORKER_REGISTER)
         """The number of the worker that runs the block."""
         self.streams: list[Stream] = []
@@ -53,11 +48,10 @@ class LaunchBuilder:
         self.rings: list[RingLayout] = []
         self.buffer_bytes: Counter[tuple[int, str]] = Counter()
         self.bodies: list[list[Node]] = []
-        self.body_extents: list[dict[str, int]] = []
-        self.field_names: tuple[str, ...] = ()
-        self.block_bodies: fmt.Integers = np.zeros(0, np.int64)
-        self.block_fields: fmt.Integers = np.zeros((0, 0), np.int64)
+        """One for each variant of the blocks, or one for all of them."""
+        self.dealt: Blocks
         self.block_workers: fmt.Integers | None = None
+        self._where: Sizes = True
         self._counters = 0
         self._open: list[list[Node]] = []
 
@@ -89,11 +83,12 @@ class LaunchBuilder:
     ) -> Ring:
         """A ring that takes `bytes_a_core` in each consumer's core, as none holds all of its tiles whole."""
         before = self.buffer_bytes.copy()
-        ring = self.ring(name, producer, consumers, slots, tiles)
-        self.buffer_bytes = before
-        for core in {consumer.core for consumer in consumers}:
-            self.buffer_bytes[core.index, ring.layout.buffers[0]] += bytes_a_core * self.resident
-        return ring
+        layout = self._allocate(name, consumers[0].core, slots, slots, tiles)
+        cores = {consumer.core for consumer in consumers}
+        self.rings[-1], self.buffer_bytes = replace(layout, held_bytes=bytes_a_core * len(cores)), before
+        for core in cores:
+            self.buffer_bytes[core.index, layout.buffers[0]] += bytes_a_core * self.resident
+        return Ring(self.rings[-1], [producer], consumers)
 
     def scratch(self, name: str, core: GroupCore, tiles: Sequence[Tile]) -> tuple[View, ...]:
         """Tiles that one stream keeps to itself."""
@@ -111,30 +106,51 @@ class LaunchBuilder:
         What is yielded has each extent as an int, and each field as an Affine that holds the running
         block's value. Static blocks go round-robin, or to the `workers` given.
         """
-        if self.bodies or len(fields) > fmt.MAX_FIELDS:
-            raise ProgramError(
-                f"launch '{self.name}' takes one list of blocks, of up to {fmt.MAX_FIELDS} fields"
-            )
-        columns = np.broadcast_arrays(np.zeros(1), *map(np.asarray, (*extents.values(), *fields.values())))[
-            1:
-        ]
-        count = len(columns[0]) if columns else 1
-        check_block_count(count)
-        self._check_buffers()
-        self.field_names = tuple(fields)
-        self.block_fields = np.array(columns[len(extents) :], np.int64).reshape(len(fields), count).T.copy()
-        self._deal(count, dealing, workers)
-        examples, self.block_bodies = _distinct_rows(columns[: len(extents)], count)
-        alignments = np.gcd.reduce(self.block_fields, axis=0).tolist()
-        offsets = {
-            name: Affine.register(fmt.FIRST_FIELD + at, alignments[at]) for at, name in enumerate(fields)
-        }
-        for example in examples:
-            self.body_extents.append({name: int(columns[at][example]) for at, name in enumerate(extents)})
-            self.bodies.append([])
-            self._open = [self.bodies[-1]]
-            yield SimpleNamespace(**self.body_extents[-1], **offsets)
+        blocks = Blocks(extents, fields, workers)
+        self.deal(blocks, dealing)
+        for variant in range(blocks.variant_count):
+            with self.body():
+                yield blocks.one(variant)
+
+    def deal(self, blocks: Blocks, dealing: Dealing) -> None:
+        """Take the blocks. One `body` for all of their variants may follow, with sizes as arrays."""
+        if self.bodies:
+            raise ProgramError(f"launch '{self.name}' takes one list of blocks")
+        self.check_buffers()
+        self.dealt, self.block_workers = blocks, blocks.workers
+        if blocks.workers is None:
+            self.groups = min(self.groups, blocks.count)
+            if dealing == "static":
+                self.block_workers = np.arange(blocks.count) % (self.groups * self.resident)
+        elif blocks.workers.min() < 0 or blocks.workers.max() >= self.groups * self.resident:
+            raise ProgramError(f"launch '{self.name}' has workers 0 to {self.groups * self.resident - 1}")
+        else:
+            self.groups = min(self.groups, int(blocks.workers.max()) + 1)
+
+    @contextmanager
+    def body(self) -> Iterator[None]:
+        """What is written inside is what a block does."""
+        self.bodies.append([])
+        self._open = [self.bodies[-1]]
+        yield
         self._open = []
+
+    def where(self, condition: Sizes) -> Iterator[None]:
+        """Yields once if the condition holds in any variant, and only those get what is then written."""
+        outer = self._where
+        if varies(condition):
+            self._where = outer & (condition != 0)
+            condition = self._where.any()
+        if condition:
+            yield
+        self._where = outer
+
+    def settled(self, sizes: Sizes) -> Sizes:
+        """Without its values in the variants that are left out here; a plain number if the rest agree."""
+        if not varies(sizes):
+            return sizes
+        counted = sizes[self._where] if varies(self._where) else sizes
+        return int(counted[0]) if (counted == counted[0]).all() else np.where(self._where, sizes, counted[0])
 
     @contextmanager
     def loop(self, count: Index, first: Index = 0) -> Iterator[Affine]:
@@ -142,23 +158,24 @@ class LaunchBuilder:
         count = Affine.of(count)
         if len(self._open) > fmt.MAX_LOOP_DEPTH or any(at < fmt.FIRST_FIELD for at, _ in count.terms):
             raise ProgramError(f"loops nest {fmt.MAX_LOOP_DEPTH} deep, and count by the block's fields alone")
-        if count == Affine.of(1):
+        once = not count.terms and count.constant == 1
+        if once is True:
             yield Affine.of(0)
             return
         loop = Loop(fmt.FIRST_LOOP + len(self._open) - 1, count, Affine.of(first))
         self.add(loop)
         self._open.append(loop.nodes)
-        yield Affine.register(loop.register)
+        yield Affine.register(loop.register, either(once, 0, 1))
         self._open.pop()
 
     def steps(self, total: int, step: int, first: Index = 0) -> Iterator[tuple[Affine, int]]:
         """Cover `total` in steps. Yields (offset, size) inside a loop over whole steps, then for the tail."""
         whole, tail = divmod(total, step)
-        if whole:
-            with self.loop(whole, first) as index:
+        for _ in self.where(whole > 0):
+            with self.loop(self.settled(whole), first) as index:
                 yield index * step, step
-        if tail:
-            yield Affine.of(whole * step), tail
+        for _ in self.where(tail > 0):
+            yield Affine.of(self.settled(whole * step)), self.settled(tail)
 
     def add(self, node: Node) -> None:
         """Append to the body being written."""
@@ -166,7 +183,19 @@ class LaunchBuilder:
             raise ProgramError(
                 f"launch '{self.name}': write instructions inside `for block in launch.blocks()`"
             )
+        node.where = self._where
         self._open[-1].append(node)
+
+    def hold_blocks(self, resident: int) -> None:
+        """Let each group hold so many blocks at once, each with the rings declared so far."""
+        for buffer, size_bytes in self.buffer_bytes.items():
+            self.buffer_bytes[buffer] = size_bytes // self.resident * resident
+        self.resident = resident
+
+    def free_bytes(self, core: GroupCore, use: BufferUse) -> float:
+        """The room that each resident block has left in a buffer."""
+        taken = self.buffer_bytes[core.index, core.spec.buffer_for(use)]
+        return (core.spec.capacity_bytes(use) - taken) / self.resident
 
     def new_counter(self) -> int:
         """A register that keeps its value from block to block."""
@@ -174,17 +203,6 @@ class LaunchBuilder:
             raise ProgramError(f"up to {fmt.MAX_COUNTERS} rings can number their slots, before any body")
         self._counters += 1
         return fmt.FIRST_COUNTER + self._counters - 1
-
-    def _deal(self, count: int, dealing: Dealing, workers: ArrayLike | None) -> None:
-        if workers is None:
-            self.groups = min(self.groups, count)
-            if dealing == "static":
-                self.block_workers = np.arange(count) % (self.groups * self.resident)
-            return
-        self.block_workers = np.asarray(workers, np.int64)
-        if self.block_workers.min() < 0 or self.block_workers.max() >= self.groups * self.resident:
-            raise ProgramError(f"launch '{self.name}' has workers 0 to {self.groups * self.resident - 1}")
-        self.groups = min(self.groups, int(self.block_workers.max()) + 1)
 
     def _allocate(
         self, name: str, core: GroupCore, slots: int, stored: int, tiles: Sequence[Tile]
@@ -197,18 +215,9 @@ class LaunchBuilder:
         self.rings.append(RingLayout(name, core.index, slots, tuple(tiles), buffers, stored))
         return self.rings[-1]
 
-    def _check_buffers(self) -> None:
+    def check_buffers(self) -> None:
+        """Refuse rings that do not fit."""
         for (core, buffer), needed_bytes in self.buffer_bytes.items():
             size_bytes = int(self.cores[core].spec.buffers[buffer].size_kib * 1024)
             if needed_bytes > size_bytes:
                 raise BufferOverflowError(self.name, buffer, needed_bytes, size_bytes)
-
-
-def _distinct_rows(columns: Sequence[fmt.Integers], count: int) -> tuple[fmt.Integers, fmt.Integers]:
-    """One row for each distinct set of values, and the set of every row."""
-    examples, keys = np.zeros(1, np.int64), np.zeros(count, np.int64)
-    for column in columns:
-        if (column != column[0]).any():
-            combined = keys * (int(column.max()) + 1) + column
-            _, examples, keys = np.unique(combined, return_index=True, return_inverse=True)
-    return examples, keys

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cubevec.arithmetic import Sizes
 from cubevec.program.affine import Affine
 from cubevec.program.operands import Meaning, Region
 
@@ -19,8 +20,8 @@ class Hop(NamedTuple):
     """Another pipe that an instruction holds while it runs: a link, or a buffer's own port."""
 
     pipe: PipeRef
-    hold_ps: int
-    latency_ps: int = 0
+    hold_ps: Sizes
+    latency_ps: Sizes = 0
 
 
 @dataclass(slots=True)
@@ -29,12 +30,14 @@ class Op:
 
     stream: int
     opcode: int
-    fields: dict[str, int]
+    fields: dict[str, Sizes]
     meaning: Meaning | None = None
     pipe: PipeRef | None = None
     hops: tuple[Hop, ...] = ()
     region: Region | None = None
-    flops: int = 0
+    flops: Sizes = 0
+    where: Sizes = True
+    """The variants of its body that have it."""
 
 
 @dataclass(slots=True)
@@ -45,6 +48,7 @@ class Loop:
     count: Affine
     first: Affine
     nodes: list["Op | Loop"] = field(default_factory=list)
+    where: Sizes = True
 
 
 Node = Op | Loop

@@ -1,14 +1,16 @@
 """What instructions work on: regions of tensors in global memory, and tiles in buffers."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import gcd
 from typing import Any, Literal, NamedTuple
 
-from cubevec.arithmetic import ceil_div
+from cubevec.arithmetic import Sizes, ceil_div, gcd, lesser, of_variant
 from cubevec.hardware.core import BufferUse
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.program.affine import Affine, Index
+
+Layout = Literal["nk", "kn", "nz"]
 
 FRACTAL_BITS = 256  # the width of one column of fractals in the `nz` layout
 
@@ -22,7 +24,7 @@ class Tensor:
     cols: int
     dtype: NumberFormat
     batch: int = 1
-    layout: Literal["nk", "kn", "nz"] = "nk"
+    layout: Layout = "nk"
     """Stored by rows, by columns, or as columns of fractals."""
     scales_of: "Tensor | None" = None
     """If set, each entry is the scale and zero point of one block of that tensor."""
@@ -50,8 +52,8 @@ class Tensor:
     def covering(self, region: "Region") -> "Region":
         """Of a tensor of scales: the entries for a region of the tensor that it scales."""
         block_rows, block_cols = self.dtype.block_shape(region.tensor.rows, region.tensor.cols)
-        rows = min(self.rows, blocks_spanned(region.rows, block_rows, region.row.alignment))
-        cols = min(self.cols, blocks_spanned(region.cols, block_cols, region.col.alignment))
+        rows = lesser(self.rows, blocks_spanned(region.rows, block_rows, region.row.alignment))
+        cols = lesser(self.cols, blocks_spanned(region.cols, block_cols, region.col.alignment))
         return self.tile(region.row // block_rows, region.col // block_cols, rows, cols, region.batch)
 
 
@@ -71,7 +73,7 @@ class StoredRegion(NamedTuple):
     pitch_bytes: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Region:
     """A rectangle of a tensor, in elements. Whatever lies outside the tensor is not moved."""
 
@@ -85,6 +87,13 @@ class Region:
     def part(self, rows: int, cols: int, row: Index = 0, col: Index = 0) -> "Region":
         """A rectangle within it."""
         return Region(self.tensor, self.batch, self.row + row, self.col + col, rows, cols)
+
+    def of_variant(self, variant: int) -> "Region":
+        """As it is in one variant of its body."""
+        batch, row, col = (index.of_variant(variant) for index in (self.batch, self.row, self.col))
+        return Region(
+            self.tensor, batch, row, col, of_variant(self.rows, variant), of_variant(self.cols, variant)
+        )
 
     def stored(self) -> StoredRegion:
         """Where its bytes lie."""
@@ -134,9 +143,20 @@ class RingLayout:
     """The buffer of each tile."""
     stored_slots: int
     """Fewer than `slots` where a slot is refilled while it drains."""
+    held_bytes: int | None = None
+    """What the group's cores together hold of all its slots, where that is not the tiles' own size."""
+
+    def slot_bytes(self) -> Counter[str]:
+        """What one slot takes in each buffer, summed over the group's cores."""
+        if self.held_bytes is not None:
+            return Counter({self.buffers[0]: self.held_bytes // self.stored_slots})
+        sizes: Counter[str] = Counter()
+        for tile, buffer in zip(self.tiles, self.buffers, strict=True):
+            sizes[buffer] += tile.size_bytes
+        return sizes
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class View:
     """A rectangle of one tile, in the slot that the stream holds."""
 
@@ -161,6 +181,13 @@ class View:
         """A rectangle within it."""
         return View(self.ring, self.index, self.row + row, self.col + col, rows, cols)
 
+    def of_variant(self, variant: int) -> "View":
+        """As it is in one variant of its body."""
+        row, col = self.row.of_variant(variant), self.col.of_variant(variant)
+        return View(
+            self.ring, self.index, row, col, of_variant(self.rows, variant), of_variant(self.cols, variant)
+        )
+
 
 Operand = Region | View
 
@@ -170,7 +197,7 @@ def dtype_of(operand: Operand) -> NumberFormat:
     return operand.tensor.dtype if isinstance(operand, Region) else operand.tile.dtype
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Meaning:
     """What an instruction does to data.
 
@@ -181,7 +208,24 @@ class Meaning:
     operation: str
     output: Operand | None = None
     inputs: tuple[Operand, ...] = ()
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[Any, Any] = field(default_factory=dict)
+    formula: Any = None
+    """What a kernel in the tile language computes here. `operation` is then only a name."""
+    further_outputs: tuple[Operand, ...] = ()
+
+    @property
+    def outputs(self) -> tuple[Operand, ...]:
+        """All that it writes."""
+        return (self.output, *self.further_outputs) if self.output else ()
+
+    def of_variant(self, variant: int) -> "Meaning":
+        """As it is in one variant of its body."""
+        attributes = {key: _of_variant(value, variant) for key, value in self.attributes.items()}
+        inputs, further = (
+            tuple(each.of_variant(variant) for each in side) for side in (self.inputs, self.further_outputs)
+        )
+        output = self.output and self.output.of_variant(variant)
+        return Meaning(self.operation, output, inputs, attributes, self.formula, further)
 
     def describe(self) -> str:
         """A few words for a timeline."""
@@ -189,6 +233,10 @@ class Meaning:
             return self.operation
         names = [_name(operand) for operand in self.inputs]
         return f"{self.operation} {', '.join(names)} -> {_name(self.output)} ({self.output.rows}x{self.output.cols})"
+
+
+def _of_variant(value: Affine | Sizes, variant: int) -> Any:
+    return value.of_variant(variant) if isinstance(value, Affine) else of_variant(value, variant)
 
 
 def _name(operand: Operand) -> str:

@@ -65,8 +65,7 @@ class Ring:
         ]
         for semaphore in waits:
             counted = stream is self._producers[0] and semaphore == waits[-1]
-            meaning = Meaning("take_slot", attributes={"ring": self.layout, "fills": fills})
-            stream.emit(fmt.WAIT, meaning, target=semaphore, ring=self._number if counted else fmt.NOTHING)
+            stream.emit(fmt.WAIT, target=semaphore, ring=self._number if counted else fmt.NOTHING)
         return self.tiles
 
     def give(self, stream: Stream) -> None:

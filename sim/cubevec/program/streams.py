@@ -3,16 +3,25 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cubevec.arithmetic import ceil_div, round_up
+from cubevec.arithmetic import Sizes, ceil_div, largest, nearest, round_up, varies
 from cubevec.errors import InputError, ProgramError
+from cubevec.hardware import prices
+from cubevec.hardware.chip import Chip
 from cubevec.hardware.core import GLOBAL_MEMORY, DataPath, PipeRole
-from cubevec.program import costs
+from cubevec.hardware.prices import Price, Work
 from cubevec.program import format as fmt
+from cubevec.program.affine import Affine, Index
 from cubevec.program.nodes import Hop, Op, PipeRef
 from cubevec.program.operands import Meaning, Region, View
 
 if TYPE_CHECKING:
     from cubevec.program.launch import LaunchBuilder
+
+# What a wait for an instruction is blamed on, and what its time counts for on the critical path.
+_ON_CUBE = {"cause": fmt.WAIT_COMPUTE, "resource": fmt.BY_CUBE}
+ON_VECTOR = {"cause": fmt.WAIT_COMPUTE, "resource": fmt.BY_VECTOR}
+ON_CHIP = {"cause": fmt.WAIT_ON_CHIP, "resource": fmt.BY_ON_CHIP}
+_BOOKKEEPING = {"cause": fmt.OVERHEAD, "resource": fmt.BY_SYNC}
 
 
 class GroupCore:
@@ -23,6 +32,12 @@ class GroupCore:
         self.index = index
         self.kind = launch.kinds[index]
         self.spec = launch.chip.cores[self.kind]
+
+    @property
+    def cube_speed(self) -> float:
+        """The share of its clock that is left while all the launch's cubes multiply."""
+        launch = self.launch
+        return float(prices.loaded_cube_speed(launch.chip, launch.groups * launch.kinds.count(self.kind)))
 
     def stream(self, name: str) -> "Stream":
         """A new in-order sequence of instructions on this core."""
@@ -75,80 +90,96 @@ class Stream:
         meaning = Meaning("add" if add else "copy", target, (_part_for(source, target.rows, target.cols),))
         self._transfer(fmt.STORE, self.core.path(source.buffer, GLOBAL_MEMORY), target, meaning, also)
 
-    def move(self, target: View, source: View, also: Sequence[Hop] = ()) -> View:
-        """Copy from one buffer to the corner of `target`, and return that part of it."""
-        target = _part_for(target, source.rows, source.cols)
-        path = self.core.path(source.buffer, target.buffer)
-        row_bytes, rows = ceil_div(source.cols * source.tile.bits, 8), source.rows
+    def move(self, target: View, source: View, also: Sequence[Hop] = (), turned: bool = False) -> View:
+        """Copy from one buffer to the corner of `target`, and return that part of it.
+
+        A tile that is `turned` is transposed as it moves, at no further cost.
+        """
+        rows, cols = (source.cols, source.rows) if turned else (source.rows, source.cols)
+        target, path = _part_for(target, rows, cols), self.core.path(source.buffer, target.buffer)
+        row_bytes = ceil_div(cols * source.tile.bits, 8)
         moved_bytes = rows * row_bytes
         if (cube := self.core.spec.cube_unit) and not source.tile.scales:
             fractal_rows = cube.fractal_n if target.tile.use == "right" else cube.fractal_m
             moved_bytes = round_up(rows, fractal_rows) * round_up(row_bytes, cube.fractal_k_bytes)
-        cost = costs.move_cost(self._chip, path, rows * row_bytes, moved_bytes)
-        self.work(self.core.pipe_named(path.pipe), cost, Meaning("copy", target, (source,)), also)
+        price = prices.move_price(self._chip, path, rows * row_bytes, moved_bytes) | ON_CHIP
+        meaning = Meaning("turn" if turned else "copy", target, (source,))
+        self.work(self.core.pipe_named(path.pipe), price, meaning, also)
         return target
 
-    def multiply(self, total: View, left: View, right: View, also: Sequence[Hop] = ()) -> None:
-        """total[m, n] += left[m, k] x right[n, k]^T on the cube."""
+    def multiply(
+        self, total: View, left: View, right: View, also: Sequence[Hop] = (), useful_share: float = 1
+    ) -> None:
+        """total[m, n] += left[m, k] x right[n, k]^T on the cube. What a mask hides is not `useful_share`."""
         cube = self.core.spec.cube_unit
-        if cube is None or left.cols != right.cols:
+        if cube is None or largest(left.cols != right.cols):
             raise ProgramError(f"{self.name}: multiply needs a cube unit, and operands of one depth")
         m, n, k = left.rows, right.rows, left.cols
-        cost = costs.multiply_cost(self._chip, cube, (m, n, k), left.tile.dtype, right.tile.dtype)
+        price = prices.multiply_price(self._chip, cube, (m, n, k), left.tile.dtype, right.tile.dtype)
         meaning = Meaning("multiply", _part_for(total, m, n), (left, right))
-        self.cube_work(cost, meaning, also, flops=2 * m * n * k)
+        self.cube_work(price, meaning, also, 2 * m * n * k, useful_share)
 
-    def cube_work(self, cost: costs.Cost, meaning: Meaning, also: Sequence[Hop], flops: int) -> None:
-        """Work on the cube at a cost that the kernel states, slowed by the load of the whole launch."""
-        launch = self.core.launch
-        speed = costs.loaded_cube_speed(self._chip, launch.groups * launch.kinds.count(self.core.kind))
-        self.work(self.core.pipe("cube"), costs.slowed(cost, speed), meaning, also, flops)
+    def cube_work(
+        self, price: Price, meaning: Meaning, also: Sequence[Hop], flops: Sizes, useful_share: float
+    ) -> None:
+        """Work on the cube at a stated price, slowed by the load of the whole launch."""
+        if useful_share != 1:
+            price = prices.partly_useful(price, nearest(price["useful_ps"] * useful_share))
+        price = _ON_CUBE | prices.slowed(price, self.core.cube_speed)
+        self.work(self.core.pipe("cube"), price, meaning, also, nearest(flops * useful_share))
 
-    def pause(self, cycles: float) -> None:
+    def pause(self, cycles: Sizes) -> None:
         """Spend cycles on the stream's own bookkeeping, which holds no pipe."""
-        if cycles:
-            self.emit(fmt.PAUSE, hold_ps=round(cycles * self._chip.cycle_ps))
+        if varies(cycles) or cycles:
+            self.emit(fmt.PAUSE, hold_ps=nearest(cycles * self._chip.cycle_ps))
 
     def vector(
         self, operation: str, output: View, inputs: Sequence[View], chain: Sequence[str], **attributes: Any
     ) -> None:
         """Run a chain of vector instructions over as many elements as the largest operand has."""
-        vector = self.core.spec.vector_unit
-        if vector is None:
+        if self.core.spec.vector_unit is None:
             raise ProgramError(f"{self.name}: this core has no vector unit")
         elements = max(view.rows * view.cols for view in (output, *inputs))
-        cost = costs.vector_cost(self._chip, vector, chain, elements)
-        self.work(self.core.pipe("vector"), cost, Meaning(operation, output, tuple(inputs), attributes))
+        self.vector_work(Meaning(operation, output, tuple(inputs), attributes), [(chain, elements)])
+
+    def vector_work(self, meaning: Meaning, work: Sequence[Work]) -> None:
+        """One instruction for several chains."""
+        self.work(self.core.pipe("vector"), prices.vector_price(self._chip, work) | ON_VECTOR, meaning)
+
+    def clear(self, total: View) -> None:
+        """Say that a sum starts from zero, which takes no time: its first product overwrites it."""
+        self.emit(fmt.PAUSE, Meaning("clear", total))
+
+    def look_up(self, first_entry: int, index: Index) -> Affine:
+        """An entry of the launch's `lookups`, as an address that holds until the next look-up."""
+        self.emit(fmt.LOOK_UP, target=first_entry, row=Affine.of(index))
+        return Affine.register(fmt.LOOKUP_REGISTER)
 
     def set_up_block(self) -> None:
         """The scalar work that finds a block's addresses."""
         if cycles := self.core.spec.block_setup_cycles:
-            cost = costs.in_cycles(self._chip, 0, 0, cycles) | {
-                "cause": fmt.OVERHEAD,
-                "resource": fmt.BY_SYNC,
-            }
-            self.work(self.core.pipe("scalar"), cost, Meaning("set_up_block"))
+            price = prices.in_cycles(self._chip, 0, 0, cycles) | _BOOKKEEPING
+            self.work(self.core.pipe("scalar"), price, Meaning("set_up_block"))
 
     def barrier(self) -> None:
         """Wait until every stream of the launch that has barriers reaches one, its work landed."""
         self.emit(fmt.BARRIER, latency_ps=round(self._chip.sync.barrier_ns * 1e3))
 
     def work(
-        self, pipe: PipeRef, cost: costs.Cost, meaning: Meaning, also: Sequence[Hop] = (), flops: int = 0
+        self, pipe: PipeRef, price: Price, meaning: Meaning, also: Sequence[Hop] = (), flops: Sizes = 0
     ) -> None:
-        """Any instruction that stays clear of global memory, at a cost that the kernel states."""
-        self.core.launch.add(Op(self.index, fmt.WORK, cost, meaning, pipe, tuple(also), flops=flops))
+        """Any instruction that stays clear of global memory, at a stated price."""
+        self.core.launch.add(Op(self.index, fmt.WORK, price, meaning, pipe, tuple(also), flops=flops))
 
-    def emit(self, opcode: int, meaning: Meaning | None = None, **fields: int) -> None:
+    def emit(self, opcode: int, meaning: Meaning | None = None, **fields: Sizes) -> None:
         """An instruction that holds no pipe."""
         self.core.launch.add(Op(self.index, opcode, fields, meaning))
 
     def _transfer(
         self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]
     ) -> None:
-        cost = costs.transfer_cost(self._chip, path, region)
-        pipe = self.core.pipe_named(path.pipe)
-        self.core.launch.add(Op(self.index, opcode, cost, meaning, pipe, tuple(also), region))
+        fields, pipe = _transfer_fields(self._chip, path, region), self.core.pipe_named(path.pipe)
+        self.core.launch.add(Op(self.index, opcode, fields, meaning, pipe, tuple(also), region))
 
 
 class Multicast(Stream):
@@ -156,21 +187,29 @@ class Multicast(Stream):
 
     def __init__(self, stream: Stream, receivers: Sequence[GroupCore], halved: bool = False) -> None:
         super().__init__(stream.core, stream.index, stream.name)
-        self._receivers, self._parts = receivers, 1 + halved
+        self._receivers, self._parts = receivers, 2 if halved else 1
 
     def _transfer(
         self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]
     ) -> None:
-        cost = costs.transfer_cost(self._chip, path, region)
-        cost |= {key: cost[key] // self._parts for key in ("useful_ps", "padding_ps")}
-        cost["hold_ps"] = ceil_div(cost["hold_ps"], self._parts)
+        fields = _transfer_fields(self._chip, path, region)
+        fields |= {key: fields[key] // self._parts for key in ("useful_ps", "padding_ps")}
+        fields["hold_ps"] = ceil_div(fields["hold_ps"], self._parts)
         first, *others = (core.pipe_named(path.pipe) for core in self._receivers)
-        hops = (*also, *(Hop(pipe, cost["hold_ps"]) for pipe in others))
-        self.core.launch.add(Op(self.index, opcode, cost, meaning, first, hops, region))
+        hops = (*also, *(Hop(pipe, fields["hold_ps"]) for pipe in others))
+        self.core.launch.add(Op(self.index, opcode, fields, meaning, first, hops, region))
+
+
+def _transfer_fields(chip: Chip, path: DataPath, region: Region) -> dict[str, Sizes]:
+    row, col, col_bits, rows, row_bytes, pitch_bytes = region.stored()
+    alignment_bytes, elements = ceil_div(col.alignment * col_bits, 8), region.rows * region.cols
+    copy = prices.Copy(rows, row_bytes, pitch_bytes, alignment_bytes, elements, region.tensor.bypass)
+    where = {"row": row, "col": col, "col_bits": col_bits, "rows": rows, "row_bytes": row_bytes}
+    return prices.transfer_price(chip, path, copy) | where | {"resource": fmt.BY_PORT}
 
 
 def _part_for(view: View, rows: int, cols: int) -> View:
-    if rows > view.rows or cols > view.cols:
+    if largest((rows > view.rows) | (cols > view.cols)):
         raise ProgramError(
             f"{rows}x{cols} does not fit the {view.rows}x{view.cols} of ring '{view.ring.name}'"
         )

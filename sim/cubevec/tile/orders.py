@@ -6,14 +6,14 @@ import numpy as np
 
 from cubevec.arithmetic import ceil_div
 from cubevec.errors import ProgramError
+from cubevec.program.blocks import check_block_count
 from cubevec.program.format import Integers
-from cubevec.program.launch import check_block_count
 from cubevec.registry import Registry
 
 TileOrder = Callable[[int, int, int], tuple[Integers, Integers]]
 """(tiles down, tiles across, band) -> the row and the column of each tile in turn."""
 
-ORDERS: Registry[TileOrder] = Registry("order", __name__)
+ORDERS: Registry[TileOrder] = Registry("order")
 
 
 def visit(order: str, down: int, across: int, band: int) -> tuple[Integers, Integers]:

@@ -26,7 +26,8 @@ def _embedding(writer: BlockWriter, handed_on: GraphTensor) -> Block:
     writer.origin = "embedding"
     rows = GraphTensor("embedding.w", handed_on.size_bytes, resident=True)
     tokens, width = writer.step.tokens, writer.model.hidden
-    found = writer.vector("embedding", "moe_dispatch", rows, tokens, width, top_k=1)
+    settings = {"op": "embedding", "m": tokens, "n": width, "vocab": writer.model.vocab}
+    found = writer.op("embedding", settings, {"w": rows}, out=writer.activations("embedding", tokens, width))
     writer.all_reduce("embedding.all_reduce", found)
     return writer.block(handed_on)
 

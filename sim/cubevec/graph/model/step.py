@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from cubevec.hardware.links import Ranks
 from cubevec.hardware.schedule import Slots
 from cubevec.ops.attention.case import Length
-from cubevec.ops.matmul.case import Layout
 from cubevec.ops.matmul.routing import Routing
+from cubevec.program.operands import Layout
 from cubevec.reading.limits import MAX_RANKS, MAX_STEP_TOKENS
 from cubevec.reading.schema import Count, FormatVersion, NonNegative, Size, Spec, Word
 

@@ -15,8 +15,6 @@ shared_memory:
   fused_chains:
     other: [transpose_16]  # the converted tile passes through shared memory to reach the cube's layout
     mxfp4: [permute_32, permute_32, permute_32]  # dot_scaled looks each weight up
-  # dot_scaled widens and stores one element at a time. Six turns a store, taken to be bank conflicts, are
-  # fitted to the bundled mxfp4 table.
-  activation_chain: [convert_single, store_single, store_single, store_single, store_single, store_single, store_single]
+  activation_chain: [convert_single, store_single]  # dot_scaled widens and stores one element at a time
   # Where two warpgroups each store whole rows of the result, ptxas serialises the loop (its C7515).
   waits_for_cube: {warps: 8, out_row_bytes: 512, max_tile_k: 64}

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cubevec.arithmetic import ceil_div
-from cubevec.hardware.schedule import Schedule
 from cubevec.ops.attention.case import AttentionCase
-from cubevec.ops.attention.defaults import dealt_blocks
-from cubevec.ops.attention.spans import Range, Spans, visible_scores
-from cubevec.ops.attention.units import Tiling
+from cubevec.ops.attention.masks import Range, StepRuns, visible_scores
+from cubevec.ops.attention.schedule import AttentionSchedule
+from cubevec.program.blocks import check_block_count
 from cubevec.program.format import Integers
-from cubevec.program.launch import LaunchBuilder, check_block_count
+from cubevec.tile.language import TileKernel
+from cubevec.tile.spans import Span
 
 _SPREAD = (5**0.5 - 1) / 2  # its multiples fall evenly over the unit interval
 
@@ -25,13 +25,20 @@ class QueryBlocks(NamedTuple):
     row: Integers
     matrix: Integers
     part: Integers
-    spans: Spans
+    runs: StepRuns
     masked_useful_share: float
 
-    def dealt(self, launch: LaunchBuilder, schedule: Schedule) -> Iterator[SimpleNamespace]:
-        """The launch's bodies."""
+    def dealt(
+        self, t: TileKernel, s: AttentionSchedule
+    ) -> Iterator[tuple[SimpleNamespace, Span, Iterator[Span]]]:
+        """The running block, its rows, and its loop over the keys."""
         fields = {"row": self.row, "matrix": self.matrix, "part": self.part}
-        return dealt_blocks(launch, schedule, self.rows, fields, self.spans)
+        for block in t.listed_blocks(s.dealt(self.rows, fields, self.runs, t.only_fit)):
+            yield (
+                block,
+                Span(s.rows, block.row, block.rows),
+                self.runs.walk(t, block, s.cols, self.masked_useful_share),
+            )
 
 
 class Queries:
@@ -44,14 +51,14 @@ class Queries:
         """Of one matrix."""
         self.rows_sharing_keys = self.group if self.top_k else self.rows
 
-    def blocks(self, tiling: Tiling, parts: int = 1) -> QueryBlocks:
+    def blocks(self, s: AttentionSchedule) -> QueryBlocks:
         """In schedule order: matrix by matrix, the last queries first, since those see most."""
-        case, sharing = self.case, self.rows_sharing_keys
-        runs, tiles_a_run = self.rows // sharing, ceil_div(sharing, tiling.rows)
+        case, sharing, parts = self.case, self.rows_sharing_keys, s.split_k or 1
+        runs, tiles_a_run = self.rows // sharing, ceil_div(sharing, s.rows)
         check_block_count(self.matrices * runs * tiles_a_run * parts)
         run, tile = np.divmod(np.arange(runs * tiles_a_run)[::-1], tiles_a_run)
-        row, rows = run * sharing + tile * tiling.rows, np.minimum(tiling.rows, sharing - tile * tiling.rows)
-        spans = Spans.of(self._seen(row, tiling.cols), self._seen(row + rows - 1, tiling.cols), tiling.cols)
+        row, rows = run * sharing + tile * s.rows, np.minimum(s.rows, sharing - tile * s.rows)
+        steps = StepRuns.of(self._seen(row, s.cols), self._seen(row + rows - 1, s.cols), s.cols)
         causal = case.masked or self.top_k is not None
         useful = self.group * visible_scores(case.q_len, case.keys, causal, self.top_k or case.window)
         matrix, part, tile = np.indices((self.matrices, parts, len(row))).reshape(3, -1)
@@ -60,8 +67,8 @@ class Queries:
             matrix * self.rows + row[tile],
             matrix,
             part,
-            spans.part(tile, part, parts),
-            spans.masked_useful_share(rows, tiling.cols, useful),
+            steps.part(tile, part, parts),
+            steps.masked_useful_share(rows, s.cols, useful),
         )
 
     def _seen(self, row: Integers, step: int) -> Range:

@@ -9,7 +9,6 @@ from math import ceil
 from cubevec.arithmetic import ceil_div, round_up
 from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
-from cubevec.hardware.schedule import Schedule
 from cubevec.number_formats.catalog import FORMATS
 from cubevec.ops.collectives.algorithms import Step
 from cubevec.ops.collectives.case import CollectiveCase
@@ -27,14 +26,14 @@ _PIECE_BYTES = 16 * 1024
 _LEAST_SLICE_BYTES = 4096  # below this, starting another core costs more than it saves
 
 
-def channel_count(plan: Plan, chip: Chip, schedule: Schedule) -> int:
+def channel_count(plan: Plan, chip: Chip, link_cores: int | None) -> int:
     """How many cores share the work."""
-    if (schedule.link_cores or 1) > chip.vector_core.count:
+    if (link_cores or 1) > chip.vector_core.count:
         raise InputError(
-            f"link_cores: {chip.name} has {chip.vector_core.count} vector cores, not {schedule.link_cores}; lower it"
+            f"link_cores: {chip.name} has {chip.vector_core.count} vector cores, not {link_cores}; lower it"
         )
     wanted = ceil(max(step.sent_bytes for step in plan.steps) / _LEAST_SLICE_BYTES)
-    return schedule.link_cores or min(wanted, plan.links.cores, chip.vector_core.count)
+    return link_cores or min(wanted, plan.links.cores, chip.vector_core.count)
 
 
 class Exchange:

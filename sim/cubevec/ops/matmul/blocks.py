@@ -1,71 +1,60 @@
 """The blocks of a matmul in schedule order: tiles of each expert's output, whole or split along K."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from cubevec.arithmetic import ceil_div
-from cubevec.errors import InputError
-from cubevec.hardware.schedule import Schedule
+from cubevec.ops.matmul.schedule import MainLoop, Problem
+from cubevec.program.blocks import Blocks, check_block_count
 from cubevec.program.format import Integers
-from cubevec.program.launch import check_block_count
 from cubevec.tile.orders import visit
 
 _EXTENTS = ("rows", "cols", "depth", "partial")
-_FIELDS = ("row", "col", "k", "expert", "part")
+_FIELDS = ("row", "col", "k", "expert", "part", "part_row", "part_col")
 
 
-@dataclass(frozen=True)
-class OutputBlocks:
-    """An array for each of: `row`, `col`, `k` (where it starts), `rows`, `cols`, `depth`, `expert`,
-    `partial` (whether its result goes to the partials) and `part` (to which matrix of them)."""
+class OutputBlocks(NamedTuple):
+    """A block starts at `row`, `col` and `k`. If `partial`, its result goes to a `part` of the partials."""
 
-    columns: dict[str, Integers]
-    parts: int
-    """How many matrices the partials have; 0 if there are none."""
-    workers: Integers | None = None
-    """Stream-K places its blocks itself."""
-    split_tiles: dict[str, Integers] | None = None
+    listed: Blocks
+    tile: tuple[int, int]
+    """Of a whole cluster."""
+    parts: int = 0
+    part_shape: tuple[int, int] = (0, 0)
+    """How many matrices the partials have, and their shape."""
+    split_tiles: Mapping[str, Integers] | None = None
     """Stream-K: the tiles left to sum. Each part is then one tile, not a whole matrix."""
 
-    @property
-    def streamed(self) -> bool:
-        """Whether stream-K split any tile."""
-        return self.split_tiles is not None
 
-    @property
-    def extents(self) -> dict[str, Integers]:
-        """For `launch.blocks`."""
-        return {name: self.columns[name] for name in _EXTENTS}
-
-    @property
-    def fields(self) -> dict[str, Integers]:
-        """For `launch.blocks`."""
-        return {name: self.columns[name] for name in _FIELDS}
-
-
-def output_blocks(counts: Sequence[int], n: int, k: int, schedule: Schedule) -> OutputBlocks:
-    """The blocks for a complete schedule. Empty experts have none."""
-    assert schedule.tile_k and schedule.split_k and schedule.cores
-    if schedule.stream_k and (schedule.split_k > 1 or schedule.cast_on == "vector"):
-        raise InputError("stream_k: it splits K and sums the parts itself; remove split_k and cast_on, or it")
-    depth = ceil_div(ceil_div(k, schedule.tile_k), schedule.split_k) * schedule.tile_k
-    parts = ceil_div(k, depth)
-    tiles = _tiles(counts, n, schedule, parts)
-    if schedule.stream_k:
-        return _stream_k(tiles, k, schedule.tile_k, schedule.cores * (schedule.blocks_per_core or 1))
+def output_blocks(problem: Problem, loop: MainLoop) -> OutputBlocks:
+    """Empty experts have none."""
+    s, k, (cluster_m, cluster_n) = loop.tiles, problem.k, loop.cluster
+    depth = ceil_div(ceil_div(k, s.tile_k), s.split_k) * s.tile_k
+    parts, tile = ceil_div(k, depth), (s.tile_m * cluster_m, s.tile_n * cluster_n)
+    tiles = _tiles(problem.counts, problem.n, tile, s.order, ceil_div(s.band or 1, cluster_m), parts)
+    if s.stream_k:
+        return _stream_k(tiles, tile, k, s.tile_k, loop.workers)
     part = np.repeat(np.arange(parts), len(tiles["row"]))
-    partial = parts > 1 or schedule.cast_on == "vector"
+    partial = parts > 1 or s.cast_on == "vector"
     columns = {name: np.tile(values, parts) for name, values in tiles.items()}
     columns |= {"k": part * depth, "depth": np.minimum(depth, k - part * depth), "part": part}
-    return OutputBlocks(columns | {"partial": np.full(len(part), partial, np.int64)}, parts * partial)
+    columns |= {"partial": np.array(int(partial)), "part_row": columns["row"], "part_col": columns["col"]}
+    return OutputBlocks(_listed(columns), tile, parts if partial else 0, (sum(problem.counts), problem.n))
 
 
-def _tiles(counts: Sequence[int], n: int, schedule: Schedule, parts: int) -> dict[str, Integers]:
-    tile_m, tile_n, order, band = schedule.tile_m, schedule.tile_n, schedule.order, schedule.band or 1
-    assert tile_m and tile_n and order
+def _listed(columns: dict[str, Integers], workers: Integers | None = None) -> Blocks:
+    return Blocks(
+        {name: columns[name] for name in _EXTENTS}, {name: columns[name] for name in _FIELDS}, workers
+    )
+
+
+def _tiles(
+    counts: Sequence[int], n: int, tile: tuple[int, int], order: str, band: int, parts: int
+) -> dict[str, Integers]:
+    tile_m, tile_n = tile
     across = ceil_div(n, tile_n)
     downs = [ceil_div(count, tile_m) for count in counts]
     check_block_count(sum(downs) * across * parts)
@@ -84,7 +73,9 @@ def _tiles(counts: Sequence[int], n: int, schedule: Schedule, parts: int) -> dic
     }
 
 
-def _stream_k(tiles: dict[str, Integers], k: int, tile_k: int, workers: int) -> OutputBlocks:
+def _stream_k(
+    tiles: dict[str, Integers], shape: tuple[int, int], k: int, tile_k: int, workers: int
+) -> OutputBlocks:
     """Full waves of tiles stay whole; the K steps of the last, partial wave are shared evenly."""
     count, steps = len(tiles["row"]), ceil_div(k, tile_k)
     whole = count - count % workers
@@ -100,12 +91,14 @@ def _stream_k(tiles: dict[str, Integers], k: int, tile_k: int, workers: int) -> 
     part = np.maximum(0, np.cumsum(partial) - 1)
     columns = {name: values[tile] for name, values in tiles.items()}
     columns |= {"k": start, "depth": depth, "part": part, "partial": partial.astype(np.int64)}
+    columns |= {"part_row": 0 * part, "part_col": 0 * part}
     sharers = np.unique(np.searchsorted(shares, cuts[:-1], side="right"), return_inverse=True)[1]
-    dealt = np.concatenate([np.arange(whole) % workers, sharers])
+    listed = _listed(columns, np.concatenate([np.arange(whole) % workers, sharers]))
     if not partial.any():
-        return OutputBlocks(columns, 0, dealt)
+        return OutputBlocks(listed, shape)
     split, first, parts = np.unique(tile[partial], return_index=True, return_counts=True)
-    split_tiles = {name: tiles[name][split] for name in ("row", "col", "rows", "cols")}
+    left = {name: values[split] for name, values in tiles.items()}
+    left |= {"source_row": 0 * first, "first_part": first, "parts": parts}
     return OutputBlocks(
-        columns, int(partial.sum()), dealt, split_tiles | {"first_part": first, "parts": parts}
+        listed, shape, int(partial.sum()), (int(left["rows"].max()), int(left["cols"].max())), left
     )

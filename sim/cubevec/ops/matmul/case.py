@@ -10,10 +10,10 @@ from cubevec.number_formats.catalog import FORMATS, Dtype, NumberFormat
 from cubevec.ops.case import Case, DataFile, case_for
 from cubevec.ops.matmul.epilogue_steps import Steps, check_steps
 from cubevec.ops.matmul.routing import Routing, counts_from_totals, read_counts, route_tokens, split_numbers
+from cubevec.program.operands import Layout
 from cubevec.reading.limits import MAX_EXPERTS
 from cubevec.reading.schema import Count, NonNegative, Size, Word, canonical
 
-Layout = Literal["nk", "kn", "nz"]
 _PerExpert = Annotated[
     tuple[Count, ...], Field(min_length=1, max_length=MAX_EXPERTS), BeforeValidator(split_numbers)
 ]

@@ -1,11 +1,11 @@
-"""The references of `matmul`, `grouped_matmul`, `dequant` and `cast`."""
+"""The plain formula of a product and its epilogue."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from cubevec.number_formats.elements import Floats
+from cubevec.arithmetic import Floats
 from cubevec.number_formats.quantize import round_trip
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.matmul.weights import case_weights
@@ -73,17 +73,5 @@ def _after(step: str, x: Floats, inputs: Arrays, experts: Any) -> Any:
     return x
 
 
-class _Unchanged(Reference):
-    """An op that only changes the type of one input."""
-
-    def __init__(self, source: str) -> None:
-        self._source = source
-
-    def outputs(self, case: Any, inputs: Arrays) -> Arrays:
-        return {"out": inputs[self._source]}
-
-
 REFERENCES.add("matmul", _Product())
 REFERENCES.add("grouped_matmul", _Product())
-REFERENCES.add("dequant", _Unchanged("w"))
-REFERENCES.add("cast", _Unchanged("a"))

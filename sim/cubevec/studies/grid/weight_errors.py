@@ -19,7 +19,7 @@ from cubevec.ops.settings import Job
 from cubevec.reading.schema import Count, Positive, Spec, parse
 from cubevec.registry import Registry
 
-MEASURES: Registry[Callable[[Job, Mapping[str, Any]], dict[str, Any]]] = Registry("measures", __name__)
+MEASURES: Registry[Callable[[Job, Mapping[str, Any]], dict[str, Any]]] = Registry("measures")
 """Figures of a point that are no part of its run. A study asks for one by naming `MEASURE.KEY`."""
 
 _SHAPE = (256, 4096)

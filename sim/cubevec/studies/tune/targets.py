@@ -59,7 +59,7 @@ def _catlass_allows(point: Point) -> bool:
     return point.get("stages", 2) == 2 and point.get("order") not in ("banded", "diagonal")
 
 
-TARGETS: Registry[Target] = Registry("--emit", __name__)
+TARGETS: Registry[Target] = Registry("--emit")
 for _target in (
     Target("triton", ("matmul", "grouped_matmul"), "triton", _triton_allows),
     Target("vllm", ("grouped_matmul",), "triton", _vllm_allows, by_tokens=True),

@@ -1,0 +1,5 @@
+"""Importing the kernels registers them."""
+
+from cubevec.ops.attention import backward, forward, indexer
+
+__all__ = ["backward", "forward", "indexer"]

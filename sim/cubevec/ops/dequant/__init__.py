@@ -1,0 +1,1 @@
+"""`dequant`, which is also the first stage of a serial matmul."""

@@ -1,0 +1,1 @@
+"""`add`, `swiglu`, `quantize` and `kv_write`."""

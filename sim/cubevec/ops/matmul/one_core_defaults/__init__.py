@@ -1,0 +1,1 @@
+"""The default on a GPU: what cuBLAS, or a Triton kernel, would choose."""

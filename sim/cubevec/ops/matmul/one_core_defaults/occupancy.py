@@ -1,0 +1,63 @@
+"""How much of a kernel an SM holds: stages, accumulators and blocks."""
+
+import numpy as np
+
+from cubevec.arithmetic import Sizes, ceil_div
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.schedule import Schedule
+from cubevec.ops.matmul.one_core_defaults.tiling import Tiling, loop_style
+from cubevec.tile.keys import WARPS_A_GROUP
+
+LEAST_STAGES = 3
+_STAGING_SHARE = 0.93  # the rest holds barriers, and the result on its way out
+_ACCUMULATOR_SHARE = 0.69  # of registers; the rest holds addresses and operands
+_OTHER_BYTES_A_WARP = 32 * 26 * 4  # a thread takes about 26 registers beside its accumulators
+_MOST_ACCUMULATOR_BYTES_A_WARP = 32 * 255 * 4 - _OTHER_BYTES_A_WARP
+_RESERVED_BYTES_A_BLOCK = 1024  # of shared memory
+
+
+def accumulator_room(chip: Chip) -> int:
+    """The bytes that a default schedule gives to accumulators."""
+    share = _ACCUMULATOR_SHARE if _in_registers(chip) else 1
+    return int(chip.cube_core.capacity_bytes("accumulator") * share)
+
+
+def least_warps(tiling: Tiling) -> int:
+    """Whole warpgroups, and enough that no thread runs out of registers for its part of the result."""
+    held_bytes = tiling.accumulator_bytes if _in_registers(tiling.chip) else 1
+    return WARPS_A_GROUP * ceil_div(held_bytes, WARPS_A_GROUP * _MOST_ACCUMULATOR_BYTES_A_WARP)
+
+
+def stages_that_fit(tiling: Tiling, schedule: Schedule) -> Sizes:
+    """As many as stated, or as the style would take, if shared memory has room for them."""
+    room = tiling.chip.cube_core.capacity_bytes("staging") / (schedule.blocks_per_core or 1)
+    if schedule.stages:
+        return np.minimum(schedule.stages, room // tiling.stage_bytes)
+    stages = room * _STAGING_SHARE // tiling.stage_bytes
+    if not (tiling.chip.cube_unit.asynchronous or schedule.blocks_per_core):
+        # Warps that issue each fractal need a second block's to cover their stalls.
+        stages = np.where(stages >= 2 * LEAST_STAGES, stages // 2, stages)
+    return np.minimum(loop_style(schedule).max_stages, stages)
+
+
+def resident_blocks(tiling: Tiling, stages: int, warps: int, accumulators: int) -> int:
+    """How many blocks shared memory, registers or tensor memory, and warp slots allow; at least one."""
+    core = tiling.chip.cube_core
+    held_bytes = accumulators * tiling.accumulator_bytes
+    if _in_registers(tiling.chip):
+        held_bytes += warps * _OTHER_BYTES_A_WARP
+    converted_bytes = (
+        tiling.fused * (tiling.tile_m + tiling.tile_n) * tiling.tile_k * tiling.problem.left.bits // 8
+    )
+    limits = (
+        core.capacity_bytes("staging") // (stages * tiling.stage_bytes + _RESERVED_BYTES_A_BLOCK),
+        core.capacity_bytes("accumulator") // (held_bytes + converted_bytes),
+        core.max_warps // warps,
+        core.max_blocks,
+    )
+    return max(1, int(min(limits)))
+
+
+def _in_registers(chip: Chip) -> bool:
+    core = chip.cube_core
+    return "vector" in core.buffers[core.buffer_for("accumulator")].holds

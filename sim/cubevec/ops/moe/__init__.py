@@ -1,0 +1,1 @@
+"""`moe_route`, `moe_dispatch` and `moe_combine`."""

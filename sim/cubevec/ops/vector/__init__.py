@@ -1,1 +1,0 @@
-"""Ops that only use the vector unit."""

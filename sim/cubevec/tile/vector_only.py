@@ -1,0 +1,24 @@
+"""The backend of kernels without products, on any chip: a block is one piece for a vector core."""
+
+from cubevec.errors import ProgramError
+from cubevec.tile.backend import Backend, Traced
+from cubevec.tile.keys import VectorKeys
+from cubevec.tile.lanes import Lane
+from cubevec.tile.pieces import resident_blocks
+from cubevec.tile.vector_stage import VectorStage
+
+
+class VectorOnly(Backend):
+    """A core that can hold several blocks holds as many as fit."""
+
+    def __init__(self, traced: Traced, keys: VectorKeys) -> None:
+        builder, name, flow, _ = traced
+        super().__init__(traced, builder.launch(name, [builder.chip.vector_kind], keys.cores), keys.dealing)
+        if not flow.stages:
+            raise ProgramError(f"launch '{name}' stores nothing")
+        (stage,), launch = flow.stages, self.launch
+        lane = Lane.with_all_streams(launch.cores[0], "")
+        self.loaders.append(lane.loader)
+        self.stages[stage] = VectorStage(builder, flow, stage, name, [lane], {})
+        self.stages[stage].allocate({}, keys.stages, keys.working_copy)
+        launch.hold_blocks(resident_blocks(self.chip, sum(launch.buffer_bytes.values())))
