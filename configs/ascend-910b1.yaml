@@ -148,6 +148,7 @@ l2:
 
 hbm:
   capacity_gib: {value: 64, origin: documented, source: ini}
+  usable_share: {value: 0.953, origin: measured, source: "vllm-project/vllm-ascend#1987", note: PyTorch sees 60.97 GiB}
   bandwidth_gb_s: {value: 1800, origin: documented, source: opprof}
   efficiency: {value: 0.83, origin: fitted, source: fit, fit: [0.6, 1]}
   latency_ns: {value: 448, origin: fitted, source: fit, fit: [150, 800]}

@@ -7,4 +7,5 @@ l2:
   bandwidth_gb_s: {value: 4000, origin: documented, source: opprof}
 hbm:
   capacity_gib: {value: 32, origin: documented, source: ini}
+  usable_share: {value: 0.922, origin: measured, source: "out-of-memory reports of torch_npu", note: PyTorch sees 29.50 GiB}
   bandwidth_gb_s: {value: 800, origin: documented, source: opprof}

@@ -6,6 +6,7 @@ l2:
   size_mib: {value: 168, origin: documented, source: ini}
 hbm:
   capacity_gib: {value: 64, origin: inferred, note: "a catalogue lists the card with 64 GB; the ini file says 32"}
+  usable_share: {value: 0.953, origin: inferred, note: as on the 64 GiB 910B1}
   bandwidth_gb_s: {value: 1600, origin: inferred, note: "as that catalogue; msOpProf says 800, but weights stream at 1240"}
   # Its memory differs from the 910B1's, so these two are its own.
   efficiency: {value: 0.898, origin: fitted, source: fit, fit: [0.6, 1]}

@@ -130,6 +130,7 @@ l2:
 
 hbm:
   capacity_gib: {value: 80, origin: documented, source: nvidia}
+  usable_share: {value: 0.989, origin: measured, source: "vllm-project/vllm#27508", note: PyTorch sees 79.11 GiB}
   bandwidth_gb_s: {value: 3350, origin: documented, source: nvidia}
   efficiency: {value: 0.924, origin: fitted, source: fit, fit: [0.8, 0.96]}
   latency_ns: {value: 527, origin: fitted, source: fit, fit: [350, 700], note: of a tile's slowest line}

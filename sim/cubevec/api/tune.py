@@ -12,7 +12,7 @@ from cubevec.importers.workload import load_workload
 from cubevec.progress import Progress
 from cubevec.reading.ranges import parse_values
 from cubevec.reading.schema import canonical, number
-from cubevec.report.tune_emit import emitted_file
+from cubevec.report.tune_emit import emitted_text
 from cubevec.runner.runner import Runner, StoreChoice
 from cubevec.studies.tune.own_space import SpaceSource, load_space
 from cubevec.studies.tune.result import TuneResult
@@ -61,7 +61,7 @@ def tune(
         exhaustive=exhaustive,
         batches=() if batch_sizes is None else tuple(tunings),
         emit=target.name if target else None,
-        emitted=emitted_file(target.name, tunings)[1] if target else None,
+        emitted=emitted_text(target.name, tunings) if target else None,
     )
 
 

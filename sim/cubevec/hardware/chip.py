@@ -50,6 +50,12 @@ class Hbm(Spec):
     """Main memory."""
 
     capacity_gib: Positive
+    """As on the label."""
+    usable_share: Share = 1
+    """The share of that which the driver offers to a program."""
+    runtime_share: Annotated[NonNegative, Field(lt=1)] = 0.05
+    """The share of what is offered that a runtime takes for itself. The default is the reserve of NVIDIA's
+    aiconfigurator 0.12.0 on an 80 GB card: 3.9 GiB for its context, libraries and NCCL."""
     bandwidth_gb_s: Positive
     """The nominal rate."""
     efficiency: Share = 1
@@ -66,6 +72,11 @@ class Hbm(Spec):
     """And this many more if it is unaligned."""
     repeat_miss_cost: NonNegative = 0
     """Asking for lines that are on their way to another core costs this share of fetching them."""
+
+    @property
+    def available_gib(self) -> float:
+        """What is left for tensors."""
+        return self.capacity_gib * self.usable_share * (1 - self.runtime_share)
 
 
 class Sync(Spec):

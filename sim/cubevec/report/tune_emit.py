@@ -1,19 +1,36 @@
 """Tuned schedules in the forms that real kernels take: Triton configs, vLLM's JSON and CATLASS types."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from pydantic.alias_generators import to_camel
+
+from cubevec.importers.case_file import load_job
 from cubevec.report.json_text import json_text
+from cubevec.studies.tune.catlass_rules import CatlassRules
 from cubevec.studies.tune.result import Candidate, Tuning
 
+FILE_NAMES = {"triton": "triton_configs.py", "vllm": "vllm_fused_moe.json", "catlass": "catlass_tiles.hpp"}
+
 _ALL_ROWS = 65_536  # a band taller than any grid walks down whole columns
+_IN_CATLASS_TYPES = (
+    *("style", "tile_m", "tile_n", "tile_k", "l0_m", "l0_n", "l0_k", "stages", "l0_stages", "accumulators"),
+    *("order", "band", "preload", "shuffle_k", "unit_flag"),
+)
 
 
-def emitted_file(target: str, tunings: Sequence[Tuning]) -> tuple[str, str]:
-    """The file's name and its text."""
-    name, write = _WRITERS[target]
-    return name, write([op for tuning in tunings for op in tuning.ops or (tuning,)])
+def emitted_text(target: str, tunings: Sequence[Tuning]) -> str:
+    """The text of the target's file."""
+    searches = [
+        replace(op, title=op.case["name"], batch_size=tuning.batch_size)
+        if tuning.ops
+        else replace(op, title="")
+        for tuning in tunings
+        for op in tuning.ops or (tuning,)
+    ]
+    return {"triton": _triton, "vllm": _vllm, "catlass": _catlass}[target](searches)
 
 
 def _by_rank(tunings: Sequence[Tuning]) -> list[tuple[Tuning, Candidate]]:
@@ -27,7 +44,8 @@ def _by_rank(tunings: Sequence[Tuning]) -> list[tuple[Tuning, Candidate]]:
 def _remark(tuning: Tuning, candidate: Candidate) -> str:
     batch = "" if tuning.batch_size is None else f" at batch size {tuning.batch_size}"
     pipeline: str = candidate.schedule["pipeline"]
-    remark = f"{candidate.time_us:.1f} us{batch}"
+    op = f" for {json.dumps(tuning.title)}" if tuning.title else ""  # quoted, so that it stays in the comment
+    remark = f"{candidate.time_us:.1f} us{op}{batch}"
     return remark if pipeline == "native" else f"{remark}, pipeline {pipeline}"
 
 
@@ -59,6 +77,7 @@ def _vllm(tunings: Sequence[Tuning]) -> str:
     for tuning in sorted(tunings, key=lambda tuning: tuning.case["tokens"]):
         s = tuning.best.schedule
         configs[str(tuning.case["tokens"])] = _triton_sizes(s) | {
+            "SPLIT_K": 1,  # the GPTQ and AWQ kernel has no default for it
             "num_warps": s["warps"],
             "num_stages": s["stages"],
         }
@@ -68,7 +87,9 @@ def _vllm(tunings: Sequence[Tuning]) -> str:
 def _catlass(tunings: Sequence[Tuning]) -> str:
     remarks: dict[str, str] = {}
     for tuning, candidate in _by_rank(tunings):
-        remarks.setdefault(_catlass_types(candidate.schedule), _remark(tuning, candidate))
+        lines = _catlass_types(CatlassRules(load_job(tuning.best_case(), {})), candidate.schedule)
+        lines += _catlass_constants(candidate.schedule)
+        remarks.setdefault("".join(f"    {line}\n" for line in lines), _remark(tuning, candidate))
     structs = [
         f"struct Candidate{rank} {{  // {remark}\n{types}}};\n"
         for rank, (types, remark) in enumerate(remarks.items(), start=1)
@@ -78,26 +99,31 @@ def _catlass(tunings: Sequence[Tuning]) -> str:
     )
 
 
-def _catlass_types(s: dict[str, Any]) -> str:
-    unit_flag, shuffle_k = (str(s[key]).lower() for key in ("unit_flag", "shuffle_k"))
-    policy = f"Preload<{unit_flag}, {shuffle_k}>" if s["preload"] else f"Pingpong<{unit_flag}>"
-    offset, direction = {"row": (1, 0), "column": (1, 1)}.get(s["order"]) or (
-        s["band"],
-        s["order"] == "swizzle_n",
-    )
-    lines = [
-        f"using L1TileShape = GemmShape<{s['tile_m']}, {s['tile_n']}, {s['tile_k']}>;",
-        f"using L0TileShape = GemmShape<{s['l0_m']}, {s['l0_n']}, {s['l0_k']}>;",
-        f"using DispatchPolicy = Gemm::MmadAtlasA2{policy};",
-        f"using BlockScheduler = Gemm::Block::GemmIdentityBlockSwizzle<{offset}, {direction:d}>;",
-        f"static constexpr uint32_t splitK = {s['split_k']};",
-        f"static constexpr bool streamK = {str(s.get('stream_k', False)).lower()};",
+def _catlass_types(rules: CatlassRules, s: dict[str, Any]) -> list[str]:
+    def shape(prefix: str) -> str:
+        sides = [str(s[f"{prefix}_{axis}"]) for axis in "mnk"]
+        if rules.uses_tla:
+            return f"tla::Shape<{', '.join(f'tla::Int<{side}>' for side in sides)}>"
+        return f"GemmShape<{', '.join(sides)}>"
+
+    offset = 1 if s["order"] in ("row", "column") else s["band"]
+    direction = int(s["order"] in ("column", "swizzle_n"))
+    split = "Streamk" if s.get("stream_k") else "Splitk" if s["split_k"] > 1 else ""
+    return [
+        f"using ArchTag = Arch::{'Ascend950' if rules.uses_tla else 'AtlasA2'};",
+        f"using L1TileShape = {shape('tile')};",
+        f"using L0TileShape = {shape('l0')};",
+        f"using DispatchPolicy = Gemm::{rules.policy(s)};",
+        f"using BlockScheduler = Gemm::Block::{split}GemmIdentityBlockSwizzle<{offset}, {direction}>;",
     ]
-    return "".join(f"    {line}\n" for line in lines)
 
 
-_WRITERS: dict[str, tuple[str, Callable[[Sequence[Tuning]], str]]] = {
-    "triton": ("triton_configs.py", _triton),
-    "vllm": ("vllm_fused_moe.json", _vllm),
-    "catlass": ("catlass_tiles.hpp", _catlass),
-}
+def _catlass_constants(schedule: dict[str, Any]) -> list[str]:
+    """Every key that the types do not hold, since the time rests on those too."""
+    lines = []
+    for key, value in (schedule | {"stream_k": schedule.get("stream_k", False)}).items():
+        if key not in _IN_CATLASS_TYPES:
+            kind = {bool: "bool", int: "uint32_t"}.get(type(value), "const char*")
+            text = json.dumps(", ".join(value) if isinstance(value, list) else value)
+            lines.append(f"static constexpr {kind} {to_camel(key)} = {text};")
+    return lines

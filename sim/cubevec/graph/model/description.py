@@ -186,8 +186,12 @@ class Model:
     """The type of activations between ops, and of whatever is not quantised."""
     kv_dtype: NumberFormat
     max_positions: int | None
+    value_dtype: NumberFormat | None = None
+    """That of the cached values, where only the keys are in `kv_dtype`."""
     notes: tuple[str, ...] = ()
     """What the reader assumed or simplified, to be shown to the user."""
+    warnings: tuple[str, ...] = ()
+    """What the reader left out, although it may change a size."""
 
     @property
     def linears(self) -> tuple[Linear, ...]:
@@ -218,8 +222,10 @@ class Model:
 
     def kv_cache_bytes(self, kv_len: int) -> int:
         """Bytes of one sequence's cache over all layers, on one device."""
+        parts = (self.kv_dtype, self.value_dtype) if self.value_dtype else (self.kv_dtype,)
         return sum(
             layer.attention.cached_tokens(kv_len)
-            * self.kv_dtype.stored_bytes(1, layer.attention.cache_values_per_token)
+            * dtype.stored_bytes(1, layer.attention.cache_values_per_token // len(parts))
             for layer in self.layers
+            for dtype in parts
         )

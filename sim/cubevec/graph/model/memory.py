@@ -3,6 +3,7 @@
 from typing import Any
 
 from cubevec.graph.model.description import Model
+from cubevec.graph.model.engine_rules import is_refused
 from cubevec.graph.model.shards import shard, tensor_parallel_sizes
 from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip
@@ -17,19 +18,17 @@ def cache_bytes(part: Model, step: ModelStep) -> int:
 
 def memory_figures(model: Model, step: ModelStep, chip: Chip, peak_bytes: int) -> dict[str, Any]:
     """As fields of a result. The workspace is all of the peak but weights and cache."""
-    part, capacity_bytes = shard(model, step), int(chip.hbm.capacity_gib * GIB)
+    part, capacity_bytes = shard(model, step), int(chip.hbm.available_gib * GIB)
     sizes = {"weight_bytes": part.weight_bytes, "kv_cache_bytes": cache_bytes(part, step)}
     sizes["workspace_bytes"] = peak_bytes - sum(sizes.values())
-    fits, least_tp = (
-        peak_bytes <= capacity_bytes,
-        _least_tp(model, step, sizes["workspace_bytes"], capacity_bytes),
-    )
+    fits = peak_bytes <= capacity_bytes
+    least_tp = _least_tp(model, step, sizes["workspace_bytes"], capacity_bytes)
     return sizes | {
         "memory_bytes": peak_bytes,
         "capacity_bytes": capacity_bytes,
         "fits": fits,
         "least_tp": least_tp,
-        "warnings": () if fits else (_overflow_warning(chip, sizes, least_tp),),
+        "warnings": () if fits else (_overflow_warning(chip, sizes, _remedy(model, step, least_tp)),),
     }
 
 
@@ -47,14 +46,24 @@ def _least_tp(model: Model, step: ModelStep, workspace_bytes: int, capacity_byte
     return None
 
 
-def _overflow_warning(chip: Chip, sizes: dict[str, int], least_tp: int | None) -> str:
+def _remedy(model: Model, step: ModelStep, least_tp: int | None) -> str:
+    if least_tp is None:
+        more_chips = "raise --dp and --ep" if model.active_params < model.total_params else "raise --dp"
+        return f"No --tp makes it fit; lower --batch or --kv-len, {more_chips}, or use narrower formats"
+    least = f"The least that fits is --tp {least_tp}"
+    if not is_refused(model, least_tp, step.ep):
+        return least
+    if not is_refused(model, least_tp, least_tp):
+        return f"{least}, for which engines need --ep {least_tp}"
+    return f"{least}, but engines refuse to split this model's weights that way"
+
+
+def _overflow_warning(chip: Chip, sizes: dict[str, int], remedy: str) -> str:
     total, weights, cache, workspace = (
         f"{size / GIB:,.1f}" for size in (sum(sizes.values()), *sizes.values())
     )
-    remedy = "No --tp makes it fit; lower --batch or --kv-len, raise --dp, or use narrower formats"
-    if least_tp:
-        remedy = f"The least that fits is --tp {least_tp}"
     return (
         f"This does not fit: each chip needs {total} GiB (weights {weights}, KV cache {cache}, "
-        f"workspace {workspace}), and {chip.name} has {chip.hbm.capacity_gib:g}. {remedy}."
+        f"workspace {workspace}), and of the {chip.hbm.capacity_gib:g} on {chip.name}, the driver and "
+        f"the runtime leave {chip.hbm.available_gib:,.1f}. {remedy}."
     )

@@ -33,7 +33,7 @@ def shard(model: Model, step: ModelStep) -> Model:
     }
     lm_head = _by_outputs(model.lm_head, step.tp)
     layers = tuple(parts[layer] for layer in model.layers)
-    return replace(model, vocab=lm_head.n, layers=layers, lm_head=lm_head)
+    return replace(model, vocab=-(-model.vocab // step.tp), layers=layers, lm_head=lm_head)
 
 
 def tensor_parallel_sizes(model: Model) -> list[int]:

@@ -9,6 +9,7 @@ from cubevec.analysis.trust import Trust, model_kind, trust_in
 from cubevec.errors import LimitError
 from cubevec.graph.calls import GraphCall
 from cubevec.graph.model.description import Model
+from cubevec.graph.model.engine_rules import sharding_warnings
 from cubevec.graph.model.layers import step_graph
 from cubevec.graph.model.memory import cache_bytes, memory_figures
 from cubevec.graph.model.result import ModelLayer, ModelReport
@@ -67,11 +68,13 @@ class ModelWorkload(Workload):
         """What any graph's result says, with the step's speeds, layers and memory."""
         figures = self._figures(runs)
         layers = self._layers(runs, figures["ops"])
+        memory = memory_figures(self.model, self.step, self.chip, figures["peak_bytes"])
+        memory["warnings"] += (*sharding_warnings(self.model, self.step), *self.model.warnings)
         return ModelReport(
             **figures,
             **{key: getattr(self.step, key) for key in _SIZE_KEYS},
             **self._speeds(runs, figures["time_us"]),
-            **memory_figures(self.model, self.step, self.chip, figures["peak_bytes"]),
+            **memory,
             model=self.model.name,
             phase=self.step.phase,
             total_params=self.model.total_params,

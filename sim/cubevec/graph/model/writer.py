@@ -3,19 +3,23 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from cubevec.errors import InputError, errors_from
+from cubevec.errors import InputError, LimitError, errors_from
 from cubevec.graph.graph import Block, GraphTensor, Node, SlowestOf
 from cubevec.graph.model.description import Linear, Model
 from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
-from cubevec.number_formats.catalog import NumberFormat
+from cubevec.number_formats.catalog import FORMATS, NumberFormat
+from cubevec.ops.case import Case
+from cubevec.ops.catalog import lower
 from cubevec.ops.matmul.case import MatmulCase
 from cubevec.ops.matmul.operand_types import operand_types
 from cubevec.ops.settings import Settings, resolve_case
 
 RowCounts = int | tuple[int, ...]
 """The rows of a linear's input, or so many for each of its weights."""
+
+_LARGE_OP_BYTES = 2**28  # an op that touches less is far from any limit, and quick to simulate
 
 
 @dataclass
@@ -55,6 +59,8 @@ class BlockWriter:
         """Any op. It returns the first tensor that it writes."""
         with errors_from(f"op {name}"):
             case = resolve_case({"a_dtype": self.model.dtype, "power": self.step.power} | settings)
+            if sum(tensor.size_bytes for tensor in (*reads.values(), *writes.values())) > _LARGE_OP_BYTES:
+                _check_limits(case, self.chip)
         self.parts.append(Node(name, case, reads, writes, origin=self.origin))
         return next(iter(writes.values()))
 
@@ -84,6 +90,7 @@ class BlockWriter:
         self, linear: Linear, a: GraphTensor, rows: RowCounts, fused: str = "", **keys: Any
     ) -> GraphTensor:
         """A linear. `fused` is what it also does: `swiglu` as its epilogue, or `all_reduce` with its `keys`."""
+        linear = self._as_loaded(linear)
         counts = rows if isinstance(rows, tuple) else (rows,)
         settings: Settings = {"op": "matmul", "m": rows}
         if isinstance(rows, tuple):
@@ -131,6 +138,7 @@ class BlockWriter:
 
     def input_type(self, linear: Linear) -> NumberFormat:
         """The checkpoint's activation type where the cube multiplies it, and otherwise the model's own."""
+        linear = self._as_loaded(linear)
         wanted, own = linear.a_dtype, self.model.dtype
         if wanted == own or self._multiplies(linear):
             return wanted
@@ -139,6 +147,14 @@ class BlockWriter:
             f"here, so activations stay {own.name} and the weights are converted on every call"
         )
         return own
+
+    def _as_loaded(self, linear: Linear) -> Linear:
+        """Engines widen UE8M0 block scales once, at load, for a cube that takes only FP32 ones."""
+        narrow, wide, cube = FORMATS["fp8_block_ue8m0"], FORMATS["fp8_block"], self.chip.cube_unit
+        if linear.w_dtype == linear.a_dtype == narrow and cube.reads(wide) and not cube.reads(narrow):
+            self.notes.append("the cube takes no ue8m0 scales, so they are widened to fp32 at load")
+            return replace(linear, w_dtype=wide, a_dtype=wide)
+        return linear
 
     def _multiplies(self, linear: Linear) -> bool:
         types = {"a_dtype": linear.a_dtype, "w_dtype": linear.w_dtype}
@@ -150,6 +166,16 @@ class BlockWriter:
         except InputError:
             return False
         return left.multiplied.bits <= max(8, linear.a_dtype.bits)
+
+
+def _check_limits(case: Case, chip: Chip) -> None:
+    """Refuses an op that is past a limit now, before the step's other ops take minutes to simulate."""
+    try:
+        lower(case, chip, suggest_fit=False)
+    except LimitError:
+        raise
+    except Exception:  # the Runner reports any other fault, as that of one job
+        return
 
 
 def label(linear: Linear) -> str:

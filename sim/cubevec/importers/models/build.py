@@ -36,13 +36,28 @@ class _Builder:
         chosen = {key: value for each in overrides for key, value in each.whole_model.items()}
         self.dtype = chosen.get("dtype", shape.dtype)
         self.kv_dtype = (chosen.get("kv_dtype") or quantisation.kv_dtype or self.dtype).for_activations()
+        self.value_dtype = (
+            None if "kv_dtype" in chosen or shape.latent_attention else quantisation.value_dtype
+        )
+        if self.value_dtype:
+            self.notes.append(
+                f"the cache holds {self.kv_dtype.name} keys and {self.value_dtype.name} values; "
+                f"its size counts that, but attention is timed as if both were {self.kv_dtype.name}"
+            )
+        self.head_rows = shape.draft_vocab or shape.vocab
+        self.tied_embeddings = shape.tied_embeddings and self.head_rows == shape.vocab
+        if shape.draft_vocab:
+            self.notes.append(
+                f"this is a draft model, whose lm_head has {shape.draft_vocab:,} rows; the weights with "
+                "which it reads the target model's hidden states (EAGLE's fc and wider qkv) are left out"
+            )
         if self.dtype == FORMATS["fp32"] and "dtype" not in chosen:
             self.notes.append("the checkpoint's dtype is fp32; engines usually serve it with dtype=bf16")
 
     def model(self) -> Model:
         shape = self.shape
         layers = tuple(Layer(self._attention(index), self._mlp(index)) for index in range(shape.layers))
-        lm_head = self._linear(None, "lm_head", "lm_head", shape.vocab, self.hidden)
+        lm_head = self._linear(None, "lm_head", "lm_head", self.head_rows, self.hidden)
         idle = [target for each in self.overrides for target in each.idle_targets(self.places)]
         self.notes += [f"this model has no '{target}', so that override changes nothing" for target in idle]
         return Model(
@@ -52,15 +67,17 @@ class _Builder:
             vocab=shape.vocab,
             layers=layers,
             lm_head=lm_head,
-            tied_embeddings=shape.tied_embeddings,
+            tied_embeddings=self.tied_embeddings,
             dtype=self.dtype,
             kv_dtype=self.kv_dtype,
             max_positions=shape.max_positions,
+            value_dtype=self.value_dtype,
             notes=tuple(dict.fromkeys(self.notes)),
+            warnings=self.quantisation.warnings,
         )
 
     def _stored_precision(self, place: Place) -> Precision:
-        is_embedding = place.group == "lm_head" and self.shape.tied_embeddings
+        is_embedding = place.group == "lm_head" and self.tied_embeddings
         if is_embedding or place.group in self.quantisation.spared_groups:
             return UNQUANTISED
         parts = [

@@ -1,59 +1,50 @@
-"""Regular expressions from a config. Python cannot stop a match, so one that could run away is refused."""
+"""Regular expressions from a config, which are stopped if they run away."""
 
-import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from math import prod
+
+import regex
 
 from cubevec.errors import InputError
 
-_TOKEN = re.compile(r"\\.|\[\^?.[^\]]*\]|\(\??|[*+?][?+]?|\{[\d,]+\}[?+]?|.", re.DOTALL)
-_WAYS_OF_A_REPEAT = 16  # about how many lengths each of several has to try in a module's name
-_MOST_WAYS = 2**24
-_MOST_SECONDS = 10
+_MOST_ONE_MATCH_S = 1
+_MOST_IN_ALL_S = 10
+_MOST_COPIES = 10**6  # compiling has no timeout, and writes out each counted repeat
 
 
 class Expressions:
-    """Several expressions, with a bound on one match and on the time of all."""
+    """Several expressions in order, with a bound on the time of one match and of all."""
 
-    def __init__(self, where: str) -> None:
+    def __init__(self, expressions: Iterable[str], where: str) -> None:
         self._where, self._spent_s = where, 0.0
-        self._compiled: list[re.Pattern[str]] = []
+        self._compiled = [self._compile(expression) for expression in expressions]
 
-    def add(self, expression: str) -> None:
-        """Raises `re.error` if it is malformed or too ambiguous."""
-        compiled = re.compile(expression)
-        if _ways(iter(_TOKEN.findall(expression))) > _MOST_WAYS:
-            raise re.error("matching it could take for ever; use fewer repeats, and none around a choice")
-        self._compiled.append(compiled)
+    def first_match(self, names: Sequence[str]) -> int | None:
+        """The position of the first that matches the start of any name."""
+        started_s = time.thread_time()
+        try:
+            for position, expression in enumerate(self._compiled):
+                if self._spent_s + time.thread_time() - started_s > _MOST_IN_ALL_S:
+                    raise InputError(f"{self._where}: its patterns take too long to match; simplify them")
+                if any(expression.match(name, timeout=_MOST_ONE_MATCH_S) for name in names):
+                    return position
+        except TimeoutError:
+            raise self._fault(expression.pattern, "takes too long to match; use fewer repeats") from None
+        finally:
+            self._spent_s += time.thread_time() - started_s
+        return None
 
-    def match(self, names: Iterable[str]) -> bool:
-        """Whether any of them matches the start of any name."""
-        for name in names:
-            for expression in self._compiled:
-                started_s = time.thread_time()
-                if expression.match(name):
-                    return True
-                self._spent_s += time.thread_time() - started_s
-                if self._spent_s > _MOST_SECONDS:
-                    raise InputError(
-                        f"{self._where}: its 're:' patterns take too long to match; simplify them"
-                    )
-        return False
+    def _compile(self, expression: str) -> regex.Pattern[str]:
+        try:
+            re.compile(expression)  # checkpoints are written for this dialect, which has no recursion
+            counts = re.findall(r"\{\s*0*([1-9]\d*)", expression)
+            if prod(map(int, counts)) > _MOST_COPIES:
+                raise self._fault(expression, f"has counted repeats that multiply to over {_MOST_COPIES:,}")
+            return regex.compile(expression)
+        except (re.error, regex.error, RecursionError, OverflowError, ValueError) as error:
+            raise self._fault(expression, f"is not a valid pattern: {error}") from None
 
-
-def _ways(tokens: Iterator[str]) -> float:
-    """In how many ways a group, up to its closing bracket, may try to match one text."""
-    earlier_choices, before, last = 0.0, 1.0, 1.0
-    for token in tokens:
-        if token == ")":
-            break
-        if token == "|":
-            earlier_choices, before, last = earlier_choices + before * last, 1, 1
-        elif token[0] == "?":
-            last += 1
-        elif token[0] in "*+{":
-            last = _WAYS_OF_A_REPEAT if last == 1 else math.inf
-        else:
-            before, last = before * last, _ways(tokens) if token[0] == "(" else 1
-    return earlier_choices + before * last
+    def _fault(self, expression: str, problem: str) -> InputError:
+        return InputError(f"{self._where}: '{expression:.80}' {problem}")

@@ -60,6 +60,10 @@ def _mixture(config: Section, width_key: str, dense_width_key: str = "", **field
         "top_k": config.whole(top_k_key),
         "width": config.whole(width_key),
     }
+    config.pass_over(dense_width_key)  # which a model without dense layers still states
+    for key, value in (("num_experts", moe["experts"]), ("experts_per_token", moe["top_k"])):
+        if config.values.get(key) == value:  # stated twice
+            config.pass_over(key)
     dense_width = config.whole(dense_width_key) if fields.get("dense_layers") else None
     return {"moe": moe | fields, "mlp_width": dense_width}
 
@@ -83,6 +87,7 @@ def _mixtral(config: Section) -> Fields:
 def _qwen_window(config: Section, is_full: Callable[[int, int], bool]) -> Fields:
     """`is_full` takes a layer's index and `max_window_layers`."""
     if not config.flag("use_sliding_window"):
+        config.pass_over("sliding_window", "max_window_layers", "layer_types")
         return {}
     max_window_layers = config.whole("max_window_layers", 28, least=0)
     windowed = config.with_defaults({"sliding_window": 4096})
@@ -114,6 +119,7 @@ def _qwen2_moe(config: Section) -> Fields:
 
 def _qwen3_moe(config: Section) -> Fields:
     window = _qwen_window(config, lambda layer, limit: False)
+    config.pass_over("use_qk_norm")
     return {"attention": _attention(config, qk_norm="weighted", **window)} | _qwen_mixture(config)
 
 
@@ -148,12 +154,14 @@ def _llama4(config: Section) -> Fields:
 
 def _deepseek_dense_layers(config: Section) -> list[int]:
     if kinds := _one_for_each_layer(config, "mlp_layer_types", config.words("mlp_layer_types")):
+        config.pass_over("first_k_dense_replace", "moe_layer_freq")
         return [i for i, kind in enumerate(kinds) if kind != "sparse"]
     first_moe, step = config.whole("first_k_dense_replace", least=0), config.whole("moe_layer_freq", 1)
     return [i for i in _layers(config) if i < first_moe or i % step]
 
 
 def _deepseek(config: Section) -> Fields:
+    config.pass_over("num_key_value_heads", "head_dim", "qk_head_dim")  # they follow from the others
     attention: Fields = {
         "heads": config.whole("num_attention_heads"),
         "q_lora_rank": config.with_defaults({"q_lora_rank": 1536}).optional_size("q_lora_rank"),
@@ -228,6 +236,8 @@ def _stem(name: str) -> str:
 
 
 _FAMILY_NAMES = {_stem(name): name for name in _FAMILIES}
+_TIED_BY_DEFAULT = (_stem("mistral3"), _stem("kimi_k25"))
+_TIED_BY_TEXT_CONFIG = (_stem("qwen2_vl"), _stem("qwen2_5_vl"))
 
 
 def _family_name(config: Section, text: Section) -> str:
@@ -250,28 +260,32 @@ def _family_name(config: Section, text: Section) -> str:
     return _FAMILY_NAMES[_stem(names[0])]
 
 
-def text_config(config: Section) -> Section:
-    """The part that describes the text decoder."""
-    return config.section("text_config") if config.has("text_config") else config
-
-
 def _dtype(config: Section, text: Section) -> str:
-    stated = (part.word(key) for part in (text, config) for key in ("dtype", "torch_dtype"))
+    stated = [part.word(key) for part in (text, config) for key in ("dtype", "torch_dtype")]
     return next((name for name in stated if name not in ("", "auto")), "bf16")
 
 
-def shape_of(config: Section, name: str) -> ModelShape:
-    """The sizes of the model that `config` describes."""
-    text = text_config(config)
+def _ties_embeddings(config: Section, text: Section) -> bool:
+    """The outer config decides where it speaks, since the model that it describes holds lm_head."""
+    outer = _stem(config.word("model_type") or next(iter(config.words("architectures")), ""))
+    inner = text.flag("tie_word_embeddings", outer in _TIED_BY_DEFAULT)
+    return config.flag("tie_word_embeddings", inner) or (inner and outer in _TIED_BY_TEXT_CONFIG)
+
+
+def shape_of(config: Section, text: Section, name: str) -> ModelShape:
+    """The sizes of the model that `config` describes. `text` is its part for the text decoder."""
     family_name = _family_name(config, text)
     family = _FAMILIES[family_name]
+    if text.values.get("layer_types") == ["full_attention"] * len(_layers(text)):
+        text.pass_over("layer_types")
     fields = {
         "name": name,
         "architecture": family_name,
         "layers": len(_layers(text)),
         "hidden": text.whole("hidden_size"),
         "vocab": text.whole("vocab_size"),
-        "tied_embeddings": config.flag("tie_word_embeddings") or text.flag("tie_word_embeddings"),
+        "draft_vocab": text.optional_size("draft_vocab_size"),
+        "tied_embeddings": _ties_embeddings(config, text),
         "max_positions": text.optional_size("max_position_embeddings"),
         "dtype": _dtype(config, text),
     }

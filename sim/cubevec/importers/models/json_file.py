@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, suggestion
 from cubevec.reading.limits import MAX_DIMENSION
-from cubevec.reading.schema import number
+from cubevec.reading.schema import canonical, number
 from cubevec.reading.text import read_text
 
 _MAX_JSON_BYTES = 128 * 2**20  # msModelSlim lists every tensor of every expert
@@ -20,19 +20,25 @@ class Section:
 
     values: Mapping[str, Any]
     where: str
+    known: set[str] = field(default_factory=set)
+    """The keys that have been asked for or passed over."""
 
     def fault(self, key: str, problem: str) -> InputError:
         return InputError(f"{self.where}: {key}: {problem}")
 
     def has(self, key: str) -> bool:
-        return self.values.get(key) is not None
+        return self._get(key) is not None
+
+    def pass_over(self, *keys: str) -> None:
+        """Say that these keys are known, and change nothing here."""
+        self.known.update(keys)
 
     def with_defaults(self, defaults: Mapping[str, Any]) -> "Section":
         """A stated null stays null: `"q_lora_rank": null` does not mean the default rank."""
         return replace(self, values={**defaults, **self.values})
 
     def whole(self, key: str, default: int | None = None, least: int = 1, most: int = MAX_DIMENSION) -> int:
-        value = self.values.get(key)
+        value = self._get(key)
         if value is None:
             if default is None:
                 raise self.fault(key, "is missing; add it")
@@ -52,9 +58,16 @@ class Section:
     def word(self, key: str, default: str = "") -> str:
         return str(self._typed(key, str, "text", default)).strip()
 
+    def choice(self, key: str, known: Mapping[str, object]) -> str:
+        """One of the `known` names, in its canonical spelling."""
+        name = canonical(self.word(key))
+        if name not in known:
+            raise self.fault(key, f"'{self.word(key)}' is not known; {suggestion(name, known)}")
+        return name
+
     def words(self, key: str) -> list[str]:
         """A list of text. A list of lists is flattened, and one word is a list of one."""
-        words = [word for item in _listed(self.values.get(key)) for word in _listed(item)]
+        words = [word for item in _listed(self._get(key)) for word in _listed(item)]
         if not all(isinstance(word, str) for word in words):
             raise self.fault(key, "must be a list of names")
         return [word.strip() for word in words]
@@ -62,8 +75,12 @@ class Section:
     def section(self, key: str) -> "Section":
         return Section(self._typed(key, dict, "an object in { }", {}), f"{self.where}: {key}")
 
+    def _get(self, key: str) -> Any:
+        self.known.add(key)
+        return self.values.get(key)
+
     def _typed(self, key: str, kind: type, kind_in_words: str, default: Any) -> Any:
-        value = self.values.get(key)
+        value = self._get(key)
         if value is not None and not isinstance(value, kind):
             raise self.fault(key, f"must be {kind_in_words}, not {value!r:.60}")
         return default if value is None else value

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from cubevec.importers.models.overrides import Overrides, parse_overrides
 from cubevec.importers.models.precision import Quantisation
 from cubevec.importers.models.quantisation import read_quantisation
 from cubevec.importers.models.shape import ModelShape
+from cubevec.importers.models.unknown_keys import unknown_key_warnings
 from cubevec.reading.bundled import WORKLOADS_DIR, files_in, find_bundled
 from cubevec.reading.schema import parse
 from cubevec.reading.yaml_reader import read_yaml
@@ -75,4 +77,10 @@ def _from_description(path: Path, chosen: Overrides) -> Model:
 
 def _from_config(path: Path, name: str, chosen: Overrides) -> Model:
     config = read_json(path)
-    return build_model(shape_of(config, name), read_quantisation(config, path.parent), [chosen])
+    text = config.section("text_config") if config.has("text_config") else config
+    model = build_model(shape_of(config, text, name), read_quantisation(config, text, path.parent), [chosen])
+    unknown = list(unknown_key_warnings(text))
+    if text is not config:
+        config.pass_over(*text.values, *text.known)  # the outer config may repeat them
+        unknown += unknown_key_warnings(config)
+    return replace(model, warnings=(*unknown, *model.warnings))

@@ -17,10 +17,11 @@ _TYPES = {
     "W4A16": named("int4"),
     **dict.fromkeys(("W4A8", "W4A8_DYNAMIC"), SCHEMES["w4a8"]),
     **dict.fromkeys(("W4A4_DYNAMIC", "W4A4_FLATQUANT_DYNAMIC"), SCHEMES["w4a4"]),
-    "WFP8AFP8_DYNAMIC": named("fp8_e4m3", "fp8_e4m3"),
+    **dict.fromkeys(("WFP8AFP8_DYNAMIC", "W8A8FP8_DYNAMIC"), named("fp8_e4m3", "fp8_e4m3")),
     "W8A8_MXFP8": SCHEMES["w8a8_mxfp8"],
     "W4A8_MXFP": SCHEMES["w4a8_mxfp4"],
-    **dict.fromkeys(("W4A4_MXFP4", "W4A4_MXFP4_DUALSCALE"), SCHEMES["w4a4_mxfp4"]),
+    **dict.fromkeys(("W4A4_MXFP4", "W4A4_MXFP4_DUALSCALE", "W4A4_MXFP4_FLATQUANT"), SCHEMES["w4a4_mxfp4"]),
+    "W4A16_MXFP4": named("mxfp4"),
 }
 
 
@@ -52,6 +53,7 @@ def read_modelslim(description: Section) -> Quantisation:
             f"{description.where}: lists no tensor such as 'model.layers.0.self_attn.o_proj.weight'; "
             "put msModelSlim's whole quant_model_description.json beside config.json"
         )
+    description.pass_over(*description.values)  # they are its tensors
 
     def precision_of(names: tuple[str, ...]) -> Precision:
         return next((_precision(description, keys[name]) for name in names if name in keys), UNQUANTISED)

@@ -1,11 +1,10 @@
 """The names that checkpoints give to each linear, and the patterns that their skip lists select them with."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import translate
 from typing import NamedTuple
 
-from cubevec.errors import InputError
 from cubevec.importers.models.expressions import Expressions
 
 
@@ -79,8 +78,13 @@ def plain_name(name: str) -> str:
     return "model." + name if name.startswith("layers.") else name
 
 
-def _nested_names(name: str) -> tuple[str, ...]:
-    return name, f"language_model.{name}", name.replace("model.", "model.language_model.", 1)
+def nested_names(names: Iterable[str]) -> list[str]:
+    """The names, and those that a checkpoint with a vision tower gives the same module."""
+    return [
+        nested
+        for name in names
+        for nested in (name, f"language_model.{name}", name.replace("model.", "model.language_model.", 1))
+    ]
 
 
 class Patterns:
@@ -89,33 +93,20 @@ class Patterns:
     A pattern is a run of parts, in which `*` is any text; or `re:` and a regular expression.
     """
 
-    def __init__(self, patterns: Iterable[str], where: str) -> None:
-        self._runs: set[str] = set()
-        self._globs: list[re.Pattern[str]] = []
-        self._expressions = Expressions(where)
-        for pattern in patterns:
-            try:
-                self._add(pattern)
-            except (re.error, RecursionError, OverflowError) as error:
-                raise InputError(f"{where}: '{pattern:.80}' is not a valid pattern: {error}") from None
+    def __init__(self, patterns: Sequence[str], where: str) -> None:
+        plain = [plain_name(pattern) for pattern in patterns if not pattern.startswith("re:")]
+        self._runs = {name for name in plain if "*" not in name}
+        self._globs = [re.compile(translate(f"*.{name}.*")) for name in plain if "*" in name]
+        expressions = (pattern.removeprefix("re:") for pattern in patterns if pattern.startswith("re:"))
+        self._expressions = Expressions(expressions, where)
 
-    def _add(self, pattern: str) -> None:
-        if pattern.startswith("re:"):
-            self._expressions.add(pattern.removeprefix("re:"))
-        elif "*" in pattern:
-            self._globs.append(re.compile(translate(f"*.{plain_name(pattern)}.*")))
-        else:
-            self._runs.add(plain_name(pattern))
-
-    def select(self, names: Iterable[str]) -> bool:
+    def select(self, names: Sequence[str]) -> bool:
         """Whether a pattern selects the module that goes by any of `names`."""
-        return any(map(self._selects, names))
+        return (
+            any(map(self._selects, names)) or self._expressions.first_match(nested_names(names)) is not None
+        )
 
     def _selects(self, name: str) -> bool:
         parts = name.split(".")
         runs = (".".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end))
-        return (
-            not self._runs.isdisjoint(runs)
-            or any(glob.match(f".{name}.") for glob in self._globs)
-            or self._expressions.match(_nested_names(name))
-        )
+        return not self._runs.isdisjoint(runs) or any(glob.match(f".{name}.") for glob in self._globs)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.modules import Patterns
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
 
 
@@ -56,3 +58,18 @@ class Quantisation:
     kv_dtype: NumberFormat | None = None
     spared_groups: tuple[str, ...] = ("router", "lm_head")
     """Groups that the method leaves alone although no skip list names them."""
+    value_dtype: NumberFormat | None = None
+    """That of the cached values, where it is not the keys'."""
+    warnings: tuple[str, ...] = ()
+
+
+def skip_list(settings: Section) -> list[str]:
+    """The modules that are not quantised, under any of the keys that methods use for them."""
+    keys = ("modules_to_not_convert", "ignored_layers", "exclude_modules", "ignore")
+    return [name for key in keys for name in settings.words(key)]
+
+
+def all_but_skipped(settings: Section, precision: Precision) -> Quantisation:
+    """One precision for every module that the skip list leaves."""
+    skipped = Patterns(skip_list(settings), settings.where)
+    return Quantisation(lambda names: UNQUANTISED if skipped.select(names) else precision)

@@ -3,28 +3,31 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from fnmatch import fnmatch
 from pathlib import Path
 
-from cubevec.errors import InputError, suggestion
+from cubevec.errors import InputError
 from cubevec.importers.models.compressed_tensors import read_compressed_tensors
-from cubevec.importers.models.families import text_config
+from cubevec.importers.models.expressions import Expressions
 from cubevec.importers.models.json_file import Section, read_json
+from cubevec.importers.models.kv_cache import with_cache
+from cubevec.importers.models.modelopt import read_modelopt
 from cubevec.importers.models.modelslim import read_modelslim
-from cubevec.importers.models.modules import Patterns, plain_name
-from cubevec.importers.models.precision import UNQUANTISED, Precision, Quantisation, in_groups, named
+from cubevec.importers.models.modules import Patterns, nested_names
+from cubevec.importers.models.precision import (
+    UNQUANTISED,
+    Precision,
+    Quantisation,
+    all_but_skipped,
+    in_groups,
+    named,
+    skip_list,
+)
+from cubevec.importers.models.unknown_keys import unknown_key_warnings
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
-from cubevec.reading.schema import canonical
 
-_SKIP_KEYS = ("modules_to_not_convert", "ignored_layers", "exclude_modules", "ignore")
-
-
-def _skipped(settings: Section) -> Patterns:
-    return Patterns((name for key in _SKIP_KEYS for name in settings.words(key)), settings.where)
-
-
-def _all_but_skipped(settings: Section, precision: Precision) -> Quantisation:
-    skipped = _skipped(settings)
-    return Quantisation(lambda names: UNQUANTISED if skipped.select(names) else precision)
+_Reader = Callable[[Section], Quantisation]
+_SCALES = {"float": "fp32", "ue8m0": "ue8m0"}
 
 
 def _fp8(settings: Section) -> Quantisation:
@@ -33,8 +36,23 @@ def _fp8(settings: Section) -> Quantisation:
     if block := settings.wholes("weight_block_size"):
         if len(block) != 2 or 0 in block:
             raise settings.fault("weight_block_size", f"must be [rows, columns], not {block!r:.60}")
-        stored = NumberFormat(element=element, scale="fp32", block_rows=block[0], block_cols=block[1])
-    return _all_but_skipped(settings, Precision(stored, stored))
+        scale = _SCALES[settings.choice("scale_fmt", _SCALES)] if settings.has("scale_fmt") else "fp32"
+        stored = NumberFormat(element=element, scale=scale, block_rows=block[0], block_cols=block[1])
+        if scale == "ue8m0" and stored not in FORMATS.values():  # only the MX formats round a scale down
+            stored = stored.model_copy(update={"scale_rule": "round_up"})
+    return all_but_skipped(settings, Precision(stored, stored))
+
+
+def _w4afp8(settings: Section) -> Quantisation:
+    """INT4 routed experts with FP8 activations, and block FP8 everywhere else."""
+    others = _fp8(settings.with_defaults({"weight_block_size": [128, 128]}))
+    experts = Precision(in_groups("int4", settings.whole("group_size", 128)), FORMATS["fp8_e4m3"])
+
+    def precision_of(names: tuple[str, ...]) -> Precision:
+        precision = others.precision_of(names)
+        return experts if ".experts." in names[0] and precision != UNQUANTISED else precision
+
+    return Quantisation(precision_of)
 
 
 def _integer_weights(settings: Section, zero_point: bool) -> NumberFormat:
@@ -48,136 +66,100 @@ def _integer_weights(settings: Section, zero_point: bool) -> NumberFormat:
 
 
 def _awq(settings: Section) -> Quantisation:
-    return _all_but_skipped(
-        settings, Precision(_integer_weights(settings, settings.flag("zero_point", True)))
-    )
+    """As in vLLM, any part of a module's name skips it, and a layer's experts are one module."""
+    weights = Precision(_integer_weights(settings, settings.flag("zero_point", True)))
+    parts = [part for part in skip_list(settings) if part]
+    by_whole_parts = all_but_skipped(settings, weights)
+
+    def precision_of(names: tuple[str, ...]) -> Precision:
+        modules = nested_names(re.sub(r"(?<=\.experts)\..*", "", name) for name in names)
+        is_skipped = any(part in module for module in modules for part in parts)
+        return UNQUANTISED if is_skipped else by_whole_parts.precision_of(names)
+
+    spared = ("router",) if settings.flag("lm_head") else ("router", "lm_head")
+    return Quantisation(precision_of, spared_groups=spared)
 
 
 def _gptq(settings: Section) -> Quantisation:
     weights = Precision(_integer_weights(settings, zero_point=True))  # stored even where `sym` is true
     listed = settings.words("modules_in_block_to_quantize")
     chosen, with_lm_head = Patterns(listed or ["layers"], settings.where), settings.flag("lm_head")
-    exceptions = [_gptq_exception(settings, rule) for rule in settings.section("dynamic").values]
-    skipped = _skipped(settings)
+    rules = settings.section("dynamic")
+    exceptions = [_gptq_exception(settings, rule) for rule in rules.values]
+    matcher = Expressions((re.sub(r"^[+-]:", "", rule) for rule in rules.values), rules.where)
+    skipped = Patterns(skip_list(settings), settings.where)
 
     def precision_of(names: tuple[str, ...]) -> Precision:
         if skipped.select(names) or not (with_lm_head if "lm_head" in names else chosen.select(names)):
             return UNQUANTISED
-        return next((precision for patterns, precision in exceptions if patterns.select(names)), weights)
+        position = matcher.first_match(nested_names(names))
+        return weights if position is None else exceptions[position]
 
     return Quantisation(precision_of, spared_groups=("router",))
 
 
-def _gptq_exception(settings: Section, rule: str) -> tuple[Patterns, Precision]:
+def _gptq_exception(settings: Section, rule: str) -> Precision:
     """A key of `dynamic` is a regular expression: after `-:` it skips modules, else it changes their bits."""
-    patterns = Patterns(["re:" + re.sub(r"^[+-]:", "", rule)], f"{settings.where}: dynamic")
     if rule.startswith("-:"):
-        return patterns, UNQUANTISED
+        return UNQUANTISED
     changed = settings.section("dynamic").section(rule).with_defaults(settings.values)
-    return patterns, Precision(_integer_weights(changed, zero_point=True))
+    return Precision(_integer_weights(changed, zero_point=True))
 
 
 def _mxfp4(settings: Section) -> Quantisation:
     """This method converts routed experts only, whatever its skip list leaves."""
     spared = ("attention", "indexer", "mlp", "shared_experts", "router", "lm_head")
-    return replace(_all_but_skipped(settings, named("mxfp4")), spared_groups=spared)
+    return replace(all_but_skipped(settings, named("mxfp4")), spared_groups=spared)
 
 
-_MODELOPT = {
-    "fp8": named("fp8_e4m3", "fp8_e4m3"),
-    "fp8_per_channel_per_token": named("fp8_e4m3", "fp8_e4m3"),
-    "fp8_pb_wo": named("fp8_block"),
-    "mxfp8": named("mxfp8", "mxfp8"),
-    "nvfp4": named("nvfp4", "nvfp4"),
-    "nvfp4_awq": named("nvfp4", "nvfp4"),
-    "w4a16_nvfp4": named("nvfp4"),
-    "w4a8_nvfp4_fp8": named("nvfp4", "fp8_e4m3"),
-    "w4a8_mxfp4_fp8": named("mxfp4", "fp8_e4m3"),
-    "w8a8_sq_per_channel": named("int8", "int8"),
-    "w8a16": named("int8"),
-    "w4a16": named("int4"),
-    "w4a16_awq": named("int4_g128"),
-    "w4a8_awq": named("int4_g128", "fp8_e4m3"),
-}
-_MODELOPT_CACHES = {"fp8": "fp8_e4m3", "int8": "int8", "nvfp4": "nvfp4"}
+def _mxfp8(settings: Section) -> Quantisation:
+    return _fp8(settings.with_defaults({"weight_block_size": [1, 32], "scale_fmt": "ue8m0"}))
 
 
-def _choice(settings: Section, key: str, known: Mapping[str, object]) -> str:
-    name = canonical(settings.word(key))
-    if name not in known:
-        raise settings.fault(key, f"'{settings.word(key)}' is not known; {suggestion(name, known)}")
-    return name
-
-
-def _modelopt_precision(settings: Section) -> Precision:
-    if not settings.has("quant_algo"):
-        return UNQUANTISED
-    precision = _MODELOPT[_choice(settings, "quant_algo", _MODELOPT)]
-    if precision.w_dtype == FORMATS["int4_g128"]:
-        weights = in_groups("int4", settings.whole("group_size", 128), settings.flag("has_zero_point"))
-        return precision._replace(w_dtype=weights)
-    return precision
-
-
-def _modelopt_mixed(layers: Section) -> Quantisation:
-    by_name = {plain_name(name): _modelopt_precision(layers.section(name)) for name in layers.values}
-
-    def precision_of(names: tuple[str, ...]) -> Precision:
-        listed = (name.rsplit(".", cut)[0] for cut in range(3) for name in names)  # a parent covers its parts
-        return next((by_name[name] for name in listed if name in by_name), UNQUANTISED)
-
-    return Quantisation(precision_of, spared_groups=("router",))
-
-
-def _modelopt(settings: Section) -> Quantisation:
-    if settings.has("quantization"):
-        settings = settings.section("quantization")
-    if canonical(settings.word("quant_algo")) == "mixed_precision":
-        quantisation = _modelopt_mixed(settings.section("quantized_layers"))
-    elif settings.has("config_groups") and not settings.has("quant_algo"):
-        return read_compressed_tensors(settings)
-    else:
-        quantisation = _all_but_skipped(settings, _modelopt_precision(settings))
-    if settings.has("kv_cache_quant_algo"):
-        cache = _MODELOPT_CACHES[_choice(settings, "kv_cache_quant_algo", _MODELOPT_CACHES)]
-        return replace(quantisation, kv_dtype=FORMATS[cache])
-    if settings.has("kv_cache_scheme"):
-        return replace(quantisation, kv_dtype=FORMATS["fp8_e4m3"])
-    return quantisation
-
-
-_METHODS: dict[str, Callable[[Section], Quantisation]] = {
-    "fp8": _fp8,
-    "fbgemm_fp8": _fp8,
-    "awq": _awq,
-    "gptq": _gptq,
+_METHODS: dict[str, _Reader] = {
+    **dict.fromkeys(("fp8", "fbgemm_fp8"), _fp8),
+    "w4afp8": _w4afp8,
+    **dict.fromkeys(("awq", "auto_awq", "awq_marlin"), _awq),
+    **dict.fromkeys(("gptq", "auto_gptq", "gptq_marlin"), _gptq),
     "compressed_tensors": read_compressed_tensors,
-    "mxfp4": _mxfp4,
-    "modelopt": _modelopt,
+    **dict.fromkeys(("mxfp4", "gpt_oss_mxfp4"), _mxfp4),
+    "mxfp8": _mxfp8,
+    **{f"modelopt{kind}": read_modelopt for kind in ("", "_fp4", "_fp8", "_mxfp8", "_int8", "_mixed")},
     "ascend": read_modelslim,
 }
 
 # The first two outrank config.json, which their tools may copy unchanged from the original model.
-_OVERRULING_FILES = {"quant_model_description*.json": read_modelslim, "hf_quant_config.json": _modelopt}
+_OVERRULING_FILES = {"quant_model_description*.json": read_modelslim, "hf_quant_config.json": read_modelopt}
 _FALLBACK_FILES = {"quantize_config.json": _gptq, "quant_config.json": _awq}
 SIDE_FILES = ("quant_model_description.json", "hf_quant_config.json", *_FALLBACK_FILES)
+_CONFIG_KEYS = ("quantization_config", "compression_config")
 
 
-def _from_files(folder: Path, files: Mapping[str, Callable[[Section], Quantisation]]) -> Quantisation | None:
-    for pattern, read in files.items():
-        if paths := sorted(folder.glob(pattern)):
-            return read(read_json(paths[0]))
+def _read(reader: _Reader, settings: Section) -> Quantisation:
+    if reader is read_modelopt and settings.has("quantization"):
+        settings = settings.section("quantization")
+    settings.pass_over("quant_method")
+    quantisation = with_cache(reader(settings), settings)
+    unknown = unknown_key_warnings(settings, any_count=False)
+    return replace(quantisation, warnings=(*quantisation.warnings, *unknown))
+
+
+def _from_files(folder: Path, files: Mapping[str, _Reader]) -> Quantisation | None:
+    present = sorted(folder.glob("*.json"))  # with broken links, so that those are refused
+    for pattern, reader in files.items():
+        for path in present:
+            if fnmatch(path.name, pattern):
+                return _read(reader, read_json(path))
     return None
 
 
-def _from_config(config: Section) -> Quantisation | None:
-    for part in (config, text_config(config)):
-        for key in ("quantization_config", "compression_config"):
-            settings = part.section(key)
+def _from_config(config: Section, text: Section) -> Quantisation | None:
+    for part in (config, text):
+        for settings in map(part.section, _CONFIG_KEYS):
             if settings.has("quant_method"):
-                return _METHODS[_choice(settings, "quant_method", _METHODS)](settings)
-            if settings.has("quant_algo"):
-                return _modelopt(settings)
+                return _read(_METHODS[settings.choice("quant_method", _METHODS)], settings)
+            if settings.has("quant_algo") or settings.has("quantization"):
+                return _read(read_modelopt, settings)
             if settings.values and not config.has("quantize"):
                 raise settings.fault("quant_method", f"is missing; add one of {', '.join(_METHODS)}")
     if config.has("quantize"):
@@ -188,11 +170,13 @@ def _from_config(config: Section) -> Quantisation | None:
     return None
 
 
-def read_quantisation(config: Section, folder: Path) -> Quantisation:
-    """The quantisation of the checkpoint in `folder`, whose config.json is `config`."""
+def read_quantisation(config: Section, text: Section, folder: Path) -> Quantisation:
+    """That of the checkpoint in `folder`. `text` is the part of its `config` that describes the decoder."""
+    text.pass_over(*_CONFIG_KEYS)
+    config.pass_over(*_CONFIG_KEYS)
     return (
         _from_files(folder, _OVERRULING_FILES)
-        or _from_config(config)
+        or _from_config(config, text)
         or _from_files(folder, _FALLBACK_FILES)
         or Quantisation()
     )

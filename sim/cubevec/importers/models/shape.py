@@ -90,6 +90,8 @@ class ModelShape(Spec):
     layers: LayerCount
     hidden: Size
     vocab: Size
+    draft_vocab: Size | None = None
+    """The rows of a draft model's lm_head, which scores only the commonest tokens."""
     tied_embeddings: bool = False
     max_positions: Size | None = None
     dtype: Dtype = FORMATS["bf16"]

@@ -104,7 +104,7 @@ def _headline(result: GraphResult) -> TextTable:
     if isinstance(result, ModelResult):
         rows["each chip"] += f", {result.tokens_per_s_per_chip:,.1f} tokens a second"
         rows["its memory"] = (
-            f"{gib(result.memory_bytes)} of {result.capacity_bytes / GIB:g} GiB: weights {gib(result.weight_bytes)}, "
+            f"{gib(result.memory_bytes)} of {gib(result.capacity_bytes)} GiB: weights {gib(result.weight_bytes)}, "
             f"KV cache {gib(result.kv_cache_bytes)}, workspace {gib(result.workspace_bytes)}"
         )
         rows["parameters"] = (

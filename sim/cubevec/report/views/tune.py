@@ -10,7 +10,7 @@ from cubevec.report.case_file import case_file, self_contained
 from cubevec.report.document import Document, Part, Section, TextTable
 from cubevec.report.files import Files, page_files
 from cubevec.report.json_text import json_text
-from cubevec.report.tune_emit import emitted_file
+from cubevec.report.tune_emit import FILE_NAMES
 from cubevec.studies.tune.result import Candidate, TuneResult, Tuning
 
 _TILE_KEYS = ("tile_m", "tile_n", "tile_k")
@@ -55,8 +55,7 @@ def files(result: TuneResult, out: Path, plot_format: str) -> Files:
         yield out / "tune.json", json_text(result)
         yield from page_files(document(result), out, plot_format)
         if result.emit:
-            name, text = emitted_file(result.emit, result.batches or (result,))
-            yield out / name, text
+            yield out / FILE_NAMES[result.emit], result.emitted or ""
 
 
 def names_a_case_file(out: Path) -> bool:

@@ -1,6 +1,6 @@
 """The built-in space. It varies only the keys that the kernel reports in its default schedule."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -50,7 +50,7 @@ _VARIANT_KEYS = (
 _LEADING_KEYS = ("tile_m", "tile_n", "split_k", "dequant_cols", "dequant_order")
 
 
-def built_in_space(job: Job, default: Point, allowed: Callable[[Point], bool] = lambda _: True) -> Space:
+def built_in_space(job: Job, default: Point) -> Space:
     """The space of a job whose default schedule is `default`. What the job states stays as it is."""
     case = job.case
     if isinstance(case, ProductCase):
@@ -60,9 +60,7 @@ def built_in_space(job: Job, default: Point, allowed: Callable[[Point], bool] = 
     any_size = not load_style(default.get("style", job.chip.style)).shared_memory.power_of_two_tiles
 
     def offered(option: Point) -> bool:
-        return allowed(option) and (
-            any_size or all(option.get(key, 1).bit_count() == 1 for key in _TILE_KEYS)
-        )
+        return any_size or all(option.get(key, 1).bit_count() == 1 for key in _TILE_KEYS)
 
     return Space(tuple(axes)).narrowed(offered, case.schedule.stated())
 

@@ -1,68 +1,68 @@
-"""The kernels that `--emit` writes for, and which schedules each can express."""
+"""The kernels that `--emit` writes for, and how a search keeps to what each can express."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from cubevec.errors import InputError
 from cubevec.hardware.style import load_style
 from cubevec.ops.settings import Job
 from cubevec.registry import Registry
-from cubevec.studies.tune.space import Point
+from cubevec.studies.tune.catlass_rules import CatlassRules
+from cubevec.studies.tune.rules import Rules, TritonRules, VllmRules
+from cubevec.studies.tune.space import Point, SearchAxis, Space
 
 
 @dataclass(frozen=True)
 class Target:
-    """`allows` is asked about parts of a schedule as well as whole ones."""
+    """A kind of kernel, and its rules for any one job."""
 
     name: str
     ops: tuple[str, ...]
     style: str
-    allows: Callable[[Point], bool]
-    by_tokens: bool = False
-    """Its file is keyed by the number of tokens."""
+    rules: Callable[[Job], Rules]
 
     def styled(self, job: Job) -> Job:
         """The job in this target's style, unless it states another of the same family."""
         if job.case.op not in self.ops:
             raise InputError(f"--emit {self.name}: is for op {' or '.join(self.ops)}, not {job.case.op}")
-        if self.by_tokens and getattr(job.case, "tokens", None) is None:
-            raise InputError(f"--emit {self.name}: needs the batch size; state tokens, experts and top_k")
-        style = job.case.schedule.style
+        style, stated = job.case.schedule.style, job.case.schedule.stated()
         if load_style(style or job.chip.style).main_loop != load_style(self.style).main_loop:
             raise InputError(
                 f"--emit {self.name}: style {style or job.chip.style} of {job.chip.name} is another kind of "
                 "kernel; catlass is for Ascend chips, and triton and vllm are for GPUs"
             )
-        for key, value in job.case.schedule.stated().items():
-            if not self.allows({key: value}):
+        rules = self.rules(job)
+        for key, value in stated.items():
+            if not rules.allows({key: value}):
                 raise InputError(f"--emit {self.name}: cannot express {key} = {value}; remove one of the two")
-        return job if style else job.scheduled({"style": self.style})
+        return job.scheduled({"style": self.style} | rules.implied(stated) | stated)
 
+    def fitted(self, space: Space, job: Job, default: Point, is_own: bool) -> Space:
+        """The space with what each choice implies. Sizes that the user did not give move to legal ones."""
+        rules, stated = self.rules(job), job.case.schedule.stated()
 
-def _triton_allows(point: Point) -> bool:
-    sides = [point.get(key, 16) for key in ("tile_m", "tile_n", "tile_k")]
-    return (
-        all(side >= 16 and side.bit_count() == 1 for side in sides)
-        and point.get("order", "row") in ("row", "column", "banded")
-        and point.get("cluster_m", 1) == point.get("cluster_n", 1) == 1
-        and (point.get("pipeline") == "fused" or not point.get("swap_operands"))
-        and not (point.get("stream_k") or point.get("persistent"))
-    )
+        def options(axis: SearchAxis, point: Point) -> list[Point]:
+            fitted = []
+            for option in axis.options(point):
+                implied = {key: value for key, value in rules.implied(option).items() if key not in stated}
+                free = [key for key in axis.keys if key not in stated and not is_own]
+                fitted.append(implied | option | rules.nearest_sizes(free, default | option))
+            return fitted
 
+        def keys(axis: SearchAxis) -> tuple[str, ...]:
+            return (*axis.keys, "preload") if "split_k" in axis.keys else axis.keys
 
-def _vllm_allows(point: Point) -> bool:
-    converts_in_loop = point.get("pipeline", "native") in ("native", "fused")
-    return _triton_allows(point) and converts_in_loop and point.get("split_k", 1) == 1
-
-
-def _catlass_allows(point: Point) -> bool:
-    return point.get("stages", 2) == 2 and point.get("order") not in ("banded", "diagonal")
+        whole = Space(
+            tuple(SearchAxis(keys(axis), partial(options, axis), axis.leading) for axis in space.axes)
+        )
+        return whole if is_own else whole.narrowed(rules.allows, stated)
 
 
 TARGETS: Registry[Target] = Registry("--emit", __name__)
 for _target in (
-    Target("triton", ("matmul", "grouped_matmul"), "triton", _triton_allows),
-    Target("vllm", ("grouped_matmul",), "triton", _vllm_allows, by_tokens=True),
-    Target("catlass", ("matmul", "grouped_matmul"), "catlass", _catlass_allows),
+    Target("triton", ("matmul", "grouped_matmul"), "triton", TritonRules),
+    Target("vllm", ("grouped_matmul",), "triton", VllmRules),
+    Target("catlass", ("matmul", "grouped_matmul"), "catlass", CatlassRules),
 ):
     TARGETS.add(_target.name, _target)

@@ -19,7 +19,7 @@ from cubevec.runner.simulate import with_upcast_settled
 from cubevec.studies.tune.built_in import built_in_space
 from cubevec.studies.tune.result import Candidate, Tuning
 from cubevec.studies.tune.search import Search, Timed
-from cubevec.studies.tune.space import Point, Space
+from cubevec.studies.tune.space import Space
 from cubevec.studies.tune.targets import Target
 
 _BATCH_KEYS = ("tokens", "batch", "m")
@@ -87,15 +87,18 @@ class Tuner:
             default = lower(job.case, job.chip).schedule.stated()
         [run] = self.runner.runs(CaseWorkload.of(job), warn).values()
         baseline = Timed.of(run)
-        space = self.own_space or built_in_space(job, default, self._allows)
+        space = self.own_space or built_in_space(job, default)
+        allows = self.target.rules(job).allows if self.target else lambda _: True
+        if self.target:
+            space = self.target.fitted(space, job, default, is_own=self.own_space is not None)
         search = Search(job, self.runner, self.top, later_searches)
-        if self.own_space is None and self._allows(default):
+        if self.own_space is None and allows(default):
             search.try_points([{}])
         if self.exhaustive:
             search.exhaust(space)
         else:
             search.explore(space, default)
-        ranked = [(point, timed) for point, timed in search.ranked() if self._allows(timed.schedule)]
+        ranked = [(point, timed) for point, timed in search.ranked() if allows(timed.schedule)]
         outcomes = [outcome for _, outcome in search.tried.values()]
         failures = [outcome.message for outcome in outcomes if isinstance(outcome, Failure)]
         if not ranked:
@@ -115,9 +118,6 @@ class Tuner:
         )
         [winner] = self.runner.runs(CaseWorkload.of(job.scheduled(ranked[0][0])), warn=False).values()
         return tuning, winner
-
-    def _allows(self, point: Point) -> bool:
-        return self.target is None or self.target.allows(point)
 
 
 def batch_key(settings: Settings) -> str:

@@ -1,0 +1,109 @@
+"""Where serving engines would refuse a step's sharding, or shard it another way."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cubevec.graph.model.description import (
+    DenseMlp,
+    GroupedQueryAttention,
+    Layer,
+    Linear,
+    Model,
+    MoeMlp,
+)
+from cubevec.graph.model.shards import tensor_parallel_sizes
+from cubevec.graph.model.step import ModelStep
+from cubevec.number_formats.catalog import FORMATS
+
+
+class _Cut(NamedTuple):
+    """A side of a weight that is split over chips."""
+
+    linear: Linear
+    size: int
+    parts: int
+    block: int
+    """How much of that side shares a scale."""
+
+
+def sharding_warnings(model: Model, step: ModelStep) -> Iterator[str]:
+    """Each with the way out."""
+    bad = _bad_cuts(model, step.tp, step.ep)
+    if cut := next((cut for cut in bad if cut.linear.group != "experts"), bad[0] if bad else None):
+        yield f"Engines refuse this sharding: {_fault(cut)}. {_way_out(model, step)}."
+    if not (experts := _experts(model)):
+        return
+    if experts % step.ep:
+        yield (
+            f"The {experts} experts do not divide evenly among --ep {step.ep}. vLLM allows that, but "
+            f"SGLang needs an --ep that divides {experts}, or spare copies of some experts."
+        )
+    if (copies := step.chips // max(step.tp, step.ep)) > 1:
+        spread = f" Use --ep {step.chips} to spread them." if step.chips <= experts else ""
+        yield (
+            f"Here the experts are copied {copies} times, as by {copies} separate servers. One vLLM server "
+            f"shards them over all tp x dp = {step.chips} chips, even without expert parallelism, "
+            f"so it needs less memory and more communication.{spread}"
+        )
+
+
+def is_refused(model: Model, tp: int, ep: int) -> bool:
+    """Whether that sharding cuts a weight unevenly, or through a block that shares a scale."""
+    return ep > max(1, _experts(model)) or bool(_bad_cuts(model, tp, ep))
+
+
+def _experts(model: Model) -> int:
+    return min((layer.mlp.experts for layer in model.layers if isinstance(layer.mlp, MoeMlp)), default=0)
+
+
+def _bad_cuts(model: Model, tp: int, ep: int) -> list[_Cut]:
+    cuts = (cut for layer in dict.fromkeys(model.layers) for cut in _cuts(layer, tp, ep))
+    return [cut for cut in cuts if cut.parts > 1 and cut.size % (cut.parts * cut.block)]
+
+
+def _cuts(layer: Layer, tp: int, ep: int) -> Iterator[_Cut]:
+    attention, mlp = layer.attention, layer.mlp
+    if isinstance(attention, GroupedQueryAttention):
+        for heads in (attention.heads, attention.kv_heads):
+            yield _outputs(attention.qkv, heads * attention.head_dim, min(tp, heads))
+    else:
+        yield from (_outputs(linear, linear.n, tp) for linear in (attention.q_b, attention.kv_b))
+    yield _inputs(attention.o, tp)
+    if isinstance(mlp, DenseMlp):
+        yield from _mlp_cuts(mlp, tp)
+        return
+    if mlp.shared:
+        yield from _mlp_cuts(mlp.shared, tp)
+    if mlp.down.w_dtype != FORMATS["mxfp4"]:  # engines pad those experts to whole blocks
+        yield from _mlp_cuts(mlp, max(1, tp // ep))
+
+
+def _mlp_cuts(mlp: DenseMlp | MoeMlp, parts: int) -> tuple[_Cut, _Cut]:
+    return _outputs(mlp.gate_up, mlp.width, parts), _inputs(mlp.down, parts)
+
+
+def _outputs(linear: Linear, size: int, parts: int) -> _Cut:
+    return _Cut(linear, size, parts, linear.w_dtype.block_rows or 1)
+
+
+def _inputs(linear: Linear, parts: int) -> _Cut:
+    return _Cut(linear, linear.k, parts, linear.w_dtype.block_cols or 1)
+
+
+def _fault(cut: _Cut) -> str:
+    side = f"{cut.linear.group}.{cut.linear.name} is {cut.size:,} wide"
+    if cut.size % cut.parts:
+        return f"{side}, which {cut.parts} chips cannot share evenly"
+    return (
+        f"{side}, so each of {cut.parts} chips gets {cut.size // cut.parts:,}, which splits a "
+        f"{cut.block}-wide scale block of {cut.linear.w_dtype.name}"
+    )
+
+
+def _way_out(model: Model, step: ModelStep) -> str:
+    lower = max(
+        tp for tp in tensor_parallel_sizes(model) if tp < step.tp and not _bad_cuts(model, tp, step.ep)
+    )
+    if is_refused(model, step.tp, step.tp):
+        return f"Use --tp {lower}, and --dp for more chips"
+    return f"Use --ep {step.tp}, which keeps each expert whole, or --tp {lower}"
