@@ -23,6 +23,7 @@ class CatlassRules(Rules):
         self.uses_tla = self.chip.cube_core.find_path(result, vector) is not None
         """A chip whose cube writes straight to the vector cores' buffer is of the 950's generation."""
         self.is_mx = self.left.scale == "ue8m0"
+        self.is_w4a4 = self.left.element == "int4" and not self.uses_tla
         self.is_grouped = self.case.op == "grouped_matmul"
         if not self.uses_tla:
             step = _ALIGNMENT_BITS // min(self.left.bits, self.right.bits)
@@ -46,18 +47,20 @@ class CatlassRules(Rules):
             and all(point.get(key, 0) % depth == 0 for key in ("tile_k", "l0_k"))
             and (preloads or not point.get("shuffle_k"))
             and (preloads or self.uses_tla or not streams)
-            and not (self.is_grouped and (splits or streams))
+            and not ((self.is_grouped or self.is_w4a4) and (splits or streams))
+            and (preloads or not self.is_w4a4)
             and (not point.keys() >= set(_TILE_KEYS) or self._tiles_fit(point))
         )
 
     def _tiles_fit(self, point: Point) -> bool:
         """The headers count whole tiles, even where the matrix is smaller."""
         m, n, k, l0_m, l0_n, l0_k = (point[key] for key in _TILE_KEYS)
-        # Only the MX policy counts an element as less than a byte, and it keeps the scales in L1 too.
-        a_bits, w_bits = (each.bits if self.is_mx else max(8, each.bits) for each in (self.left, self.right))
-        scale_bits = 8 / 32 if self.is_mx else 0
-        needed_bits: dict[BufferUse, float] = {
-            "staging": 2 * k * (m * (a_bits + scale_bits) + n * (w_bits + scale_bits)),
+        # Only the MX and W4A4 policies count an element as less than a byte. Both keep scales in L1 too.
+        least_bits = 4 if self.is_mx or self.is_w4a4 else 8
+        a_bits, w_bits = (max(least_bits, each.bits) for each in (self.left, self.right))
+        scale_bits = (m + n) * k // 32 * 8 if self.is_mx else n * 64 if self.is_w4a4 else 0
+        needed_bits: dict[BufferUse, int] = {
+            "staging": 2 * (k * (m * a_bits + n * w_bits) + scale_bits),
             "left": 2 * l0_k * m * a_bits,
             "right": 2 * l0_k * n * w_bits,
             "accumulator": m * n * 32,
@@ -77,6 +80,8 @@ class CatlassRules(Rules):
         if schedule.get("stream_k"):
             return f"MmadAtlasA2Streamk<{unit_flag}, {shuffle_k}>"
         stages = "1, 2, 2, 2, 1"  # preloaded, L1, L0A, L0B and L0C
+        if self.is_w4a4:
+            return f"MmadAtlasA2W4A4MatmulPerTokenPerChannelDequant<{stages}, {unit_flag}, {shuffle_k}>"
         if schedule["cast_on"] == "vector":
             return f"MmadAtlasA2PreloadAsyncWithCallback<{stages}, {unit_flag}, {shuffle_k}>"
         if self.is_grouped:

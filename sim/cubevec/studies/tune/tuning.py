@@ -102,7 +102,7 @@ class Tuner:
         outcomes = [outcome for _, outcome in search.tried.values()]
         failures = [outcome.message for outcome in outcomes if isinstance(outcome, Failure)]
         if not ranked:
-            reason = failures[0] if failures else "--emit cannot express them"
+            reason = failures[0] if failures and not search.ranked() else "--emit cannot express them"
             raise InputError(
                 f"none of the {len(outcomes):,} schedules of this space can be used; the first: {reason}"
             )
