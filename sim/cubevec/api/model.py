@@ -26,6 +26,6 @@ def model(
     `settings` are the step's keys (`batch`, `q_len`, `kv_len`, `output_len`, `tp`, `dp`, `ep`, ...), number
     formats (`w_dtype="w4a8"`), schedule keys and `chip.KEY`s. With `out`, the report's files go to that folder.
     """
-    runner = Runner(workers, store=False, engine=engine, progress=progress)
+    runner = Runner(workers, store=False, engine=engine, progress=progress, logs_warnings=False)
     report: ModelReport = run_on(runner, {"model": config}, {"chip": chip, **settings}, out)
     return report

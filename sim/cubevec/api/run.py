@@ -27,9 +27,8 @@ def run(
     A case gives a RunReport, and a step of a `model` a ModelReport.
     `settings` override its keys (`m=16`); chip keys go as `**{"chip.clock_mhz": 2000}`.
     """
-    return run_on(
-        Runner(1, store=False, engine=engine, progress=progress), case, {"chip": chip, **settings}, out
-    )
+    runner = Runner(1, store=False, engine=engine, progress=progress, logs_warnings=False)
+    return run_on(runner, case, {"chip": chip, **settings}, out)
 
 
 def run_on(runner: Runner, case: CaseSource, overrides: Mapping[str, Any], out: str | Path | None) -> Any:

@@ -92,6 +92,10 @@ class Workload:
         """What its jobs' results add up to."""
         return GraphResult(**self._figures(runs))
 
+    def warnings(self, runs: Runs) -> tuple[str, ...]:
+        """What a user must hear of, whatever is done with its result."""
+        return ()
+
     @cached_property
     def _calls(self) -> list[list[Calls]]:
         l2 = self.chip.l2

@@ -36,6 +36,7 @@ _MAX_WORKERS = 1024
 _WORKER_START_S = 1.5  # its imports and the engine; this process pays about as much for its first job
 _FEW_JOBS = 4  # with more, loading the compiled engine pays
 _REMEMBERED_OUTCOMES = 2048
+_MOST_WARNINGS = 8
 _TASKS_PER_WORKER = 2  # one runs while the next is on its way
 _LOG = logging.getLogger("cubevec")
 _ONE_AT_A_TIME = threading.RLock()  # a Dask worker may have several threads, which would share caches
@@ -51,11 +52,13 @@ class Runner:
         store: StoreChoice = True,
         engine: str = "auto",
         progress: Progress | None = None,
+        logs_warnings: bool = True,
     ) -> None:
         """`workers`: processes. With 1 the work runs in this one, and by default it does until more would pay.
 
         `scheduler`: the address of a Dask scheduler, to use its workers instead.
         `progress` counts the jobs of the whole block.
+        `logs_warnings`: false where the workload's own result is shown, which holds them.
         """
         if workers is not None and not 1 <= workers <= _MAX_WORKERS:
             raise InputError(f"--workers: must be from 1 to {_MAX_WORKERS}, not {workers}")
@@ -68,6 +71,8 @@ class Runner:
         self._store: Store | None = None
         self._remembered: OrderedDict[str, Outcome] = OrderedDict()
         self._warned_keys: set[str] = set()
+        self._logs_warnings = logs_warnings
+        self._warnings: set[str] = set()
         self._done = self._expected = self._simulated_here = 0
         self._cpu_here_s = 0.0
 
@@ -150,6 +155,7 @@ class Runner:
                 runs = _runs_or_failure(workload, outcomes)
                 if warn and not isinstance(runs, Failure):
                     self._warn_of_unused_keys(workload, runs)
+                    self._log_warnings(workload, runs)
                 yield tag, workload, runs
 
     def runs(self, workload: Workload, warn: bool = True) -> Runs:
@@ -229,6 +235,17 @@ class Runner:
         self._pool.size()
         done, _ = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
         return [(future, self._pool.result(future) or WORKER_DIED) for future in done]
+
+    def _log_warnings(self, workload: Workload, runs: Runs) -> None:
+        """Each once, and no more than a screenful."""
+        if not self._logs_warnings or len(self._warnings) > _MOST_WARNINGS:
+            return
+        for warning in workload.warnings(runs):
+            if warning not in self._warnings:
+                self._warnings.add(warning)
+                _LOG.warning("%s: %s", workload.title, warning)
+        if len(self._warnings) > _MOST_WARNINGS:
+            _LOG.warning("Further warnings are not shown. `cubevec run` gives those of any one step.")
 
     def _warn_of_unused_keys(self, workload: Workload, runs: Runs) -> None:
         used = workload.used_schedule(runs)

@@ -68,13 +68,11 @@ class ModelWorkload(Workload):
         """What any graph's result says, with the step's speeds, layers and memory."""
         figures = self._figures(runs)
         layers = self._layers(runs, figures["ops"])
-        memory = memory_figures(self.model, self.step, self.chip, figures["peak_bytes"])
-        memory["warnings"] += (*sharding_warnings(self.model, self.step), *self.model.warnings)
         return ModelReport(
             **figures,
             **{key: getattr(self.step, key) for key in _SIZE_KEYS},
             **self._speeds(runs, figures["time_us"]),
-            **memory,
+            **self._memory(figures["peak_bytes"]),
             model=self.model.name,
             phase=self.step.phase,
             total_params=self.model.total_params,
@@ -83,6 +81,15 @@ class ModelWorkload(Workload):
             layers=layers,
             notes=self.notes,
         )
+
+    def warnings(self, runs: Runs) -> tuple[str, ...]:
+        """Those of its result."""
+        return self.result(runs).warnings
+
+    def _memory(self, peak_bytes: int) -> dict[str, Any]:
+        figures = memory_figures(self.model, self.step, self.chip, peak_bytes)
+        figures["warnings"] += (*sharding_warnings(self.model, self.step), *self.model.warnings)
+        return figures
 
     def _trust(self, runs: Runs) -> Trust:
         formats = {linear.w_dtype.name for linear in self.model.linears} | {self.model.kv_dtype.name}

@@ -172,8 +172,8 @@ def _check_limits(case: Case, chip: Chip) -> None:
     """Refuses an op that is past a limit now, before the step's other ops take minutes to simulate."""
     try:
         lower(case, chip, suggest_fit=False)
-    except LimitError:
-        raise
+    except LimitError as error:
+        raise LimitError(f"{error} (lower batch, q_len or kv_len, or raise tp or dp)") from None
     except Exception:  # the Runner reports any other fault, as that of one job
         return
 

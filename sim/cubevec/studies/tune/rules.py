@@ -9,6 +9,8 @@ from cubevec.ops.matmul.operand_types import operand_types
 from cubevec.ops.settings import Job
 from cubevec.studies.tune.space import Point
 
+_MOST_INT4_DEPTH = 256  # 64 rows of twice that would pass the 48 KiB of shared memory that it may ask for
+
 
 class Rules:
     """They are asked about parts of a schedule as well as whole ones."""
@@ -79,7 +81,10 @@ class VllmRules(TritonRules):
                     f"--emit vllm: its INT4 kernel needs k ({self.case.k}) and the expert's width, n / 2 "
                     f"({self.case.n // 2}), to be whole groups of {group}; split the experts over fewer chips"
                 )
-            self.sizes |= {"tile_k": depths, "tile_m": (16, 32, 64)}
+            self.sizes |= {
+                "tile_k": [depth for depth in depths if depth <= _MOST_INT4_DEPTH],
+                "tile_m": (16, 32, 64),
+            }
 
     def allows(self, point: Point) -> bool:
         """Weights are converted in the loop, and K is never split."""
