@@ -8,9 +8,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import cubevec
-from cubevec.errors import InputError
+from cubevec.errors import InputError, LimitError
 from cubevec.importers.case_file import load_job
 from cubevec.importers.models.modules import Patterns
+from cubevec.importers.workload import load_workload
 from cubevec.ops.catalog import lower
 from cubevec.ops.settings import known_keys
 
@@ -72,10 +73,37 @@ def test_huge_steps_are_refused_in_little_memory(step):
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize(
+    ("expression", "said"),
+    [
+        (r"(.|.)+\d\d\d", "takes too long"),
+        ("((a{1000}){1000}){1000}", "counted repeats"),
+        ("(?R)", "not a valid pattern"),
+        ("(", "not a valid pattern"),
+    ],
+)
+def test_an_expression_that_runs_away_is_refused(expression, said):
+    with pytest.raises(InputError, match=said):
+        Patterns([f"re:{expression}"], "config.json: ignore").select(["model.layers.3.self_attn.q_proj"])
+
+
 @pytest.mark.parametrize("expression", ["(.*)*x", "(.|.)+x", ".*" * 9 + "x", ".?" * 40 + "x", "(.?){50}x"])
-def test_an_expression_that_could_run_away_is_refused(expression):
-    with pytest.raises(InputError, match="could take for ever"):
-        Patterns([f"re:{expression}"], "config.json: ignore")
+def test_an_expression_that_only_looks_costly_is_matched(expression):
+    assert not Patterns([f"re:{expression}"], "config.json: ignore").select(["model.layers.3.mlp.up_proj"])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"chip": "ascend-910b1", "q_len": 2**20},
+        {"chip": "ascend-910b1", "q_len": 2**18, "kv_len": 2**23},
+        {"chip": "h100-sxm", "batch": 2**22, "kv_len": 4},
+        {"chip": "ascend-910b1", "q_len": 2**16, "tile_m": 16, "tile_n": 16, "tile_k": 16},
+    ],
+)
+def test_a_step_with_an_op_past_a_limit_is_refused_as_it_is_loaded(step):
+    with pytest.raises(LimitError, match=r"above the limit.*lower batch, q_len"):
+        load_workload({"model": "Llama-3.1-8B"} | step)
 
 
 @pytest.mark.parametrize(

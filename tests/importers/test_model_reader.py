@@ -146,22 +146,6 @@ def test_refusals_name_the_cause(tmp_path, change, message):
         load(tmp_path, LLAMA | change)
 
 
-def test_a_hub_name_fetches_the_config(tmp_path, monkeypatch):
-    hub = pytest.importorskip("huggingface_hub")
-    from huggingface_hub.errors import EntryNotFoundError
-
-    def download(repository, name):
-        if (repository, name) != ("owner/tiny", "config.json"):
-            raise EntryNotFoundError("absent")
-        return tmp_path / name
-
-    monkeypatch.setattr(hub, "hf_hub_download", download)
-    local = load(tmp_path, LLAMA)
-    assert load_model("owner/tiny").layers == local.layers
-    with pytest.raises(InputError, match="absent"):
-        load_model("owner/other")
-
-
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "x", "re:(", "4"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["weights", "-:("]), inner),

@@ -174,6 +174,7 @@ def test_vllm_json_has_a_config_for_each_batch_size(tmp_path):
         "BLOCK_SIZE_N",
         "BLOCK_SIZE_K",
         "GROUP_SIZE_M",
+        "SPLIT_K",
         "num_warps",
         "num_stages",
     }

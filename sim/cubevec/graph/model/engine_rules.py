@@ -101,9 +101,11 @@ def _fault(cut: _Cut) -> str:
 
 
 def _way_out(model: Model, step: ModelStep) -> str:
-    lower = max(
-        tp for tp in tensor_parallel_sizes(model) if tp < step.tp and not _bad_cuts(model, tp, step.ep)
-    )
-    if is_refused(model, step.tp, step.tp):
-        return f"Use --tp {lower}, and --dp for more chips"
-    return f"Use --ep {step.tp}, which keeps each expert whole, or --tp {lower}"
+    lower = [tp for tp in tensor_parallel_sizes(model) if tp < step.tp]
+    with_this_ep = max(tp for tp in lower if not _bad_cuts(model, tp, step.ep))
+    if not is_refused(model, step.tp, step.tp):
+        return f"Use --ep {step.tp}, which keeps each expert whole, or --tp {with_this_ep}"
+    with_whole_experts = max(tp for tp in lower if not is_refused(model, tp, tp))
+    if with_whole_experts > with_this_ep:
+        return f"Use --tp {with_whole_experts} with --ep {with_whole_experts}, and --dp for more chips"
+    return f"Use --tp {with_this_ep}, and --dp for more chips"

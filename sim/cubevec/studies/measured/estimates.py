@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cubevec.analysis.result import RunResult
+from cubevec.graph.model.result import ModelResult
 from cubevec.graph.workload import Runs, Workload
 from cubevec.importers.tables.entries import Entry
 from cubevec.ops.matmul.case import ProductCase
@@ -30,6 +31,7 @@ class RowEstimate:
     schedule: dict[str, Any] = field(default_factory=dict)
     kind: str = ""
     validation: str = ""
+    notes: tuple[str, ...] = ()
     instructions: int = 0
     useful_cube_us: float = 0
     """For the roofline: the cube's time at its peak rate."""
@@ -63,8 +65,11 @@ def _estimate(workload: Workload, runs: Runs) -> RowEstimate:
     result = workload.result(runs)
     assert result.trust
     shared = RowEstimate(bound=result.bound, kind=result.trust.kind, validation=result.validation)
+    if isinstance(result, ModelResult):
+        note = "a model's time is that of one decoder layer; `cubevec sweep` times whole steps"
+        return replace(shared, time_us=result.layer_time_us, notes=(note,))
     if not isinstance(result, RunResult):
-        return replace(shared, time_us=getattr(result, "layer_time_us", result.time_us))
+        return replace(shared, time_us=result.time_us)
     [job] = workload.jobs.values()
     return replace(
         shared,

@@ -96,6 +96,6 @@ def _row(entry: Entry, estimate: RowEstimate, saving_rank: int | None) -> Predic
         predicted_pipe_ratios=estimate.pipe_ratios,
         saving_rank=saving_rank,
         validation=estimate.validation,
-        notes=row.notes,
+        notes=(*row.notes, *estimate.notes),
         cells=row.cells,
     )
