@@ -9,6 +9,7 @@ from cubevec.analysis.trust import Trust, model_kind, trust_in
 from cubevec.errors import LimitError
 from cubevec.graph.calls import GraphCall
 from cubevec.graph.model.description import Model
+from cubevec.graph.model.engine_rules import sharding_warnings
 from cubevec.graph.model.layers import step_graph
 from cubevec.graph.model.memory import cache_bytes, memory_figures
 from cubevec.graph.model.result import ModelLayer, ModelReport
@@ -71,7 +72,7 @@ class ModelWorkload(Workload):
             **figures,
             **{key: getattr(self.step, key) for key in _SIZE_KEYS},
             **self._speeds(runs, figures["time_us"]),
-            **memory_figures(self.model, self.step, self.chip, figures["peak_bytes"]),
+            **self._memory(figures["peak_bytes"]),
             model=self.model.name,
             phase=self.step.phase,
             total_params=self.model.total_params,
@@ -80,6 +81,15 @@ class ModelWorkload(Workload):
             layers=layers,
             notes=self.notes,
         )
+
+    def warnings(self, runs: Runs) -> tuple[str, ...]:
+        """Those of its result."""
+        return self.result(runs).warnings
+
+    def _memory(self, peak_bytes: int) -> dict[str, Any]:
+        figures = memory_figures(self.model, self.step, self.chip, peak_bytes)
+        figures["warnings"] += (*sharding_warnings(self.model, self.step), *self.model.warnings)
+        return figures
 
     def _trust(self, runs: Runs) -> Trust:
         formats = {linear.w_dtype.name for linear in self.model.linears} | {self.model.kv_dtype.name}
