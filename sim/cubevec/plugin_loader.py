@@ -13,6 +13,7 @@ from cubevec.errors import InputError
 
 ENTRY_POINT_GROUP = "cubevec.plugins"
 _SOURCES: dict[str, str] = {}
+_FULL_PATHS: list[Path] = []
 _INSTALLED_FILES: list[str] = []
 
 
@@ -26,6 +27,7 @@ def load_plugin(file: str | Path) -> None:
     except (SyntaxError, UnicodeDecodeError):
         raise InputError(f"plugin {file}: not a Python file in UTF-8") from None
     run_source(str(file), source)
+    _FULL_PATHS.append(Path(file).resolve())
 
 
 def run_source(file: str, source: str) -> None:
@@ -46,6 +48,11 @@ def run_source(file: str, source: str) -> None:
 def loaded_sources() -> tuple[tuple[str, str], ...]:
     """The name and text of each plugin file."""
     return tuple(_SOURCES.items())
+
+
+def loaded_files() -> list[Path]:
+    """The full path of each plugin file."""
+    return list(dict.fromkeys(_FULL_PATHS))
 
 
 def installed_digest() -> str:

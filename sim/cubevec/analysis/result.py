@@ -83,6 +83,7 @@ class RunResult(Figures, Result):
     trust: Trust | None = None
     fp8_upcast: dict[str, Any] | None = None
     clock_mhz: float | None = None
+    vector_peak_tflops: float | None = None
     energy_uj: float | None = None
     energy_by_component_uj: dict[str, float] | None = None
     mean_power_w: float | None = None

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cubevec.analysis.area import vector_lanes
 from cubevec.analysis.energy import energy_figures
 from cubevec.analysis.pipes import PipeGroups
 from cubevec.analysis.result import RunReport, Stage
@@ -37,6 +38,7 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
         for launches, counters in pairs
     )
     trust = trust_in(job.chip, kernel_kind(job.case, stated))
+    lanes = sum(core.count * vector_lanes(core) for core in job.chip.cores.values())
     return RunReport(
         name=job.case.name,
         title=job.case.title(),
@@ -53,6 +55,7 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
         trust=trust,
         case=job.written_out(),
         clock_mhz=job.chip.clock_mhz,
+        vector_peak_tflops=round(lanes / job.chip.cycle_ps, 6),
         **energy_figures(run, job.chip),
         **_figures(pairs, pipes, job.chip),
     )

@@ -18,7 +18,8 @@ def record_hold(
     block.end = max(block.end, end)
     launch = machine.launches[stream.launch]
     block.group = stream.group - launch.first_group
-    if end > shared.window_start and start < shared.window_end:
+    # An instruction after the window is kept too if its pipe began to wait for it within the window.
+    if end > shared.window_start and pipe.free < shared.window_end:
         if pipe.events < pipe.event_room:
             event = machine.events[pipe.first_event + pipe.events]
             event.launch, event.pc = launch.number, stream.pc - launch.first_instruction

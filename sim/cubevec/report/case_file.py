@@ -1,25 +1,67 @@
-"""A result's inputs as a case file that repeats the run."""
+"""A result's inputs as a case file, and as a command. Either repeats the run from any folder."""
 
+import shlex
+import textwrap
 from collections.abc import Mapping
-from pathlib import Path
+from math import inf
 from typing import Any
 
 import yaml
 
-from cubevec.hardware.chip_file import find_chip, load_chip
-from cubevec.reading.bundled import CONFIGS_DIR
+from cubevec.errors import InputError
+from cubevec.graph.result import WorkloadResult
+from cubevec.plugin_loader import loaded_files
+from cubevec.report.document import Code, Part, Section
+from cubevec.studies.repeating import CASE_FILE, located_case, self_contained
 
 
 def case_file(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None) -> str:
-    """As YAML, with that schedule stated."""
-    settings = {**case, "schedule": dict(schedule)} if schedule else dict(case)
-    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
+    """As YAML, with that schedule stated. Plugins are named in a comment, since a file never loads one."""
+    text = yaml.safe_dump(
+        _settings(case, schedule), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
+    )
+    plugins = shlex.join(_plugin_options())
+    return textwrap.indent(f"Run this with {plugins}\n", "# ") + text if plugins else text
 
 
-def self_contained(case: Mapping[str, Any]) -> dict[str, Any]:
-    """The case for a file in any folder: a user's chip is written out, and data files get their full paths."""
-    files = {key: str(Path(case[key]).expanduser().resolve()) for key in case if key.endswith("_file")}
-    chip = case["chip"]
-    if not (isinstance(chip, str) and find_chip(chip).parent == CONFIGS_DIR):
-        chip = load_chip(chip).model_dump(mode="json", exclude={"figures", "sources"}, exclude_none=True)
-    return {**case, **files, "chip": chip}
+def run_command(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None) -> Code:
+    """The same for a POSIX shell."""
+    words = ["cubevec", "run", *_plugin_options()]
+    for key, value in _settings(case, schedule).items():
+        if value != "" and key != "format_version":
+            # Outside a list, YAML would put a plain value on lines of its own.
+            listed = yaml.safe_dump(
+                [value], sort_keys=False, allow_unicode=True, default_flow_style=True, width=inf
+            )
+            words += ["--set", f"{key}={listed.strip()[1:-1]}"]
+    return Code(shlex.join(words))
+
+
+def command_part(result: WorkloadResult) -> Part:
+    """The command that repeats it, or why there is none."""
+    if not result.case:
+        return "This result does not hold its settings."
+    try:
+        return run_command(located_case(result), result.schedule)
+    except InputError as error:
+        return f"It cannot be repeated from here: {error}"
+
+
+def repeat_section(result: WorkloadResult) -> Section:
+    """For a page that lies beside the result's case file."""
+    as_file = f"These are the same inputs as a file, which lies beside this page as {CASE_FILE}."
+    parts = ["This command works from any folder.", command_part(result), as_file, Code(inputs_text(result))]
+    return Section("Repeat this run", parts)
+
+
+def inputs_text(result: WorkloadResult) -> str:
+    """The case file that repeats it."""
+    return case_file(located_case(result), result.schedule)
+
+
+def _settings(case: Mapping[str, Any], schedule: Mapping[str, Any] | None) -> dict[str, Any]:
+    return self_contained(case) | ({"schedule": dict(schedule)} if schedule else {})
+
+
+def _plugin_options() -> list[str]:
+    return [word for file in loaded_files() for word in ("--plugin", str(file))]

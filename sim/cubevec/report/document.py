@@ -9,6 +9,8 @@ from cubevec.report import plots
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_LONG_CELL = 24
+
 
 class Prose(str):
     """Markdown that a study's author wrote. Any HTML in it stays text."""
@@ -25,6 +27,8 @@ class TextTable:
     note: str = ""
     rest: str = ""
     """Where to find all rows. Only a table that says so is cut short in a terminal or in Markdown."""
+    sortable: bool = True
+    """Not where each row is a different quantity."""
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -40,15 +44,22 @@ class TextTable:
         """The rows as text."""
         return [["" if cell is None else str(cell) for cell in row] for row in self.rows]
 
+    def long_columns(self) -> list[int]:
+        """Those whose text leaves no room for other columns on a phone."""
+        lengths = [max(map(len, cells)) for cells in zip(*self.cells(), strict=True)]
+        return [at for at, length in enumerate(lengths) if length > _LONG_CELL and at in self.word_columns]
+
 
 @dataclass(frozen=True)
 class Plot:
     """A figure, which is drawn only where it is shown."""
 
     draw: Callable[[], "Figure"]
-    caption: str = ""
+    description: str
+    """What it shows, for those who cannot see it."""
     name: str = ""
     """With one, it is also a file beside the page."""
+    caption: str = ""
     _images: dict[str, bytes] = field(default_factory=dict)
 
     def image(self, plot_format: str) -> bytes:
@@ -77,9 +88,12 @@ class Bullets:
 
 @dataclass(frozen=True)
 class FileLinks:
-    """Files beside the page: each a label and a relative path."""
+    """Other files: each a label, and a path from the page's folder."""
 
     targets: Sequence[tuple[str, str]]
+
+    def __bool__(self) -> bool:
+        return bool(self.targets)
 
 
 @dataclass(frozen=True)
@@ -112,3 +126,5 @@ class Document(NamedTuple):
     verdict: str
     sections: Sequence[Section]
     subtitle: str = ""
+    back: str = ""
+    """The words of a link to the page in the folder above, if this page is part of that report."""

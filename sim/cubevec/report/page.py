@@ -10,25 +10,26 @@ import jinja2
 from markupsafe import Markup
 
 from cubevec.report.document import Document, Plot, Prose, Viewer
+from cubevec.report.files import PAGE
 
 _MOST_TABLE_ROWS = 2000
+_VIEWER_SCRIPTS = ("timeline.js", "viewer.js", "viewer_input.js")
 
 
 def html_page(document: Document, plot_format: str = "png") -> str:
     """A whole page: the verdict first, then the sections. Long tables are cut, and say so."""
-    interactive = any(isinstance(part, Viewer) for section in document.sections for part in section.parts)
-    return _render("page.html", document, plot_format=plot_format, interactive=interactive)
+    has_viewer = any(isinstance(part, Viewer) for section in document.sections for part in section.parts)
+    scripts = ["page.js", *(_VIEWER_SCRIPTS if has_viewer else ())]
+    return _render("page.html", document, plot_format=plot_format, top_level=1, scripts=scripts)
 
 
 def html_fragment(document: Document) -> str:
-    """The same without scripts, for a notebook's `_repr_html_`."""
-    return _render("fragment.html", document, plot_format="png")
+    """The same without scripts and with smaller headings, for a notebook's `_repr_html_`."""
+    return _render("fragment.html", document, plot_format="png", top_level=3)
 
 
 def _render(template: str, document: Document, **values: Any) -> str:
-    text = (
-        _environment().get_template(template).render(document._asdict(), most_rows=_MOST_TABLE_ROWS, **values)
-    )
+    text = _environment().get_template(template).render(document._asdict(), **values)
     return text.encode(errors="replace").decode()
 
 
@@ -41,6 +42,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.globals.update(most_rows=_MOST_TABLE_ROWS, page_file=PAGE)
     environment.filters.update(
         kind=lambda part: type(part).__name__,
         formatted=_formatted,

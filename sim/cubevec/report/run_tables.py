@@ -53,7 +53,7 @@ def figures_table(run: RunResult) -> TextTable:
     headers, note = ["", *("total" for _ in totals), *(stage.name for stage in stages)], ""
     if len(stages) < len(run.stages):
         note = f"The {len(stages)} longest of {len(run.stages)} stages; the JSON has them all."
-    return TextTable(headers, rows, note=note)
+    return TextTable(headers, rows, note=note, sortable=False)
 
 
 def longest_stages(run: RunResult, most: int) -> list[int]:

@@ -80,7 +80,7 @@ def _pipes(run: Run, chosen: fmt.Records, window_ps: tuple[int, int]) -> Iterato
             yield from _named("process", tid, tid, core)
         pid = processes[core]
         yield from _named("thread", pid, tid, pipe.name)
-        for event in events:
+        for event in events[events["start"] < window_ps[1]]:
             name = name_of(int(event["launch"]), int(event["pc"]))
             yield _slice(name, pid, tid, int(event["start"]), int(event["end"])) | {
                 "args": _waits(run, event)

@@ -40,6 +40,7 @@ def viewer_data(
             {"name": launch.name, "start": counters.start_ps, "end": counters.end_ps}
             for launch, counters in zip(run.program.launches, run.launches, strict=True)
         ],
+        "stageEndsPs": [stage.end_ps for stage in run.stages],
         "causes": [{"name": words.CAUSES[name], "colour": CAUSE_COLOURS[name]} for name in fmt.CAUSES],
         "lanes": [_lane(run, number, bool(chosen[number]), window_ps) for number in numbers],
         "kinds": [_kind(run, *divmod(place, 1 << 32)) for place in places.tolist()],
@@ -49,7 +50,10 @@ def viewer_data(
 
 
 def _lane(run: Run, number: int, chosen: bool, window_ps: tuple[int, int]) -> dict[str, Any]:
-    """`detailPs` is the stretch of time in which the lane has every instruction."""
+    """`detailPs` is the stretch of time in which the lane has every instruction.
+
+    `donePs` is when it ends its work in each stage, or None where it has none.
+    """
     assert run.timeline
     pipe, events = run.program.pipes[number], run.timeline.events[number]
     left_out = int(run.timeline.dropped_events[number])
@@ -59,7 +63,10 @@ def _lane(run: Run, number: int, chosen: bool, window_ps: tuple[int, int]) -> di
         "kind": pipe.kind,
         "pipe": pipe.name,
         "events": len(events),
-        "leftOut": left_out,
+        "donePs": [
+            stage.end_ps - int(stage.spent_ps[number, fmt.TAIL]) if stage.busy_ps[number] else None
+            for stage in run.stages
+        ],
         "detailPs": (window_ps[0], end_ps),
     }
 

@@ -20,7 +20,8 @@ from cubevec.progress import Progress
 from cubevec.reading.ranges import parse_values
 from cubevec.result import SCHEMA_VERSION, Result
 from cubevec.runner.runner import Runner
-from cubevec.studies.differences import Difference, difference
+from cubevec.studies.differences import Difference, difference, overall_verdict
+from cubevec.studies.repeating import located_case
 
 _MAX_RUNS = 16
 
@@ -62,11 +63,7 @@ def compare_sources(
     names = _distinct_names([plan.name or plan.title for plan in plans])
     runs = [_named_result(plan, name, runner) for plan, name in zip(plans, names, strict=True)]
     differences = tuple(difference(runs[0], run) for run in runs[1:])
-    best = max(differences, key=lambda each: each.speedup)
-    verdict = best.verdict
-    if len(runs) > 2 and best.speedup != 1:
-        verdict = f"The fastest is {best.name if best.speedup > 1 else best.baseline}. {verdict}"
-    return ComparisonReport(verdict=verdict, runs=tuple(runs), differences=differences)
+    return ComparisonReport(verdict=overall_verdict(runs), runs=tuple(runs), differences=differences)
 
 
 def _variants(vary: Mapping[str, Any], cases: int) -> list[dict[str, Any]]:
@@ -93,7 +90,7 @@ def _plan(
             raise InputError(
                 f"{source.title}: this result does not hold its settings; name its model instead"
             )
-        source = source.case | source.schedule
+        source = located_case(source) | source.schedule
     label = ", ".join(f"{_short_key(key, variant)}={setting_text(value)}" for key, value in variant.items())
     with errors_from(f"with {label}" if label else ""):
         workload = load_workload(source, overrides | variant)

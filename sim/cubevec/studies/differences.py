@@ -1,6 +1,6 @@
 """Why one run is faster or slower than another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,11 @@ class Difference:
     verdict: str
     reasons: tuple[str, ...]
 
+    @property
+    def ties(self) -> bool:
+        """Whether the two times are too close to call."""
+        return _is_tie(self.speedup)
+
 
 def difference(baseline: WorkloadResult, run: WorkloadResult) -> Difference:
     """How `run` differs from `baseline`."""
@@ -38,22 +43,39 @@ def difference(baseline: WorkloadResult, run: WorkloadResult) -> Difference:
     changed = {
         key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)
     }
-    reasons = [*_where(path, stages, baseline.time_us)]
-    if isinstance(baseline, RunResult) and isinstance(run, RunResult):  # only a kernel has traffic and pipes
-        reasons += [*_traffic(baseline, run), *_work(baseline, run)]
-    reasons += _chosen_schedule(baseline, run, changed)
-    if abs(run.time_us - baseline.time_us) <= _SAME_TIME * baseline.time_us:
-        reasons += _idle_settings(baseline, run, changed)
+    speedup = _speedup(baseline, run)
+    if _is_tie(speedup):
+        reasons = [*_idle_settings(baseline, run, changed)]
+    else:
+        reasons = [*_where(path, stages, baseline.time_us)]
+        if isinstance(baseline, RunResult) and isinstance(run, RunResult):  # only a kernel has pipes
+            reasons += [*_traffic(baseline, run), *_work(baseline, run)]
+        reasons += _chosen_schedule(baseline, run, changed)
     return Difference(
         name=run.name,
         baseline=baseline.name,
-        speedup=round(baseline.time_us / run.time_us, 6),
+        speedup=speedup,
         changed=changed,
         critical_path_change_us=path,
         stage_change_us=stages,
         verdict=_verdict(baseline, run),
         reasons=tuple(reasons),
     )
+
+
+def overall_verdict(runs: Sequence[WorkloadResult]) -> str:
+    """Which is fastest, and by how much it beats the baseline; or the baseline the next."""
+    if len(runs) == 2:
+        return _verdict(*runs)
+    by_time = sorted(runs, key=lambda run: run.time_us)
+    fastest = [run for run in runs if _is_tie(_speedup(by_time[0], run))]
+    if len(fastest) == len(runs):
+        about = "" if by_time[0].time_us == by_time[-1].time_us else "about "
+        return f"All {len(runs)} runs take {about}the same time: {words.microseconds(by_time[0].time_us)}."
+    opening = f"The fastest is {fastest[0].name}."
+    if len(fastest) > 1:
+        opening = f"{len(fastest)} runs tie as the fastest: {'; '.join(run.name for run in fastest)}."
+    return f"{opening} {_verdict(runs[0], by_time[len(fastest) if fastest[0] is runs[0] else 0])}"
 
 
 def settings_of(run: WorkloadResult) -> dict[str, Any]:
@@ -71,6 +93,14 @@ def stage_times_us(run: WorkloadResult) -> dict[str, float]:
     return times_us
 
 
+def _speedup(baseline: WorkloadResult, run: WorkloadResult) -> float:
+    return round(baseline.time_us / run.time_us, 6)
+
+
+def _is_tie(speedup: float) -> bool:
+    return abs(speedup - 1) <= _SAME_TIME
+
+
 def _changes(before: Mapping[str, float], after: Mapping[str, float]) -> dict[str, float]:
     return {key: round(after.get(key, 0) - before.get(key, 0), 6) for key in {**before, **after}}
 
@@ -78,12 +108,13 @@ def _changes(before: Mapping[str, float], after: Mapping[str, float]) -> dict[st
 def _verdict(baseline: WorkloadResult, run: WorkloadResult) -> str:
     if run.time_us == baseline.time_us:
         return f"{run.name} takes the same time as {baseline.name}: {words.microseconds(run.time_us)}."
+    times = f"{words.microseconds(run.time_us)} against {words.microseconds(baseline.time_us)}"
+    if _is_tie(_speedup(baseline, run)):
+        return f"{run.name} takes about the same time as {baseline.name}: {times}."
     ratio = max(run.time_us / baseline.time_us, baseline.time_us / run.time_us)
     how_much = f"{ratio:.2f}x" if ratio >= 1.05 else words.percent(ratio - 1)
-    return (
-        f"{run.name} is {how_much} {'faster' if run.time_us < baseline.time_us else 'slower'} than "
-        f"{baseline.name}: {words.microseconds(run.time_us)} against {words.microseconds(baseline.time_us)}."
-    )
+    direction = "faster" if run.time_us < baseline.time_us else "slower"
+    return f"{run.name} is {how_much} {direction} than {baseline.name}: {times}."
 
 
 def _where(path: dict[str, float], stages: dict[str, float], time_us: float) -> Iterator[str]:
@@ -121,7 +152,11 @@ def _traffic(baseline: RunResult, run: RunResult) -> Iterator[str]:
     if abs(run.l2_hit_rate - baseline.l2_hit_rate) >= _NOTABLE:
         yield f"L2 serves {run.l2_hit_rate:.0%} of its loads, against {baseline.l2_hit_rate:.0%}."
     if run.hbm_peak_gb_s != baseline.hbm_peak_gb_s:
-        yield f"Its HBM reaches {run.hbm_peak_gb_s:,.0f} GB/s, against {baseline.hbm_peak_gb_s:,.0f}."
+        before, after = (
+            f"{each.hbm_bytes / each.time_us / 1e3:,.0f} of a possible {each.hbm_peak_gb_s:,.0f} GB/s"
+            for each in (baseline, run)
+        )
+        yield f"Its HBM moves {after}, against {before}."
 
 
 def _more_bytes(change_bytes: int) -> str:

@@ -15,6 +15,7 @@ from cubevec.reading.bundled import files_in, find_bundled
 from cubevec.reading.text import read_text
 from cubevec.result import SCHEMA_VERSION
 from cubevec.studies.compare import ComparisonReport
+from cubevec.studies.repeating import RESULT_FILE
 
 _MAX_BYTES = 64 * 2**20
 _AS_WRITTEN = "give the JSON as `run`, `model` or `compare` wrote it"
@@ -43,7 +44,10 @@ def read_result(path: Path) -> RunReport | ModelReport | ComparisonReport:
         if version > SCHEMA_VERSION:
             raise InputError(f"schema_version {version} is newer than this cubevec reads; upgrade cubevec")
         if not isinstance(runs := document.get("runs"), list):
-            return _one_result(document)
+            result = _one_result(document)
+            if path.name == RESULT_FILE:
+                vars(result)["_folder"] = path.parent.resolve()
+            return result
         return replace(
             _checked(ComparisonReport, document | {"runs": []}), runs=tuple(map(_one_result, runs))
         )
@@ -68,7 +72,7 @@ def _one_result(document: Any) -> RunReport | ModelReport:
 def _file_of(path: Path) -> Path:
     if not path.is_dir():
         return path
-    return path / "comparison.json" if (path / "comparison.json").exists() else path / "result.json"
+    return path / "comparison.json" if (path / "comparison.json").exists() else path / RESULT_FILE
 
 
 def _document(path: Path) -> dict[str, Any]:

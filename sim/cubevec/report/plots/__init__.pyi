@@ -8,6 +8,6 @@ from .over_time import waits_figure as waits_figure
 from .results import breakdown_figure as breakdown_figure
 from .results import comparison_figure as comparison_figure
 from .results import comparison_stalls_figure as comparison_stalls_figure
-from .results import roofline_figure as roofline_figure
 from .results import stalls_figure as stalls_figure
+from .roofline import roofline_figure as roofline_figure
 from .style import figure_bytes as figure_bytes

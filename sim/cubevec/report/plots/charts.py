@@ -12,19 +12,31 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, NullLocator
 
+from cubevec.analysis.words import traffic
 from cubevec.reading.expression import is_number
 from cubevec.report.colours import INK, MUTED, PALETTE, SEQUENTIAL
 from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, stage_number
-from cubevec.report.plots.style import MARKERS, literal, new_figure, styled
+from cubevec.report.plots.overlaps import uncover_points
+from cubevec.report.plots.style import (
+    MARKERS,
+    add_headline,
+    literal,
+    literals,
+    log_locator,
+    new_figure,
+    styled,
+)
 from cubevec.runner.simulate import simulate
 from cubevec.studies.grid.charts import Chart, Dot, Panel
 from cubevec.studies.grid.wording import shown
+from cubevec.studies.groups import grouped
 
 _MOST_TICKS, _MOST_MARKERS, _MOST_LABELS, _MOST_CELL_LABELS, _MOST_LEGEND_ENTRIES = 14, 40, 24, 150, 24
 _LOG_RATIO = 30
 _DASHES = ("-", "--", ":")
+_SERIES = "series"
 
 
 @styled()
@@ -42,15 +54,18 @@ def draw_chart(chart: Chart) -> Figure:
     )
     grid = [figure.add_subplot(down, across, number + 1) for number in range(len(chart.panels))]
     _share_y(chart, grid)
-    for axes, panel in zip(grid, chart.panels, strict=True):
+    titles = literals([panel.title for panel in chart.panels], 80 if across == 1 else 44)
+    for axes, panel, title in zip(grid, chart.panels, titles, strict=True):
         _DRAW[chart.spec.kind](axes, panel, chart)
-        if panel.title:
-            own = axes.get_title("left")
-            axes.set_title("\n".join(filter(None, (literal(panel.title, 60), own))))
+        if title:
+            axes.set_title("\n".join(filter(None, (title, axes.get_title("left")))))
     _align_times(chart, grid)
-    _legend(figure, grid)
+    if chart.spec.kind in ("line", "scatter"):
+        for axes in grid:
+            uncover_points(axes, [line for line in axes.lines if line.get_gid() == _SERIES])
+    _legend(figure, grid, _number_front(chart, grid))
     if chart.spec.title:
-        figure.suptitle(literal(chart.spec.title))
+        add_headline(figure, chart.spec.title)
     return figure
 
 
@@ -99,6 +114,11 @@ def _looks(chart: Chart) -> dict[str, int]:
     return {name: number for number, name in enumerate(names)}
 
 
+def _series_labels(chart: Chart) -> dict[str, str]:
+    names = list(_looks(chart))
+    return dict(zip(names, literals(names, 70), strict=True))
+
+
 def _categories(values: Sequence[Any]) -> dict[Any, int]:
     distinct = list(dict.fromkeys(values))
     ordered = sorted(distinct) if all(map(is_number, distinct)) else distinct
@@ -112,7 +132,7 @@ def _panel_xs(panel: Panel, chart: Chart) -> dict[Any, int]:
 
 def _draw_points(axes: Axes, panel: Panel, chart: Chart) -> None:
     xs, looks, is_line = _panel_xs(panel, chart), _looks(chart), chart.spec.kind == "line"
-    numeric = all(map(is_number, xs))
+    numeric, labels = all(map(is_number, xs)), _series_labels(chart)
     place: Callable[[Any], Any] = (lambda x: x) if numeric else xs.__getitem__
     for name, dots in panel.series.items():
         number, line = looks[name], sorted(dots, key=lambda dot: place(dot.x))
@@ -125,11 +145,12 @@ def _draw_points(axes: Axes, panel: Panel, chart: Chart) -> None:
             else MARKERS[(number + number // 8) % len(MARKERS)],
             markersize=4 if is_line or len(line) > 200 else 6,
             linestyle=_DASHES[number // len(PALETTE) % len(_DASHES)] if is_line else "",
-            label=literal(name, 60),
+            gid=_SERIES,
+            label=labels[name],
         )
         _draw_published(axes, [(place(dot.x), dot) for dot in line])
-    _draw_front(axes, [dot for dots in panel.series.values() for dot in dots if numeric])
     if numeric:
+        _draw_front(axes, panel)
         _scale_x(axes, list(xs), chart)
     else:
         _name_xs(axes, list(xs), chart)
@@ -140,7 +161,7 @@ def _draw_bars(axes: Axes, panel: Panel, chart: Chart) -> None:
     xs, looks, stacked = _panel_xs(panel, chart), _looks(chart), chart.spec.stacked
     at_x = {x: [name for name, dots in panel.series.items() if any(dot.x == x for dot in dots)] for x in xs}
     width = 0.8 / (1 if stacked else max(map(len, at_x.values()), default=1))
-    piled = dict.fromkeys(xs, 0.0)
+    piled, labels = dict.fromkeys(xs, 0.0), _series_labels(chart)
     for name, dots in panel.series.items():
         offsets = [0 if stacked else at_x[dot.x].index(name) - (len(at_x[dot.x]) - 1) / 2 for dot in dots]
         places = [xs[dot.x] + offset * width for dot, offset in zip(dots, offsets, strict=True)]
@@ -151,7 +172,7 @@ def _draw_bars(axes: Axes, panel: Panel, chart: Chart) -> None:
             bottom=[piled[dot.x] for dot in dots],
             color=PALETTE[looks[name] % len(PALETTE)],
             hatch="//" * (looks[name] // len(PALETTE)),
-            label=literal(name, 60),
+            label=labels[name],
         )
         piled |= {dot.x: piled[dot.x] + dot.y for dot in dots if stacked}
         _draw_published(axes, list(zip(places, dots, strict=True)))
@@ -172,18 +193,36 @@ def _draw_published(axes: Axes, placed: list[tuple[float, Dot]]) -> None:
         )
 
 
-def _draw_front(axes: Axes, dots: list[Dot]) -> None:
-    front = sorted((dot for dot in dots if dot.front_label is not None), key=lambda dot: dot.x)
-    if front:
-        xs, ys = [dot.x for dot in front], [dot.y for dot in front]
-        axes.plot(
-            xs, ys, "o--", color=INK, linewidth=0.8, markersize=10, fillstyle="none", label="Pareto front"
-        )
+def _front_places(panel: Panel) -> dict[tuple[Any, Any], list[Dot]]:
+    """The panel's points on the Pareto front, from left to right. Several may lie at one place."""
+    front = [dot for dots in panel.series.values() for dot in dots if dot.front_point is not None]
+    return grouped(sorted(front, key=lambda dot: dot.x), lambda dot: (dot.x, dot.y))
+
+
+def _draw_front(axes: Axes, panel: Panel) -> None:
+    if places := _front_places(panel):
+        xs, ys = zip(*places, strict=True)
+        axes.plot(xs, ys, "--", color=INK, linewidth=0.8, zorder=1, label="Pareto front")
         axes.margins(0.1)
-    for dot in front if len(front) <= _MOST_TICKS else ():
+
+
+def _number_front(chart: Chart, grid: list[Axes]) -> dict[str, Artist]:
+    """Put a number beside each place on the front, and return the legend's entries that say what is there."""
+    placed = [
+        (axes, place, dots)
+        for axes, panel in zip(grid, chart.panels, strict=True)
+        for place, dots in _front_places(panel).items()
+    ]
+    if len(placed) > _MOST_TICKS:
+        placed = [placed[at] for at in np.linspace(0, len(placed) - 1, _MOST_TICKS).round().astype(int)]
+    entries: dict[str, Artist] = {}
+    for number, (axes, place, dots) in enumerate(placed, start=1):
         axes.annotate(
-            literal(dot.front_label, 40), (dot.x, dot.y), (7, 4), textcoords="offset points", fontsize=7
+            str(number), place, (-7, -5), textcoords="offset points", ha="right", va="top", weight="bold"
         )
+        named = chart.wording.points([dot.front_point or {} for dot in dots])
+        entries[f"{number}: {literal(named, 100)}"] = Line2D([], [], linestyle="")
+    return entries
 
 
 def _draw_heatmap(axes: Axes, panel: Panel, chart: Chart) -> None:
@@ -205,11 +244,10 @@ def _draw_heatmap(axes: Axes, panel: Panel, chart: Chart) -> None:
     axes.grid(visible=False)
     _name_xs(axes, list(xs), chart)
     step = math.ceil(len(ys) / _MOST_LABELS)
-    axes.set_yticks(
-        range(0, len(ys), step), [literal(wording.cell(chart.spec.y[0], y), 40) for y in ys][::step]
-    )
-    axes.set_ylabel(literal(wording.label(chart.spec.y[0])))
-    bar = axes.figure.colorbar(image, ax=axes, label=literal(wording.label(panel.metric)))
+    labels = literals([wording.cell(chart.spec.y[0], y) for y in ys][::step], 40)
+    axes.set_yticks(range(0, len(ys), step), labels)
+    axes.set_ylabel(literal(wording.title(chart.spec.y[0])))
+    bar = axes.figure.colorbar(image, ax=axes, label=literal(wording.title(panel.metric)))
     bar.formatter = _formatter(chart, panel.metric)
     bar.minorformatter = NullFormatter()
 
@@ -255,18 +293,18 @@ def _scale_x(axes: Axes, xs: list[float], chart: Chart) -> None:
         if is_line and whole and all(after >= 1.4 * before for before, after in pairwise(xs)):
             axes.set_xticks(xs[:: math.ceil(len(xs) / (_MOST_TICKS if len(chart.panels) == 1 else 9))])
         elif not whole:
-            axes.xaxis.set_major_locator(_log_locator(xs))
+            axes.xaxis.set_major_locator(log_locator(xs))
     elif is_line and whole and len(xs) <= 8 and len({after - before for before, after in pairwise(xs)}) < 2:
         axes.set_xticks(xs)
     elif whole:
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 4, 5, 10]))
     axes.xaxis.set_major_formatter(_formatter(chart, name))
-    axes.set_xlabel(literal(chart.wording.label(name)))
+    axes.set_xlabel(literal(chart.wording.title(name)))
 
 
 def _name_xs(axes: Axes, xs: list[Any], chart: Chart) -> None:
     name, step = str(chart.spec.x), max(1, math.ceil(len(xs) / _MOST_LABELS))
-    labels = [literal(chart.wording.cell(name, x), 40) for x in xs[::step]]
+    labels = literals([chart.wording.cell(name, x) for x in xs[::step]], 40)
     room = max(1, (85 if len(chart.panels) == 1 else 42) // max(1, len(labels)))
     wrapped = [textwrap.wrap(label, room, break_long_words=False) for label in labels]
     crowded = any(len(lines) > 3 or any(len(line) > room for line in lines) for lines in wrapped)
@@ -274,7 +312,7 @@ def _name_xs(axes: Axes, xs: list[Any], chart: Chart) -> None:
     slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(range(0, len(xs), step), labels, **slant)
     if name not in ("case", "variant") or name in chart.wording.labels:
-        axes.set_xlabel(literal(chart.wording.label(name)))
+        axes.set_xlabel(literal(chart.wording.title(name)))
 
 
 def _finish_y(axes: Axes, panel: Panel, chart: Chart) -> None:
@@ -288,7 +326,7 @@ def _finish_y(axes: Axes, panel: Panel, chart: Chart) -> None:
     by_default = _spans_decades(ys) and spec.kind != "bar"
     if ys and min(ys) > 0 and (by_default if spec.log_y is None else spec.log_y):
         axes.set_yscale("log")
-        axes.yaxis.set_major_locator(_log_locator(ys))
+        axes.yaxis.set_major_locator(log_locator(ys))
         axes.yaxis.set_minor_formatter(NullFormatter())
     for label, level in spec.marks.items():
         axes.plot(
@@ -304,15 +342,11 @@ def _finish_y(axes: Axes, panel: Panel, chart: Chart) -> None:
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85}
         axes.annotate(literal(label), (1, level), (-2, 3), ha="right", fontsize=8, bbox=backing, **where)
     axes.yaxis.set_major_formatter(_formatter(chart, panel.metric))
-    axes.set_ylabel(literal(spec.y_label or ("" if spec.stacked else chart.wording.label(panel.metric))))
+    axes.set_ylabel(literal(spec.y_label or ("" if spec.stacked else chart.wording.title(panel.metric))))
 
 
 def _is_shared(axes: Axes) -> bool:
     return len(axes.get_shared_y_axes().get_siblings(axes)) > 1
-
-
-def _log_locator(values: Sequence[float]) -> LogLocator:
-    return LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,))
 
 
 def _formatter(chart: Chart, column: str) -> FuncFormatter:
@@ -325,12 +359,14 @@ def _formatter(chart: Chart, column: str) -> FuncFormatter:
         for power, unit in ((30, "Gi"), (20, "Mi"), (10, "Ki")):
             if column.endswith("bytes") and value >= 2**power and value % 2**power == 0:
                 return f"{value / 2**power:g} {unit}B"
+        if column.endswith("bytes") and value >= 1e3:
+            return traffic(value)
         return shown(round(float(value), 12) + 0)
 
     return FuncFormatter(tick)
 
 
-def _legend(figure: Figure, grid: list[Axes]) -> None:
+def _legend(figure: Figure, grid: list[Axes], front: dict[str, Artist]) -> None:
     entries: dict[str, Artist] = {}
     for axes in grid:
         handles, labels = axes.get_legend_handles_labels()
@@ -340,7 +376,10 @@ def _legend(figure: Figure, grid: list[Axes]) -> None:
     if len(entries) > _MOST_LEGEND_ENTRIES:
         more = f"and {len(entries) - _MOST_LEGEND_ENTRIES} more"
         entries = dict(list(entries.items())[:_MOST_LEGEND_ENTRIES]) | {more: Line2D([], [], linestyle="")}
+    entries |= front
     if entries:
         fitting = int(figure.get_figwidth() / (0.075 * max(map(len, entries)) + 0.6))
-        columns = math.ceil(len(entries) / math.ceil(len(entries) / max(1, fitting)))
+        rows = math.ceil(len(entries) / max(1, fitting))
+        figure.set_figheight(figure.get_figheight() + 0.2 * (rows - 1))
+        columns = math.ceil(len(entries) / rows)
         figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)

@@ -17,6 +17,7 @@ from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 from cubevec.report.colours import CAUSE_COLOURS, INK, MUTED, PALETTE, ROLE_COLOURS
 from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, tiles_a_tensor
+from cubevec.report.plots.overlaps import steps_wider
 from cubevec.report.plots.style import literal, new_figure, styled
 from cubevec.report.run_tables import longest_stages
 from cubevec.report.spans import Span, pipe_spans
@@ -25,6 +26,7 @@ _WIDTH_IN = 10.5
 _MOST_STAGES = 6
 _CLOSE_UP_EVENTS = 90  # on the busiest pipe; more cannot be told apart
 _SMOOTHED_BINS = 3
+_LEVELS = 100  # of a panel's height, that can be told apart
 
 
 @styled()
@@ -107,7 +109,7 @@ def blocks_figure(result: RunResult, run: Run) -> Figure:
 
 
 @styled()
-def waits_figure(result: RunResult, run: Run) -> Figure:
+def waits_figure(result: RunResult, run: Run, window_ps: tuple[int, int]) -> Figure:
     """For each of the longest stages: one core of each kind, its first instructions and what they wait for."""
     stages = {
         number: lanes
@@ -119,7 +121,7 @@ def waits_figure(result: RunResult, run: Run) -> Figure:
     panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     causes: set[int] = set()
     for axes, (number, lanes) in zip(panels, stages.items(), strict=False):
-        causes |= _draw_close_up(axes, run, number, lanes)
+        causes |= _draw_close_up(axes, run, number, lanes, window_ps)
     names = [fmt.CAUSES[cause] for cause in sorted(causes)]
     labels = words.CAUSES | {"useful": "working"}
     handles = [Patch(color=CAUSE_COLOURS[name], label=labels[name]) for name in names]
@@ -139,11 +141,13 @@ def _close_up_lanes(run: Run, number: int) -> dict[int, fmt.Records]:
     return lanes
 
 
-def _draw_close_up(axes: Axes, run: Run, number: int, lanes: dict[int, fmt.Records]) -> set[int]:
+def _draw_close_up(
+    axes: Axes, run: Run, number: int, lanes: dict[int, fmt.Records], window_ps: tuple[int, int]
+) -> set[int]:
     launch = run.program.launches[number]
-    start_ps = min(events["start"][0] for events in lanes.values())
+    start_ps = max(window_ps[0], min(events["start"][0] - events["idle_ps"][0] for events in lanes.values()))
     cut_ps = [events["end"][_CLOSE_UP_EVENTS] for events in lanes.values() if len(events) > _CLOSE_UP_EVENTS]
-    end_ps = min(cut_ps, default=max(events["end"][-1] for events in lanes.values()))
+    end_ps = min([*cut_ps, window_ps[1], max(events["end"][-1] for events in lanes.values())])
     causes = set()
     for row, events in enumerate(lanes.values()):
         begun = events[events["start"] - events["idle_ps"] < end_ps]
@@ -176,12 +180,17 @@ def _draw_traffic(axes: Axes, activity: Activity) -> None:
 def _lines(axes: Axes, activity: Activity, series: Mapping[str, fmt.Records], colours: list[str]) -> None:
     firsts = np.arange(0, len(activity.edges_us) - 1, _SMOOTHED_BINS)
     edges_us = np.append(activity.edges_us[firsts], activity.edges_us[-1])
-    for at, (label, values) in enumerate(series.items()):
-        means = np.add.reduceat(values * np.diff(activity.edges_us), firsts) / np.diff(edges_us)
+    means = [
+        np.add.reduceat(values * np.diff(activity.edges_us), firsts) / np.diff(edges_us)
+        for values in series.values()
+    ]
+    top = max((values.max() for values in means), default=0) or 1
+    levels = [np.round(values / top * _LEVELS).tolist() for values in means]
+    wider = steps_wider([{(at, level) for at, level in enumerate(own) if level} for own in levels])
+    for at, label in enumerate(series):
         dashes = ("-", "--", ":")[colours[:at].count(colours[at]) % 3]
-        axes.stairs(
-            means, edges_us, baseline=None, color=colours[at], ls=dashes, lw=1.3, label=literal(label, 30)
-        )
+        look: dict[str, Any] = {"color": colours[at], "ls": dashes, "lw": 1.3 + 1.8 * wider[at]}
+        axes.stairs(means[at], edges_us, baseline=None, label=literal(label, 30), **look)
     if series:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1.05), fontsize=8, labelspacing=0.25)
 

@@ -1,8 +1,9 @@
 """The one look of all plots. Draw inside `styled()`; nothing here touches pyplot or global settings."""
 
 import io
+import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -11,12 +12,16 @@ import matplotlib
 from cycler import cycler
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from cubevec.report.colours import GRID, INK, MUTED, PALETTE
+from cubevec.report.labels import cut_in_middle, without_shared
 
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 """One for each colour of the palette, so that lines differ by more than colour."""
 
+_MOST_LINES = 3
+_HEADLINE_LETTERS_PER_IN = 10.5
 _CJK_FONTS = (
     "Noto Sans CJK SC",
     "Source Han Sans SC",
@@ -79,10 +84,31 @@ def new_figure(width_in: float = 7.5, height_in: float = 4.2) -> Figure:
 def literal(text: object, longest: int = 120) -> str:
     """A user's text as a label: not read as mathematics, nor dropped from a legend."""
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    shown = shown if len(shown) <= longest else shown[: longest - 1] + "…"
+    shown = cut_in_middle(shown, longest)
     if shown.startswith("_"):
         shown = "\N{ZERO WIDTH SPACE}" + shown
     return shown.replace("$", r"\$")
+
+
+def literals(texts: Sequence[str], width: int) -> list[str]:
+    """Labels that stand side by side. Long ones lose what they all share, and are then wrapped."""
+    return [_wrapped(text, width) for text in without_shared(texts, width)]
+
+
+def add_headline(figure: Figure, sentence: str) -> None:
+    """What the figure says, above it."""
+    width = int(figure.get_figwidth() * _HEADLINE_LETTERS_PER_IN)
+    figure.suptitle(_wrapped(sentence.removesuffix("."), width), x=0.01, ha="left")
+
+
+def log_locator(values: Sequence[float]) -> LogLocator:
+    """Ticks at 1, 2 and 5 of each decade, where there is room."""
+    return LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,))
+
+
+def _wrapped(text: str, width: int) -> str:
+    lines = textwrap.wrap(cut_in_middle(text, _MOST_LINES * width), width)
+    return "\n".join(literal(line, width) for line in lines)
 
 
 @styled()

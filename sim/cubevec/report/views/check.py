@@ -25,7 +25,7 @@ def document(result: CheckResult) -> Document:
     if not result.races:
         rows.append(("races", f"none in {result.instructions:,} instructions"))
     verdict = "FAILED" if not result.passed else "No races" if result.not_compared else "Passed"
-    sections = [Section("", [TextTable(("", ""), rows, word_columns=(0, 1))])]
+    sections = [Section("", [TextTable(("", ""), rows, word_columns=(0, 1), sortable=False)])]
     return Document(f"{verdict}: {result.title} on {result.chip}", "", sections)
 
 

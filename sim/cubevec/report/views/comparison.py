@@ -1,7 +1,8 @@
 """A few runs side by side, and why they differ."""
 
+import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cubevec.analysis import words
@@ -9,40 +10,42 @@ from cubevec.analysis.result import RunResult
 from cubevec.graph.result import GraphResult, WorkloadResult
 from cubevec.progress import Progress
 from cubevec.report import plots, run_tables
-from cubevec.report.case_file import case_file
-from cubevec.report.document import Bullets, Code, Document, FileLinks, Plot, Section, TextTable
+from cubevec.report.case_file import command_part
+from cubevec.report.document import Bullets, Document, FileLinks, Part, Plot, Section, TextTable
 from cubevec.report.files import PAGE, Files, page_files
 from cubevec.report.json_text import json_text
+from cubevec.report.labels import cut_in_middle, without_shared
 from cubevec.studies.compare import ComparisonReport
 from cubevec.studies.differences import settings_of, stage_times_us
+from cubevec.studies.repeating import stored_folder
 
 _LONGEST_FOLDER = _LONGEST_SETTING = 60
 
 
-def document(comparison: ComparisonReport, folders: Mapping[str, str] | None = None) -> Document:
-    """The summary; with the `folders` of the runs that have one, the whole page."""
-    runs, several = comparison.runs, len(comparison.differences) > 1
+def document(comparison: ComparisonReport, pages: Mapping[str, str] | None = None) -> Document:
+    """The summary; with the `pages` of the runs that have one, the whole page."""
+    runs = comparison.runs
     kernels = [run for run in runs if isinstance(run, RunResult)]
     upcasts = dict.fromkeys(run_tables.upcast_text(run.fp8_upcast) for run in kernels)
+    times = Plot(
+        lambda: plots.comparison_figure(runs),
+        "Each run's time by stage, and its critical path by resource",
+        "comparison",
+    )
     sections = [
-        Section("", [Plot(lambda: plots.comparison_figure(runs), name="comparison"), _side_by_side(runs)]),
-        *(
-            Section(f"Why {each.name} differs", [each.verdict if several else "", Bullets(each.reasons)])
-            for each in comparison.differences
-        ),
+        Section("", [times]),
+        *_explanations(comparison),
+        Section("Side by side", [_side_by_side(runs)]),
         Section("What FP8 does to the weights", list(upcasts)),
         Section("", list(dict.fromkeys(run.validation for run in runs))),
     ]
-    if folders is not None and kernels:
-        sections.append(Section("Stalls", [Plot(lambda: plots.comparison_stalls_figure(kernels))]))
-        sections.append(Section("Roofline", [Plot(lambda: plots.roofline_figure(kernels))]))
-    if folders:
-        pages = FileLinks([(name, f"{folder}/{PAGE}") for name, folder in folders.items()])
-        sections.append(Section("Each run's own page", [pages]))
-    if folders is not None:
-        sections.append(
-            Section("Inputs", [Code(case_file(run.case, run.schedule)) for run in runs if run.case])
-        )
+    if pages is not None:
+        sections.append(Section("Each run's own page", [FileLinks(list(pages.items()))]))
+        if kernels:
+            stalls = Plot(lambda: plots.comparison_stalls_figure(kernels), "Each run's time by cause")
+            roofline = Plot(lambda: plots.roofline_figure(kernels), "Each run under its chip's roofs")
+            sections += [Section("Stalls", [stalls]), Section("Roofline", [roofline])]
+        sections.append(Section("Repeat a run", [part for run in runs for part in _repeat_parts(run)]))
     titles, chips = {run.title for run in runs}, {run.chip for run in runs}
     what = titles.pop() if len(titles) == 1 else f"{len(runs)} runs"
     return Document(f"{what} on {chips.pop()}" if len(chips) == 1 else what, comparison.verdict, sections)
@@ -50,13 +53,19 @@ def document(comparison: ComparisonReport, folders: Mapping[str, str] | None = N
 
 def files(comparison: ComparisonReport, out: Path, plot_format: str, progress: Progress | None) -> Files:
     """Its JSON, plot and page, and a folder for each run but those that were read from a file."""
-    own = [run for run in comparison.runs if isinstance(run, GraphResult) or hasattr(run, "_job")]
+    stored = {run.name: page for run in comparison.runs if (page := _stored_page(run))}
+    drawable = [run for run in comparison.runs if isinstance(run, GraphResult) or hasattr(run, "_job")]
+    own = [run for run in drawable if run.name not in stored]
     names = [run.name for run in own]
     folders = dict(zip(names, folder_names(names), strict=True))
+    pages = {name: Path(os.path.relpath(page, out.resolve())).as_posix() for name, page in stored.items()}
+    pages |= {name: f"{folder}/{PAGE}" for name, folder in folders.items()}
     yield out / "comparison.json", json_text(comparison)
-    yield from page_files(document(comparison, folders), out, plot_format)
+    yield from page_files(document(comparison, pages), out, plot_format)
     for done, run in enumerate(own, 1):
-        yield from run._viewer().files(run, out / folders[run.name], plot_format)
+        yield from run._viewer().files(
+            run, out / folders[run.name], plot_format, back="Back to the comparison"
+        )
         if progress:
             progress(done, len(own))
 
@@ -72,15 +81,43 @@ def folder_names(names: Sequence[str]) -> list[str]:
     return folders
 
 
+def _stored_page(run: WorkloadResult) -> Path | None:
+    folder = stored_folder(run)
+    return folder / PAGE if folder and (folder / PAGE).is_file() else None
+
+
+def _repeat_parts(run: WorkloadResult) -> list[Part]:
+    """Only a stored run's own page knows the plugins that it needs."""
+    return [f"{run.name}: see its own page."] if _stored_page(run) else [f"{run.name}:", command_part(run)]
+
+
+def _explanations(comparison: ComparisonReport) -> Iterator[Section]:
+    """A section for each run that differs from the baseline, and one for all that tie with it."""
+    several = len(comparison.differences) > 1
+    for each in comparison.differences:
+        if not each.ties:
+            yield Section(
+                f"Why {each.name} differs", [each.verdict if several else "", Bullets(each.reasons)]
+            )
+    ties = [each for each in comparison.differences if each.ties]
+    lines = []
+    for reason in dict.fromkeys(reason for each in ties for reason in each.reasons):
+        names = [each.name for each in ties if reason in each.reasons]
+        lines.append(reason if len(names) == len(comparison.differences) else f"{'; '.join(names)}: {reason}")
+    whole = len(ties) == len(comparison.differences)
+    yield Section("Why they tie" if whole else f"What ties with {comparison.runs[0].name}", [Bullets(lines)])
+
+
 def _side_by_side(runs: Sequence[WorkloadResult]) -> TextTable:
     """One column for each run."""
     time_row, *figure_rows = run_tables.figure_rows(runs)
     stages = [{f"  {name}": words.figure(us, 4) for name, us in stage_times_us(run).items()} for run in runs]
     stage_rows = _rows(stages)
-    settings = (
-        {key: _shortened(words.setting_text(value)) for key, value in settings_of(run).items()}
-        for run in runs
-    )
+    if not isinstance(runs[0], RunResult):
+        first_us = stage_times_us(runs[0])
+        stage_rows.sort(key=lambda row: -first_us.get(row[0].strip(), 0))
+    settings = ({key: words.setting_text(value) for key, value in settings_of(run).items()} for run in runs)
+    differing = [row for row in (*_rows(map(_buffers, runs)), *_rows(settings)) if len(set(row[1:])) > 1]
     rows = [
         time_row,
         *(stage_rows if len(stage_rows) > 1 else ()),
@@ -88,9 +125,9 @@ def _side_by_side(runs: Sequence[WorkloadResult]) -> TextTable:
         *figure_rows,
         *_rows(map(_costs, runs)),
         *_rows(_busy_pipes(run, runs) for run in runs),
-        *(row for row in (*_rows(map(_buffers, runs)), *_rows(settings)) if len(set(row[1:])) > 1),
+        *([label, *_shortened(cells)] for label, *cells in differing),
     ]
-    return TextTable(["", *(run.name for run in runs)], rows)
+    return TextTable(["", *(run.name for run in runs)], rows, sortable=False)
 
 
 def _rows(columns: Iterable[Mapping[str, str]]) -> list[list[str]]:
@@ -121,5 +158,5 @@ def _buffers(run: WorkloadResult) -> dict[str, str]:
     return {f"{name} used": run_tables.of_capacity(run, name) for name in run.peak_buffer_bytes}
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_SETTING else text[: _LONGEST_SETTING - 3] + "..."
+def _shortened(cells: Sequence[str]) -> list[str]:
+    return [cut_in_middle(cell, 2 * _LONGEST_SETTING) for cell in without_shared(cells, _LONGEST_SETTING)]

@@ -6,17 +6,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cubevec.analysis import words
 from cubevec.graph.model.memory import GIB
 from cubevec.graph.model.result import ModelLayer, ModelResult
 from cubevec.graph.result import GraphOp, GraphResult
 from cubevec.report import plots
-from cubevec.report.case_file import case_file, self_contained
+from cubevec.report.case_file import case_file, inputs_text, repeat_section
 from cubevec.report.csv_text import csv_text
 from cubevec.report.document import Bullets, Document, FileLinks, Plot, Section, TextTable
 from cubevec.report.files import Files, page_files
 from cubevec.report.json_text import json_text
 from cubevec.report.run_tables import energy_section
 from cubevec.studies.groups import grouped
+from cubevec.studies.repeating import CASE_FILE, RESULT_FILE, located_case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,11 +28,12 @@ _OP_COLUMNS = ("name", "op", "title", "count", "time_us", "total_us", "share", "
 
 def document(result: GraphResult, with_cases: bool = False) -> Document:
     """The summary; `with_cases`, the page that lies beside its ops' case files."""
-    largest = max(result.ops, key=lambda op: op.total_us)
+    largest = _by_time(result)[0]
     verdict = f"The largest part is {largest.name} ({largest.share:.0%}, bound by {largest.bound})."
+    breakdown = Plot(lambda: figure(result), "Each op's time, by what bounds it", "breakdown")
     sections = [
-        Section("", [_headline(result), Plot(lambda: figure(result), name="breakdown")]),
-        Section("Ops", [_ops_table(result, with_cases)]),
+        Section("", [_headline(result), breakdown]),
+        Section("Ops by time", [_ops_table(result, with_cases)]),
         energy_section(result),
     ]
     where = f"on {result.chip}"
@@ -38,41 +41,45 @@ def document(result: GraphResult, with_cases: bool = False) -> Document:
         verdict = " ".join(_model_verdict(result, verdict))
         notes = [f"{note[0].upper()}{note[1:]}." for note in result.notes]
         sections.append(Section("Layers", [_layers_table(result.layers)]))
-        sections += [
-            Section("Notes", [Bullets([*notes, result.validation])]),
-            Section("Warning", result.warnings),
-        ]
+        sections.append(Section("Notes", [Bullets([*notes, result.validation])]))
+        sections.insert(0, Section("Warning", result.warnings))
         if result.tp * result.dp > 1:
             where = f"on {result.tp * result.dp} x {result.chip}"
     else:
         verdict = f"{_duration(result.time_us)}. {verdict}"
         sections.append(Section("", [result.validation]))
     if with_cases:
-        links = FileLinks([(op.name, _case_path(op)) for op in result.ops])
+        links = FileLinks([(op.name, _case_path(op)) for op in _by_time(result)])
         sections.append(Section("Cases", ["Each op as a case for cubevec run or cubevec tune.", links]))
+        sections += [repeat_section(result)] if result.case else []
     return Document(
         result.name or result.title, verdict, sections, f"{result.title} {where}" if result.name else where
     )
 
 
-def files(result: GraphResult, out: Path, plot_format: str) -> Files:
-    """The page, the plot, the JSON, a table of ops, and each op as a case file."""
-    yield from page_files(document(result, with_cases=True), out, plot_format)
-    yield out / "result.json", json_text(result)
+def files(result: GraphResult, out: Path, plot_format: str, back: str = "") -> Files:
+    """The page, the plot, the JSON, a table of ops, its inputs, and each op as a case file."""
+    yield from page_files(document(result, with_cases=True)._replace(back=back), out, plot_format)
+    yield out / RESULT_FILE, json_text(result)
     yield (
         out / "ops.csv",
         csv_text(_OP_COLUMNS, ([getattr(op, key) for key in _OP_COLUMNS] for op in result.ops)),
     )
+    shared = {"description": result.title}
+    if result.case:
+        yield out / CASE_FILE, inputs_text(result)
+        shared["chip"] = located_case(result)["chip"]
     for op in result.ops:
-        yield (
-            out / _case_path(op),
-            case_file(self_contained(op.case) | {"name": op.name, "description": result.title}),
-        )
+        yield out / _case_path(op), case_file(op.case | {"name": op.name} | shared)
 
 
 def figure(result: GraphResult) -> "Figure":
     """Each op's time."""
     return plots.breakdown_figure(result)
+
+
+def _by_time(result: GraphResult) -> list[GraphOp]:
+    return sorted(result.ops, key=lambda op: -op.total_us)
 
 
 def _case_path(op: GraphOp) -> str:
@@ -113,7 +120,7 @@ def _headline(result: GraphResult) -> TextTable:
         rows["a layer"] = _duration(result.layer_time_us)
     if result.communication_share:
         rows["communication"] = f"{result.communication_share:.0%} of the time"
-    return TextTable(("", ""), list(rows.items()), word_columns=(0, 1))
+    return TextTable(("", ""), list(rows.items()), word_columns=(0, 1), sortable=False)
 
 
 def _ops_table(result: GraphResult, with_titles: bool) -> TextTable:
@@ -123,12 +130,12 @@ def _ops_table(result: GraphResult, with_titles: bool) -> TextTable:
             op.name,
             op.count,
             f"{op.time_us:,.1f}",
-            f"{op.total_us / 1e3:,.2f}",
+            words.figure(op.total_us / 1e3),
             f"{op.share:.1%}",
             op.bound,
             op.title,
         ]
-        for op in result.ops
+        for op in _by_time(result)
     ]
     note = f"{sum(op.count for op in result.ops):,} calls from {result.simulated_ops} simulations."
     return TextTable(headers, [row[: len(headers)] for row in rows], word_columns=(0, 5, 6), note=note)

@@ -12,19 +12,29 @@ from cubevec.errors import InputError, suggestion
 from cubevec.importers.case_file import load_job
 from cubevec.program.format import Records
 from cubevec.report import plots, run_tables
-from cubevec.report.case_file import case_file, self_contained
-from cubevec.report.document import Code, Document, Plot, Section, Viewer
+from cubevec.report.case_file import inputs_text, repeat_section
+from cubevec.report.document import Document, Plot, Section, Viewer
 from cubevec.report.files import Files, page_files
 from cubevec.report.json_text import json_text
 from cubevec.report.trace import trace_json
 from cubevec.report.viewer_data import viewer_data
 from cubevec.runner.record import chosen_pipes, record, window_in_ps
 from cubevec.runner.simulate import simulate
+from cubevec.studies.repeating import CASE_FILE, RESULT_FILE, located_case
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_EVENTS = 100_000  # under 2 MB of the page, and about 20 MB of trace
+_PLOTS = {
+    "timeline": "How busy each pipe of each core is over time",
+    "utilization": "How busy the pipes, L2 and HBM are over time",
+    "blocks": "Which core runs which block, and when",
+    "waits": "One core's first instructions, and what each waits for",
+    "stalls": "Each pipe's time by cause, and the critical path by resource",
+    "memory": "Traffic to L2 and HBM, and how full each buffer is, over time",
+    "roofline": "The run's rate of arithmetic against the peaks of the cube, the vector unit and HBM",
+}
 
 
 @dataclass(frozen=True)
@@ -42,10 +52,9 @@ def document(result: RunResult, recorded: RecordedRun | None = None) -> Document
     """The summary; with a recording, the whole page."""
     what = f"{result.title} on {result.chip}"
     schedule = [words.settings_text(result.schedule), run_tables.buffers_text(result)]
+    stalls = Plot(lambda: plots.stalls_figure(result), _PLOTS["stalls"], "stalls")
     sections = [
-        Section(
-            "", [run_tables.figures_table(result), Plot(lambda: plots.stalls_figure(result), name="stalls")]
-        ),
+        Section("", [run_tables.figures_table(result), stalls]),
         Section("Where each pipe's time goes", [run_tables.pipes_table(result)]),
         Section("Critical path", [run_tables.critical_path_text(result)]),
         run_tables.energy_section(result),
@@ -55,7 +64,6 @@ def document(result: RunResult, recorded: RecordedRun | None = None) -> Document
     if recorded:
         drawn = _plots(result, recorded)
         viewer = Viewer(viewer_data(recorded.run, recorded.series, recorded.chosen, recorded.window_ps))
-        repeat = "Save this as case.yaml and repeat the run with: cubevec run case.yaml"
         sections.insert(1, Section("Timeline", [viewer, _detail_note(recorded)]))
         sections += [
             Section("Stalls", [run_tables.stalls_table(result)]),
@@ -63,26 +71,31 @@ def document(result: RunResult, recorded: RecordedRun | None = None) -> Document
             Section("Traffic and buffers", [drawn["memory"]]),
             Section("Roofline", [drawn["roofline"]]),
             Section("Blocks", [drawn["blocks"]]),
-            Section("Inputs", [repeat, Code(_case_text(result))]),
+            repeat_section(result),
         ]
     verdict = f"{words.microseconds(result.time_us)}. {result.verdict}"
     return Document(result.name or what, verdict, sections, what if result.name else "")
 
 
 def files(
-    result: RunResult, out: Path, plot_format: str, cores: Cores = None, window_us: Window = None
+    result: RunResult,
+    out: Path,
+    plot_format: str,
+    cores: Cores = None,
+    window_us: Window = None,
+    back: str = "",
 ) -> Files:
     """The result, its inputs, the plots, a page and a trace."""
     recorded = _recorded(result, cores, window_us)
-    yield out / "result.json", json_text(result)
-    yield out / "case.yaml", _case_text(result)
+    yield out / RESULT_FILE, json_text(result)
+    yield out / CASE_FILE, inputs_text(result)
     for name in ("timeline", "waits"):  # on the page, the viewer shows both
         yield out / f"{name}.{plot_format}", _plots(result, recorded)[name].image(plot_format)
     yield (
         out / "trace.json",
         trace_json(result, recorded.run, recorded.series, recorded.chosen, recorded.window_ps),
     )
-    yield from page_files(document(result, recorded), out, plot_format)
+    yield from page_files(document(result, recorded)._replace(back=back), out, plot_format)
 
 
 def figure(result: RunResult, name: str, cores: Cores, window_us: Window) -> "Figure":
@@ -95,7 +108,7 @@ def figure(result: RunResult, name: str, cores: Cores, window_us: Window) -> "Fi
 
 def _recorded(result: RunResult, cores: Cores, window_us: Window) -> RecordedRun:
     """Simulated again, so that a result stays small."""
-    again = simulate(getattr(result, "_job", None) or load_job(result.case | result.schedule))
+    again = simulate(getattr(result, "_job", None) or load_job(located_case(result) | result.schedule))
     if again.result.time_us != result.time_us:
         raise InputError(
             f"{result.name or result.title}: its inputs now give {again.result.time_us:g} us, not the stored "
@@ -114,16 +127,12 @@ def _plots(result: RunResult, recorded: RecordedRun) -> dict[str, Plot]:
         "timeline": lambda: plots.timeline_figure(result, recorded.series),
         "utilization": lambda: plots.utilization_figure(result, recorded.series),
         "blocks": lambda: plots.blocks_figure(result, recorded.run),
-        "waits": lambda: plots.waits_figure(result, recorded.run),
+        "waits": lambda: plots.waits_figure(result, recorded.run, recorded.window_ps),
         "stalls": lambda: plots.stalls_figure(result),
         "memory": lambda: plots.memory_figure(result, recorded.series),
         "roofline": lambda: plots.roofline_figure([result]),
     }
-    return {name: Plot(draw, name=name) for name, draw in drawers.items()}
-
-
-def _case_text(result: RunResult) -> str:
-    return case_file(self_contained(result.case), result.schedule)
+    return {name: Plot(draw, _PLOTS[name], name) for name, draw in drawers.items()}
 
 
 def _detail_note(recorded: RecordedRun) -> str:
@@ -131,10 +140,11 @@ def _detail_note(recorded: RecordedRun) -> str:
     assert timeline
     kept = sum(map(len, timeline.events))
     total = kept + int(timeline.dropped_events.sum())
-    where = "the run" if recorded.window_ps == (0, recorded.run.time_ps) else "the window"
+    whole = recorded.window_ps == (0, recorded.run.time_ps)
+    where = "of the run" if whole else "that run or wait in the window"
     if kept == total:
-        return f"The page holds all {total:,} transfers and computations of {where}."
+        return f"The page holds all {total:,} transfers and computations {where}."
     return (
-        f"The page holds {kept:,} of the {total:,} transfers and computations of {where}: each chosen pipe's "
+        f"The page holds {kept:,} of the {total:,} transfers and computations {where}: each chosen pipe's "
         "earliest, and most for the first core of each kind. The rest are summarised. Every figure counts them all."
     )

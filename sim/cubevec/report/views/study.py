@@ -32,11 +32,13 @@ def document(result: StudyReport, table_format: str = "") -> Document:
             stated += " The prose was written for the study's own settings; the numbers quoted in it are this run's."
         opening.insert(0, stated)
     sections = [Section("", opening)]
-    for section in result.sections:
+    summaries = [section.best.summary if section.best else "" for section in result.sections]
+    verdict = summaries[0] if len(summaries) == 1 else ""
+    for section, summary in zip(result.sections, summaries, strict=True):
         title = section.title or (section.name if len(result.sections) > 1 else "")
-        sections.append(Section(title, list(_parts(section, table_format))))
+        sections.append(Section(title, ["" if verdict else summary, *_parts(section, table_format)]))
     assumptions = "\n".join("- " + line.replace("\n", "\n  ") for line in result.assumptions)
-    return Document(result.title, "", [*sections, Section("Assumptions", [Prose(assumptions)])])
+    return Document(result.title, verdict, [*sections, Section("Assumptions", [Prose(assumptions)])])
 
 
 def files(result: StudyReport, out: Path, plot_format: str, table_format: str | None) -> Files:
@@ -67,22 +69,29 @@ def _plot(section: SectionResult, chart: Chart) -> Part:
     if not chart.panels:
         return f"No point has a value for the figure '{chart.name}'."
     name = chart.name if section.name == ONLY_SECTION else f"{section.name}.{chart.name}"
-    return Plot(lambda: plots.draw_chart(chart), Prose(chart.caption), name)
+    spec, title = chart.spec, chart.wording.title
+    shows = "Which core runs which block"
+    if spec.kind != "map":
+        measured = [str(spec.value)] if spec.kind == "heatmap" else spec.y
+        shows = f"{' and '.join(map(title, measured))} against {title(str(spec.x))}"
+    return Plot(lambda: plots.draw_chart(chart), f"{shows}. {spec.title}".strip(), name, Prose(chart.caption))
 
 
 def _parts(section: SectionResult, table_format: str) -> Iterator[Part]:
     yield Prose(section.text)
-    yield from (_plot(section, chart) for chart in section._charts)
-    for table in section._tables:
-        if table.rows and table.headers:
-            yield f"{table.title}:" if table.title else ""
-            yield TextTable(table.headers, table.rows, table.word_columns, rest="the CSV of --out has all")
-    if section.published_source:
-        yield Prose(f"Published values: {section.published_source}")
     summaries = [f"{crossover.summary}." for crossover in section.crossovers]
     if (more := len(summaries) - _MOST_CROSSOVERS) > 0:
         summaries[_MOST_CROSSOVERS:] = [f"And {more:,} more, which --json gives."]
-    yield Bullets(summaries)
+    yield Bullets([*summaries, *section._ranges])
+    yield from (_plot(section, chart) for chart in section._charts)
+    tables = [
+        table for table in (section._fastest, *section._tables) if table and table.rows and table.headers
+    ]
+    for table in tables:
+        yield f"{table.title}:" if table.title else ""
+        yield TextTable(table.headers, table.rows, table.word_columns, rest="the CSV of --out has all")
+    if section.published_source:
+        yield Prose(f"Published values: {section.published_source}")
     yield from _left_out(section)
     if section.validation:
         counts = ", ".join(f"{count:,} {extent}" for extent, count in section.validation.items())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.analysis.words import settings_text
-from cubevec.report.case_file import case_file, self_contained
+from cubevec.report.case_file import case_file, run_command
 from cubevec.report.document import Document, Part, Section, TextTable
 from cubevec.report.files import Files, page_files
 from cubevec.report.json_text import json_text
@@ -26,7 +26,7 @@ _FOLLOWING_KEYS = (
 """Keys that follow from the others, and would only crowd the table."""
 
 
-def document(result: TuneResult) -> Document:
+def document(result: TuneResult, with_command: bool = False) -> Document:
     """One case's candidates; or the best of each batch size, and of each op."""
     tunings = result.batches or (result,)
     parts: list[Part] = []
@@ -42,6 +42,8 @@ def document(result: TuneResult) -> Document:
     )
     note = f"{simulated:,} schedules simulated, {pruned:,} ruled out by their lower bound, {refused:,} not legal."
     sections = [Section("", [*parts, _table("op", ops), note]), Section("", [result.validation])]
+    if with_command and len(tunings) == 1 and not result.ops:
+        sections.append(Section("Run the best", [run_command(result.case, result.best.schedule)]))
     return Document(result.title, _verdict(tunings), sections, f"on {result.chip}")
 
 
@@ -50,10 +52,10 @@ def files(result: TuneResult, out: Path, plot_format: str) -> Files:
     best = out if names_a_case_file(out) else out / "best.yaml"
     for label, tuning in _searches(result).items():
         name = re.sub(r"[^\w.]+", "-", f"-{label}") if label else ""
-        yield best.with_stem(best.stem + name), case_file(self_contained(tuning.case), tuning.best.schedule)
+        yield best.with_stem(best.stem + name), case_file(tuning.case, tuning.best.schedule)
     if not names_a_case_file(out):
         yield out / "tune.json", json_text(result)
-        yield from page_files(document(result), out, plot_format)
+        yield from page_files(document(result, with_command=True), out, plot_format)
         if result.emit:
             name, text = emitted_file(result.emit, result.batches or (result,))
             yield out / name, text
@@ -80,7 +82,10 @@ def _verdict(tunings: Sequence[Tuning]) -> str:
     best, default = tunings[0].best, tunings[0].default
     if best.speedup == 1:
         return f"Nothing found is faster than the default schedule, at {default.time_us:,.1f} us."
-    return f"Best: {best.time_us:,.1f} us, {best.speedup:.2f}x as fast as the default's {default.time_us:,.1f} us."
+    *_, tile, changes = _row("", best, default)
+    how = " ".join(filter(None, (tile and f"tile {tile}", changes)))
+    gain = f"{best.speedup:.2f}x as fast as the default's {default.time_us:,.1f} us"
+    return f"Best: {best.time_us:,.1f} us, {gain}{how and f', with {how}'}."
 
 
 def _beside_tile(schedule: dict[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,11 @@ def document(result: ValidateResult) -> Document:
         ],
         word_columns=(0, 1),
     )
-    plot = Plot(lambda: plots.validation_figure(result), "Predicted against measured time", "validation")
+    plot = Plot(
+        lambda: plots.validation_figure(result),
+        "Each row's predicted against its measured time",
+        "validation",
+    )
     sections = [
         Section("", [errors, plot] if result.tables else []),
         Section("Shapes with several schedules", [ranks]),
@@ -72,7 +76,7 @@ def files(result: ValidateResult, out: Path, plot_format: str) -> Files:
 
 
 def _error_rows(one: TableAccuracy) -> Iterator[tuple[object, ...]]:
-    for name, of in ((one.table, one.time), ("  HBM bytes", one.hbm_read_bytes)):
+    for name, of in ((one.table, one.time), (f"{one.table}, HBM bytes", one.hbm_read_bytes)):
         if of:
             roofline = one.roofline.mean if one.roofline and of is one.time else None
             sizes = map(share_text, (of.mean, of.median, of.p90))

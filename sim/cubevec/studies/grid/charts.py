@@ -9,6 +9,7 @@ from cubevec.importers.study_file import FigureSpec, column_name
 from cubevec.importers.workload import names_a_model
 from cubevec.ops.settings import Job, resolve
 from cubevec.reading.expression import is_number
+from cubevec.studies.grid.best import Ranking
 from cubevec.studies.grid.plan import SectionPlan, stage_time
 from cubevec.studies.grid.rows import GridRow
 from cubevec.studies.grid.wording import Wording
@@ -26,8 +27,8 @@ class Dot:
     value: float | None = None
     """A heat map's."""
     published: float | None = None
-    front_label: str | None = None
-    """Its axes in words, if it is on the Pareto front."""
+    front_point: dict[str, Any] | None = None
+    """Its value on each axis, if it is on the Pareto front."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def chart(
 
 
 def default_figures(
-    plan: SectionPlan, rows: Sequence[GridRow], metrics: Sequence[str]
+    plan: SectionPlan, rows: Sequence[GridRow], metrics: Sequence[str], ranking: Ranking
 ) -> dict[str, FigureSpec]:
     """For each metric, lines or bars along the longest axis and a heat map; and the Pareto front."""
     ran = [row for row in rows if row.ran]
@@ -81,7 +82,11 @@ def default_figures(
     if plan.objectives:
         x, y = (objective.metric for objective in plan.objectives)
         figures["pareto"] = FigureSpec(
-            kind="scatter", x=x, y=(y,), panels=("case",) if "case" in axes else ()
+            kind="scatter",
+            title=ranking.front_sentence(),
+            x=x,
+            y=(y,),
+            panels=("case",) if "case" in axes else (),
         )
     if not axes:
         return figures
@@ -91,7 +96,8 @@ def default_figures(
     combinations = len({tuple(row[axis] for axis in others) for row in ran})
     for number, metric in enumerate(name for name in metrics if any(is_number(row[name]) for row in ran)):
         stem = metric.replace(".", "_") if metric.replace(".", "_").isidentifier() else f"metric{number + 1}"
-        shared = {"x": x, "y": (metric,), "marks": {"": 1} if metric == "speedup" else {}}
+        title = ranking.sentence_on(metric)
+        shared = {"title": title, "x": x, "y": (metric,), "marks": {"": 1} if metric == "speedup" else {}}
         kind = "line" if x in numeric or len(ran) > _MOST_BARS else "bar"
         if combinations <= _MOST_SERIES:
             figures[stem] = FigureSpec.model_validate(shared | {"kind": kind})
@@ -100,7 +106,9 @@ def default_figures(
         elif len(others) > 1:
             figures[stem] = FigureSpec.model_validate(shared | {"kind": "scatter"})
         if len(others) == 1 and (len(numeric) == 2 or combinations > _MOST_SERIES):
-            figures[f"{stem}-heatmap"] = FigureSpec(kind="heatmap", x=x, y=(others[0],), value=metric)
+            figures[f"{stem}-heatmap"] = FigureSpec(
+                kind="heatmap", title=title, x=x, y=(others[0],), value=metric
+            )
     return figures
 
 
@@ -121,7 +129,7 @@ def _panels(
             for metric in shown:
                 for row in group:
                     if dot := _dot(row, spec, metric, series if spec.stacked else [], wording, at):
-                        label = wording.label(metric) if spec.stacked else _words(row, series, wording)
+                        label = wording.title(metric) if spec.stacked else _words(row, series, wording)
                         lines.setdefault(label, []).append(dot)
             panels.append(Panel(title, shown[0], lines))
     return panels if any(panel.series for panel in panels) else []
@@ -161,10 +169,11 @@ def _dot(
         x = _words(row, [str(spec.x), *beside_x], wording)
     if spec.kind == "heatmap":
         return Dot(x, wording.cell(spec.y[0], y) if isinstance(y := row[spec.y[0]], list) else y, value)
-    on_front = spec.kind == "scatter" and row.value("pareto")
-    unnamed = [axis.columns[0] for axis in row.rows.grid.axes if len(axis.steps) > 1]
-    label = ", ".join(wording.cell(axis, row[axis]) for axis in unnamed if axis not in spec.panels)
-    return Dot(x, value, None, row.value(f"published.{column_name(metric)}"), label if on_front else None)
+    point = None
+    if spec.kind == "scatter" and row.value("pareto") and is_number(x):
+        varied = [axis.columns[0] for axis in row.rows.grid.axes if len(axis.steps) > 1]
+        point = {axis: row[axis] for axis in varied if axis not in spec.panels}
+    return Dot(x, value, None, row.value(f"published.{column_name(metric)}"), point)
 
 
 def _maps(plan: SectionPlan, rows: list[GridRow], wording: Wording, at: str) -> list[Panel]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cubevec.result import SCHEMA_VERSION, Result
+from cubevec.studies.grid.best import BestPoint
 from cubevec.studies.grid.charts import Chart
 from cubevec.studies.grid.findings import Crossover
 from cubevec.studies.grid.tables import StudyTable
@@ -33,6 +34,12 @@ class SectionResult:
     published_source: str | None
     validation: dict[str, int]
     """How many points are `validated`, `barely validated` and `not validated` against a real chip."""
+    best: BestPoint | None
+    """None in a study that has prose, or where nothing varies."""
+    _ranges: list[str] = field(repr=False)
+    """Where each metric is lowest and highest."""
+    _fastest: StudyTable | None = field(repr=False)
+    """The fastest choice for each amount of work."""
     _tables: list[StudyTable] = field(repr=False)
     _charts: list[Chart] = field(repr=False)
 
@@ -88,7 +95,11 @@ class StudyReport(Result):
             "text": self.text,
             "assumptions": self.assumptions,
             "overrides": self.overrides,
-            "sections": [{key: getattr(section, key) for key in _SECTION_KEYS} for section in self.sections],
+            "sections": [
+                {key: getattr(section, key) for key in _SECTION_KEYS}
+                | {"best": section.best and asdict(section.best)}
+                for section in self.sections
+            ],
             "crossovers": [
                 {"section": section.name} | asdict(crossover)
                 for section in self.sections

@@ -9,6 +9,7 @@ from cubevec.importers.study_file import SectionSpec, StudyFile, TableSpec
 from cubevec.progress import Progress
 from cubevec.reading.expression import parse_expression, same
 from cubevec.runner.runner import Runner
+from cubevec.studies.grid.best import Ranking
 from cubevec.studies.grid.charts import chart, default_figures
 from cubevec.studies.grid.collect import Collector
 from cubevec.studies.grid.findings import find_crossovers, mark_front
@@ -53,7 +54,11 @@ def run_study(
         title=study.title or file.name,
         sections=[
             _section_result(
-                plan, Quoter(kept[plan.name], everything, wording, lenient), collector, every_column
+                plan,
+                Quoter(kept[plan.name], everything, wording, lenient),
+                collector,
+                every_column,
+                bool(study.text),
             )
             for plan in plans
         ],
@@ -90,7 +95,7 @@ def _finished_rows(plan: SectionPlan, rows: GridRows) -> list[GridRow]:
 
 
 def _section_result(
-    plan: SectionPlan, quoter: Quoter, collector: Collector, every_column: bool
+    plan: SectionPlan, quoter: Quoter, collector: Collector, every_column: bool, has_prose: bool
 ) -> SectionResult:
     section, rows, wording = plan.section, quoter.own, quoter.wording
     layouts = dict.fromkeys(collector.standard[row] for row in rows)
@@ -104,11 +109,15 @@ def _section_result(
     tables = section.tables
     if tables is None:
         tables = _default_tables(plan, shown, every_column or len(rows) <= _MOST_DEFAULT_ROWS)
-    figures = section.figures
+    ranking, figures = Ranking(plan, rows, wording), section.figures
     if figures is None:
         wanted = {"time_us": complete, "speedup": plan.baseline}
         plotted = [*(name for name in wanted if wanted[name]), *section.metrics]
-        figures = default_figures(plan, rows, list(dict.fromkeys(plotted)))
+        figures = default_figures(plan, rows, list(dict.fromkeys(plotted)), ranking)
+    is_ranked = every_column or not (has_prose or section.text)  # a study's prose gives its own answer
+    metrics = dict.fromkeys([*(objective.metric for objective in plan.objectives), *section.metrics])
+    ranges = [ranking.sentence_on(metric) for metric in metrics if is_ranked and metric != "time_us"]
+    fastest = ranking.table() if is_ranked else None
     return SectionResult(
         name=plan.name,
         title=section.title,
@@ -122,6 +131,9 @@ def _section_result(
         ],
         published_source=section.published.source if section.published and plan.published else None,
         validation=dict(Counter(level for row in rows if (level := row.value("trust.level")))),
+        best=ranking.best() if is_ranked else None,
+        _ranges=list(filter(None, ranges)),
+        _fastest=fastest,
         _tables=[text_table(spec, rows, shown, wording) for spec in tables],
         _charts=[
             chart(
@@ -153,11 +165,11 @@ def _shown_columns(plan: SectionPlan, headline: list[str]) -> list[str]:
 
 
 def _default_tables(plan: SectionPlan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
-    tables = [TableSpec()] if with_every_point else []
+    tables = [TableSpec(title="Every point")] if with_every_point else []
     if plan.objectives:  # it names the axes, which would be left out where the whole front agrees on them
         varied = [column for axis in plan.grid.axes if len(axis.steps) > 1 for column in axis.columns]
         front = TableSpec(title="Pareto front", where=("pareto",))
-        tables.append(front.model_copy(update={"columns": (*varied, *columns[:-1])}))
+        tables.insert(0, front.model_copy(update={"columns": (*varied, *columns[:-1])}))
     return tuple(tables)
 
 

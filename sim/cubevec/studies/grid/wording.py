@@ -15,6 +15,25 @@ _DEFAULT_FORMATS = (
     (re.compile(r"([\w.]+\.)?(\w*utilization\.[\w.]+|\w+_hit_rate|\w+_share)"), ".0%"),
     (re.compile(r"speedup"), ".2f"),
 )
+_TITLES = {"tflops": "TFLOP/s", "speedup": "speed-up"}
+_UNITS = {
+    "ns": "ns",
+    "us": "µs",
+    "ms": "ms",
+    "uj": "µJ",
+    "mj": "mJ",
+    "w": "W",
+    "mm2": "mm²",
+    "bytes": "bytes",
+    "kib": "KiB",
+    "mib": "MiB",
+    "gib": "GiB",
+    "gb_s": "GB/s",
+    "mhz": "MHz",
+}
+_WITH_UNIT = re.compile(rf"([\w.]+?)_({'|'.join(_UNITS)})")
+_RESULTS = ("l2_hit_rate", "cube_useful_share", "load_imbalance", "tokens_per_s", "tokens_per_s_per_chip")
+_ACRONYM = re.compile(r"\b(hbm|l\d[abc]?|ub|smem|kv)\b")
 
 
 @dataclass(frozen=True)
@@ -31,6 +50,20 @@ class Wording:
         if name not in self.labels and kind in ("published", "error") and metric:
             return f"{kind} {self.label(metric)}" if kind == "published" else f"error of {self.label(metric)}"
         return self.labels.get(name, name)
+
+    def title(self, column: str) -> str:
+        """Its label, or else its name in words: `L2 size (MiB)` for `chip.l2.size_mib`."""
+        name = column_name(column)
+        if name in self.labels or name.startswith(("published.", "error.")):
+            return self.label(column)
+        if name in _TITLES:
+            return _TITLES[name]
+        measured = _WITH_UNIT.fullmatch(name)
+        if not (measured or name in _RESULTS or (name.startswith("chip.") and " " not in name)):
+            return name
+        spaced = re.sub(r"[._]", " ", (measured[1] if measured else name).removeprefix("chip."))
+        unit = f" ({_UNITS[measured[2]]})" if measured else ""
+        return _ACRONYM.sub(lambda word: word[0].upper(), spaced) + unit
 
     def format_of(self, column: str) -> str:
         """A column's number format; empty for four significant digits."""
@@ -51,6 +84,15 @@ class Wording:
             else f"{self.label(column)}={self.cell(column, value)}"
             for column, value in values
         )
+
+    def points(self, points: Sequence[Mapping[str, Any]]) -> str:
+        """What several have in common, and the values of a single column in which they differ."""
+        first = points[0]
+        free = [column for column in first if any(point[column] != first[column] for point in points)]
+        if len(free) != 1:
+            return self.point(first.items()) + (f" and {len(points) - 1:,} more" if free else "")
+        others = " or ".join(self.cell(free[0], point[free[0]]) for point in points[1:])
+        return f"{self.point(sorted(first.items(), key=lambda pair: pair[0] in free))} or {others}"
 
 
 def shown(value: Any, number_format: str = "") -> str:
