@@ -155,3 +155,44 @@ def test_why_does_a_smaller_memory_change_the_loads():
 def test_vary_takes_ranges_as_sweep_does():
     runs = json.loads(printed("compare", "--vary", "m=1..4:x2", "--json", **CASE))["runs"]
     assert [run["case"]["m"] for run in runs] == [1, 2, 4]
+
+
+def test_runs_that_tie_are_said_to_tie_once():
+    vary = ["--vary", f"{L1}=512,1024", "--vary", "chip.l2.size_mib=96,192"]
+    text = printed("compare", *vary, **CASE | TILES)
+    assert text.splitlines()[1].startswith("All 4 runs take the same time: ")
+    assert "differs" not in text and "fastest" not in text
+    assert [text.count(words) for words in ("Why they tie", "L1 holds", "L2's size changes nothing")] == [
+        1,
+        1,
+        1,
+    ]
+
+
+def test_only_the_runs_that_differ_are_explained_as_differing():
+    text = printed("compare", "--vary", "stages=1,2", "--vary", "chip.l2.size_mib=96,192", **CASE | TILES)
+    assert "2 runs tie as the fastest: stages=2, l2.size_mib=96; stages=2, l2.size_mib=192." in text
+    assert re.findall(r"Why (.*) differs", text) == ["stages=2, l2.size_mib=96", "stages=2, l2.size_mib=192"]
+    assert "What ties with stages=1, l2.size_mib=96\nstages=1, l2.size_mib=192 takes the same time" in text
+
+
+def test_a_baseline_that_wins_is_held_against_the_next_fastest():
+    verdict = compare(CASE | TILES, vary={"k": [256, 4096, 1024]}).verdict
+    assert re.match(r"The fastest is k=256\. It is [\d.]+x faster than k=1024: ", verdict)
+
+
+def test_what_hbm_moved_is_not_confused_with_its_ceiling():
+    comparison = compare(CASE | TILES, vary={"chip.hbm.bandwidth_gb_s": [200, 3200]})
+    run = comparison.runs[1]
+    moved = f"{run.hbm_bytes / run.time_us / 1e3:,.0f} of a possible {run.hbm_peak_gb_s:,.0f} GB/s"
+    assert f"Its HBM moves {moved}" in " ".join(comparison.differences[0].reasons)
+
+
+def test_long_settings_that_differ_only_at_the_end_still_have_their_row():
+    counts = [[1] * 63 + [last] for last in (7, 9)]
+    text = str(
+        compare(
+            {"chip": "ascend-910b1", "op": "grouped_matmul", "n": 64, "k": 64}, vary={"group_counts": counts}
+        )
+    )
+    assert re.search(r"^group_counts +…1,7] +…1,9]$", text, re.MULTILINE)

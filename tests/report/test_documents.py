@@ -39,3 +39,11 @@ def test_each_renderer_takes_each_result(make, said, file, tmp_path):
     )
     assert all(said in text for text in shown)
     assert paths[file].read_text() == json.dumps(result.to_dict(), indent=2) + "\n"
+
+
+def test_a_model_shows_its_ops_by_time_and_stores_them_in_running_order():
+    result = cubevec.model("Qwen3-30B-A3B", chip="h100-sxm", workers=1)
+    lines = str(result).partition("Ops by time\n")[2].splitlines()[2 : 2 + len(result.ops)]
+    times_us = {op.name: op.total_us for op in result.ops}
+    assert [times_us[line.split()[0]] for line in lines] == sorted(times_us.values(), reverse=True)
+    assert [result.to_dict()["ops"][at]["name"] for at in (0, -1)] == ["embedding", "lm_head"]

@@ -23,7 +23,7 @@ from cubevec.analysis.verdict import verdict
 from cubevec.api.load_result import load_result
 from cubevec.importers.case_file import load_job
 from cubevec.report import colours
-from cubevec.report.case_file import case_file, self_contained
+from cubevec.report.case_file import case_file
 from cubevec.report.plots.blocks import draw_stage_map
 from cubevec.report.plots.style import figure_bytes, new_figure
 from cubevec.runner.record import chosen_pipes, record
@@ -88,9 +88,7 @@ def test_the_written_case_needs_neither_the_users_chip_file_nor_their_folder(tmp
     np.save("w.npy", np.ones((64, 64), np.float32))
     result = cv.run(chip="mine.yaml", m=16, n=64, k=64, weights_file="w.npy", **{"chip.hbm.latency_ns": 900})
     Path("out").mkdir()
-    Path("out/case.yaml").write_text(
-        case_file(self_contained(result.case), result.schedule), encoding="utf-8"
-    )
+    Path("out/case.yaml").write_text(case_file(result.case, result.schedule), encoding="utf-8")
     Path("mine.yaml").unlink()
     monkeypatch.chdir("out")
     assert cv.run("case.yaml").time_us == result.time_us

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from command_line import cubevec
+from cubevec.analysis.words import microseconds
 from cubevec.api.model import model
 from cubevec.api.run import run
 from cubevec.api.sweep import sweep
@@ -220,3 +221,41 @@ def test_a_front_of_one_point_says_which_it_is():
     text = str(swept(vary={"m": [1, 4096]}, pareto=["time_us", "hbm_read_bytes"]))
     headers, _, row = text.partition("Pareto front:\n")[2].splitlines()[:3]
     assert (headers.split()[0], row.split()[0]) == ("m", "1")
+
+
+def test_a_sweep_names_its_best_point_first_wherever_it_is_shown(tmp_path):
+    finished = cubevec(
+        "sweep", "--vary", "tile_n=256,32,128", "--vary", "tile_k=64,0", "-j", 1, "-o", tmp_path, **CASE
+    )
+    best_us, tile_n = min((time_us(tile_n=size, tile_k=64), size) for size in (256, 32, 128))
+    said = f"The fastest point is tile_n={tile_n}, tile_k=64, at {microseconds(best_us)}"
+    assert finished.out.splitlines()[1].startswith(said)
+    assert f'<p class="verdict">{said}' in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_best_point_meets_the_conditions_and_its_ties_are_named():
+    result = swept(
+        vary={"chip.clock_mhz": [500, 1000, 2000], "chip.l2.size_mib": [96, 192]},
+        where="chip.clock_mhz < 2000",
+    )
+    best = result.to_dict()["sections"][0]["best"]
+    assert (best["point"], best["ties"]) == ({"chip.clock_mhz": 1000, "chip.l2.size_mib": 96}, 1)
+    assert "chip.clock_mhz=1000, chip.l2.size_mib=96 or 192" in best["summary"]
+    assert "All 2 points take the same time" in str(swept(vary={"chip.l2.size_mib": [96, 192]}))
+    assert swept(vary={"m": [1, 2]}, where="time_us < 0").sections[0].best is None
+
+
+def test_where_the_work_varies_each_size_has_its_own_best():
+    text = str(swept(vary={"m": [16, 1024], "chip.clock_mhz": [500, 2000]}))
+    assert "the highest rate is" in " ".join(text.split()) and "at m=1024, chip.clock_mhz=2000." in " ".join(
+        text.split()
+    )
+    rows = text.partition("The fastest for each m:\n")[2].splitlines()[2:4]
+    assert [row.split()[:2] for row in rows] == [["16", "2000"], ["1024", "2000"]]
+
+
+def test_a_model_that_does_not_fit_is_never_the_best_point():
+    vary = {"chip.hbm.capacity_gib": [1, 80], "chip.hbm.bandwidth_gb_s": [3000, 1000]}
+    result = swept(None, chip="h100-sxm", model="Llama-3.1-8B", vary=vary, together=[list(vary)])
+    assert result.rows[0]["time_us"] < result.rows[1]["time_us"] == result.sections[0].best.time_us
+    assert "leaves out 1 point too large for memory" in result.sections[0].best.summary

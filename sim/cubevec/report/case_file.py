@@ -12,13 +12,20 @@ from cubevec.errors import InputError
 from cubevec.graph.result import WorkloadResult
 from cubevec.plugin_loader import loaded_files
 from cubevec.report.document import Code, Part, Section
+from cubevec.studies.differences import NOT_INPUTS
 from cubevec.studies.repeating import CASE_FILE, located_case, self_contained
 
 
 def case_file(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None) -> str:
     """As YAML, with that schedule stated. Plugins are named in a comment, since a file never loads one."""
+    settings = _settings(case, schedule)
+    is_flat = not any(isinstance(value, dict | list) for value in settings.values())  # it would be one line
     text = yaml.safe_dump(
-        _settings(case, schedule), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100
+        settings,
+        sort_keys=False,
+        allow_unicode=True,
+        default_flow_style=False if is_flat else None,
+        width=100,
     )
     plugins = shlex.join(_plugin_options())
     return textwrap.indent(f"Run this with {plugins}\n", "# ") + text if plugins else text
@@ -28,7 +35,7 @@ def run_command(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = No
     """The same for a POSIX shell."""
     words = ["cubevec", "run", *_plugin_options()]
     for key, value in _settings(case, schedule).items():
-        if value != "" and key != "format_version":
+        if key not in NOT_INPUTS:
             # Outside a list, YAML would put a plain value on lines of its own.
             listed = yaml.safe_dump(
                 [value], sort_keys=False, allow_unicode=True, default_flow_style=True, width=inf

@@ -36,8 +36,11 @@ def _places_in_first(first: list[str], words: list[str]) -> dict[int, int]:
 
 
 def _pieces(words: list[str], is_shared: list[bool]) -> Iterator[str]:
-    """The word before a difference stays, since it is often the key of that value."""
-    hidden = [this and following for this, following in zip(is_shared, [*is_shared[1:], True], strict=True)]
+    """The word before a difference stays unless a comma ends it, since it is often the key of that value."""
+    hidden = [
+        shared and (next_is_shared or word.endswith(", "))
+        for word, shared, next_is_shared in zip(words, is_shared, [*is_shared[1:], True], strict=True)
+    ]
     for hide, run in groupby(zip(hidden, words, strict=True), key=lambda pair: pair[0]):
         text = "".join(word for _, word in run)
         yield "…" if hide and len(text) > 3 else text

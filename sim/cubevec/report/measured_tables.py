@@ -67,4 +67,4 @@ def time_text(time_us: float | None) -> str:
 
 def share_text(share: float | None, sign: str = "") -> str:
     """A cell of percent."""
-    return "-" if share is None else f"{share:{sign}.1%}"
+    return "-" if share is None else f"{share:{sign}z.1%}"

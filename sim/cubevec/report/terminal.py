@@ -1,6 +1,7 @@
 """A Document for a terminal. Nothing in it is read as markup."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -20,7 +21,10 @@ def for_terminal(document: Document) -> Group:
     for section in document.sections:
         if parts := section.shown(Plot, FileLinks, Viewer):
             lines += [Text(), _text(section.title, "bold")] if section.title else [Text()]
-            lines += [shown for part in parts for shown in _render_part(part)]
+            for before, part in pairwise([None, *parts]):
+                if isinstance(before, TextTable | Bullets):
+                    lines.append(Text())
+                lines += _render_part(part)
     return Group(*lines)
 
 

@@ -9,7 +9,7 @@ from cubevec.analysis.result import RunResult
 from cubevec.analysis.words import setting_text
 from cubevec.graph.result import WorkloadResult
 
-_NOT_INPUTS = ("name", "description", "format_version")
+NOT_INPUTS = ("name", "description", "format_version")
 _NOTABLE = 0.02  # a smaller change in a figure is not given as a reason
 _SAME_TIME = 0.002
 _MOST_LISTED = 3
@@ -58,29 +58,32 @@ def difference(baseline: WorkloadResult, run: WorkloadResult) -> Difference:
         changed=changed,
         critical_path_change_us=path,
         stage_change_us=stages,
-        verdict=_verdict(baseline, run),
+        verdict=_verdict(baseline, run, run.name),
         reasons=tuple(reasons),
     )
 
 
 def overall_verdict(runs: Sequence[WorkloadResult]) -> str:
-    """Which is fastest, and by how much it beats the baseline; or the baseline the next."""
+    """Which is fastest, and by how much it beats the baseline, or else the next fastest."""
     if len(runs) == 2:
-        return _verdict(*runs)
+        return _verdict(runs[0], runs[1], runs[1].name)
     by_time = sorted(runs, key=lambda run: run.time_us)
     fastest = [run for run in runs if _is_tie(_speedup(by_time[0], run))]
     if len(fastest) == len(runs):
         about = "" if by_time[0].time_us == by_time[-1].time_us else "about "
         return f"All {len(runs)} runs take {about}the same time: {words.microseconds(by_time[0].time_us)}."
+    subject = "It"
     opening = f"The fastest is {fastest[0].name}."
     if len(fastest) > 1:
+        subject = "Each"
         opening = f"{len(fastest)} runs tie as the fastest: {'; '.join(run.name for run in fastest)}."
-    return f"{opening} {_verdict(runs[0], by_time[len(fastest) if fastest[0] is runs[0] else 0])}"
+    beaten = by_time[len(fastest)] if fastest[0] is runs[0] else runs[0]
+    return f"{opening} {_verdict(beaten, fastest[0], subject)}"
 
 
 def settings_of(run: WorkloadResult) -> dict[str, Any]:
     """Its chip, case and full schedule, as flat settings."""
-    return {key: value for key, value in (run.case | run.schedule).items() if key not in _NOT_INPUTS}
+    return {key: value for key, value in (run.case | run.schedule).items() if key not in NOT_INPUTS}
 
 
 def stage_times_us(run: WorkloadResult) -> dict[str, float]:
@@ -105,16 +108,16 @@ def _changes(before: Mapping[str, float], after: Mapping[str, float]) -> dict[st
     return {key: round(after.get(key, 0) - before.get(key, 0), 6) for key in {**before, **after}}
 
 
-def _verdict(baseline: WorkloadResult, run: WorkloadResult) -> str:
+def _verdict(baseline: WorkloadResult, run: WorkloadResult, subject: str) -> str:
     if run.time_us == baseline.time_us:
-        return f"{run.name} takes the same time as {baseline.name}: {words.microseconds(run.time_us)}."
+        return f"{subject} takes the same time as {baseline.name}: {words.microseconds(run.time_us)}."
     times = f"{words.microseconds(run.time_us)} against {words.microseconds(baseline.time_us)}"
     if _is_tie(_speedup(baseline, run)):
-        return f"{run.name} takes about the same time as {baseline.name}: {times}."
+        return f"{subject} takes about the same time as {baseline.name}: {times}."
     ratio = max(run.time_us / baseline.time_us, baseline.time_us / run.time_us)
     how_much = f"{ratio:.2f}x" if ratio >= 1.05 else words.percent(ratio - 1)
     direction = "faster" if run.time_us < baseline.time_us else "slower"
-    return f"{run.name} is {how_much} {direction} than {baseline.name}: {times}."
+    return f"{subject} is {how_much} {direction} than {baseline.name}: {times}."
 
 
 def _where(path: dict[str, float], stages: dict[str, float], time_us: float) -> Iterator[str]:

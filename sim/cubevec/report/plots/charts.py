@@ -18,7 +18,7 @@ from cubevec.analysis.words import traffic
 from cubevec.reading.expression import is_number
 from cubevec.report.colours import INK, MUTED, PALETTE, SEQUENTIAL
 from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, stage_number
-from cubevec.report.plots.overlaps import uncover_points
+from cubevec.report.plots.overlaps import shrink_markers, uncover
 from cubevec.report.plots.style import (
     MARKERS,
     add_headline,
@@ -59,10 +59,10 @@ def draw_chart(chart: Chart) -> Figure:
         _DRAW[chart.spec.kind](axes, panel, chart)
         if title:
             axes.set_title("\n".join(filter(None, (title, axes.get_title("left")))))
-    _align_times(chart, grid)
     if chart.spec.kind in ("line", "scatter"):
         for axes in grid:
-            uncover_points(axes, [line for line in axes.lines if line.get_gid() == _SERIES])
+            uncover(axes, [line for line in axes.lines if line.get_gid() == _SERIES])
+    _align_times(chart, grid)
     _legend(figure, grid, _number_front(chart, grid))
     if chart.spec.title:
         add_headline(figure, chart.spec.title)
@@ -220,7 +220,7 @@ def _number_front(chart: Chart, grid: list[Axes]) -> dict[str, Artist]:
         axes.annotate(
             str(number), place, (-7, -5), textcoords="offset points", ha="right", va="top", weight="bold"
         )
-        named = chart.wording.points([dot.front_point or {} for dot in dots])
+        named = chart.wording.points([dot.front_point or {} for dot in dots], in_words=True)
         entries[f"{number}: {literal(named, 100)}"] = Line2D([], [], linestyle="")
     return entries
 
@@ -382,4 +382,7 @@ def _legend(figure: Figure, grid: list[Axes], front: dict[str, Artist]) -> None:
         rows = math.ceil(len(entries) / max(1, fitting))
         figure.set_figheight(figure.get_figheight() + 0.2 * (rows - 1))
         columns = math.ceil(len(entries) / rows)
-        figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+        legend = figure.legend(
+            list(entries.values()), list(entries), loc="outside lower center", ncols=columns
+        )
+        shrink_markers(legend)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cubevec.report.colours import GRID, MUTED
-from cubevec.report.plots.style import MARKERS, literal, new_figure, styled
+from cubevec.report.plots.style import MARKERS, add_headline, literal, new_figure, plain_log_ticks, styled
 from cubevec.studies.measured.validate import ValidateResult
 
 _BAND = 1.1
@@ -19,8 +19,8 @@ def validation_figure(result: ValidateResult) -> Figure:
     tables = list(dict.fromkeys(accuracy.table for accuracy in result.tables))
     across = math.ceil(math.sqrt(len(tables)))
     down = math.ceil(len(tables) / across)
-    figure = new_figure(max(5.5, 3.8 * across), max(5.2, 3.6 * down))
-    figure.suptitle("Predicted against measured time; the band is 10% either way")
+    figure = new_figure(max(5.5, 3.8 * across), 5.2 if across == 1 else 3.6 * down + 0.4)
+    add_headline(figure, "Predicted against measured time; the band is 10% either way")
     for at, table in enumerate(tables, start=1):
         _draw_table(figure.add_subplot(down, across, at), result, table)
     return figure
@@ -41,4 +41,5 @@ def _draw_table(axes: Axes, result: ValidateResult, table: str) -> None:
         )
     axes.set(xscale="log", yscale="log", xlim=span, ylim=span, title=literal(table, 40))
     axes.set(xlabel="measured (µs)", ylabel="predicted (µs)")
+    plain_log_ticks(axes)
     axes.legend(loc="upper left", fontsize=8, frameon=True, edgecolor=MUTED)

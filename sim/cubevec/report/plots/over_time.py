@@ -16,9 +16,10 @@ from cubevec.analysis.result import RunResult
 from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 from cubevec.report.colours import CAUSE_COLOURS, INK, MUTED, PALETTE, ROLE_COLOURS
+from cubevec.report.labels import cut_in_middle
 from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, tiles_a_tensor
-from cubevec.report.plots.overlaps import steps_wider
-from cubevec.report.plots.style import literal, new_figure, styled
+from cubevec.report.plots.overlaps import CELLS, piles
+from cubevec.report.plots.style import add_headline, literal, new_figure, styled
 from cubevec.report.run_tables import longest_stages
 from cubevec.report.spans import Span, pipe_spans
 
@@ -26,7 +27,6 @@ _WIDTH_IN = 10.5
 _MOST_STAGES = 6
 _CLOSE_UP_EVENTS = 90  # on the busiest pipe; more cannot be told apart
 _SMOOTHED_BINS = 3
-_LEVELS = 100  # of a panel's height, that can be told apart
 
 
 @styled()
@@ -51,7 +51,7 @@ def timeline_figure(result: RunResult, activity: Activity) -> Figure:
     _mark_stages(panels, result)
     figure.align_ylabels()
     figure.colorbar(image, ax=panels, label="busy share", format=PercentFormatter(1), aspect=45, pad=0.01)
-    figure.suptitle(_title(result, "every pipe, with a row for each core"))
+    add_headline(figure, _title(result, "every pipe, with a row for each core"))
     return figure
 
 
@@ -71,7 +71,7 @@ def utilization_figure(result: RunResult, activity: Activity) -> Figure:
     _share_axis(memory, "memory: busy")
     _draw_traffic(traffic, activity)
     _mark_stages(panels, result)
-    figure.suptitle(_title(result, "utilisation over time"))
+    add_headline(figure, _title(result, "utilisation over time"))
     return figure
 
 
@@ -89,7 +89,7 @@ def memory_figure(result: RunResult, activity: Activity) -> Figure:
     _lines(buffers, activity, shares, [PALETTE[at % len(PALETTE)] for at in range(len(shares))])
     _share_axis(buffers, "buffer in use")
     _mark_stages(panels, result)
-    figure.suptitle(_title(result, "traffic and buffer occupancy"))
+    add_headline(figure, _title(result, "traffic and buffer occupancy"))
     return figure
 
 
@@ -104,7 +104,7 @@ def blocks_figure(result: RunResult, run: Run) -> Figure:
         if mapped:
             draw_stage_map(figure.add_subplot(grid[row, 0]), run, number)
         draw_stage_schedule(figure.add_subplot(grid[row, int(mapped) :]), run, number)
-    figure.suptitle(_title(result, "blocks and cores"))
+    add_headline(figure, _title(result, "blocks and cores"))
     return figure
 
 
@@ -126,7 +126,7 @@ def waits_figure(result: RunResult, run: Run, window_ps: tuple[int, int]) -> Fig
     labels = words.CAUSES | {"useful": "working"}
     handles = [Patch(color=CAUSE_COLOURS[name], label=labels[name]) for name in names]
     figure.legend(handles=handles, loc="outside lower center", ncols=4)
-    figure.suptitle(_title(result, "instructions (tall) and the waits between them (thin)"))
+    add_headline(figure, _title(result, "instructions (tall) and the waits between them (thin)"))
     return figure
 
 
@@ -185,12 +185,12 @@ def _lines(axes: Axes, activity: Activity, series: Mapping[str, fmt.Records], co
         for values in series.values()
     ]
     top = max((values.max() for values in means), default=0) or 1
-    levels = [np.round(values / top * _LEVELS).tolist() for values in means]
-    wider = steps_wider([{(at, level) for at, level in enumerate(own) if level} for own in levels])
+    levels = [np.round(values / top * CELLS).tolist() for values in means]
+    piled = piles([{(at, level) for at, level in enumerate(own) if level} for own in levels])
     for at, label in enumerate(series):
         dashes = ("-", "--", ":")[colours[:at].count(colours[at]) % 3]
-        look: dict[str, Any] = {"color": colours[at], "ls": dashes, "lw": 1.3 + 1.8 * wider[at]}
-        axes.stairs(means[at], edges_us, baseline=None, label=literal(label, 30), **look)
+        look: dict[str, Any] = {"color": colours[at], "ls": piled[at].dashes() if piled[at].below else dashes}
+        axes.stairs(means[at], edges_us, baseline=None, lw=1.3, label=literal(label, 30), **look)
     if series:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1.05), fontsize=8, labelspacing=0.25)
 
@@ -214,4 +214,4 @@ def _mark_stages(panels: Any, result: RunResult) -> None:
 
 
 def _title(result: RunResult, what: str) -> str:
-    return f"{literal(result.name or result.title, 60)}: {what}"
+    return f"{cut_in_middle(result.name or result.title, 120)}: {what}"

@@ -1,6 +1,7 @@
 """Plots of results alone: stalls, critical paths and each op's time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -45,8 +46,12 @@ def comparison_figure(runs: Sequence[WorkloadResult]) -> Figure:
     colours = dict(zip(names, cycle(STAGE_COLOURS)))
     paths = [(run.name, run.critical_path_us) for run in runs]
     panels = 1 + (len(names) > 1)  # one stage would only repeat the totals
-    figure = new_figure(9.5, panels * (max(1.5, _height_in(paths)) + 0.6) + 0.5)
-    add_headline(figure, overall_verdict(runs))
+    figure = new_figure(9.5, panels * (max(1.5, _height_in(paths)) + 0.6) + 0.7)
+    short_names = without_shared([run.name for run in runs], _LABEL_WIDTH)
+    add_headline(
+        figure,
+        overall_verdict([replace(run, name=name) for run, name in zip(runs, short_names, strict=True)]),
+    )
     *upper, lower = figure.subplots(panels, squeeze=False)[:, 0]
     for axes in upper:
         _stacked(axes, stages, colours, {name: name for name in names}, "Time by stage")

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from cubevec.analysis import words
 from cubevec.analysis.result import Figures, RunResult
 from cubevec.report.colours import PALETTE, ROLE_COLOURS
-from cubevec.report.plots.overlaps import uncover_points
-from cubevec.report.plots.style import MARKERS, add_headline, literals, log_locator, new_figure, styled
+from cubevec.report.plots.overlaps import shrink_markers, uncover
+from cubevec.report.plots.style import MARKERS, add_headline, literals, new_figure, plain_log_ticks, styled
 
 _LEAST_VECTOR_SHARE = 0.01  # beside cube work, less would only stretch the axes
 
@@ -43,19 +42,19 @@ def roofline_figure(runs: Sequence[RunResult]) -> Figure:
         stages = runs[0].stages if len(runs[0].stages) > 1 else ()
         parts = [("whole run", runs[0], runs[0]), *((f"{each.name} stage", runs[0], each) for each in stages)]
     points = [point for at, (_, run, part) in enumerate(parts) for point in _points(at, run, part)]
-    figure = new_figure(9, max(4.2, 0.3 * len(points) + 1.5) if points else 0.6)
+    figure = new_figure(9.5, 4.4 if points else 0.6)
     if not points:
         add_headline(figure, "There is no roofline without both arithmetic and traffic to HBM.")
         return figure
     axes = figure.subplots()
     axes.set(xscale="log", yscale="log", xlabel="useful FLOP for each byte to or from HBM", ylabel="TFLOP/s")
     _draw_roofs(axes, [roof for run in runs for roof in _roofs(run)], points)
-    _draw_points(axes, points, literals([name for name, _, _ in parts], 36))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(log_locator(list(axis.get_view_interval())))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-        axis.set_minor_formatter(NullFormatter())
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+    _draw_points(axes, points, literals([name for name, _, _ in parts], 44))
+    plain_log_ticks(axes)
+    legend = axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
+    shrink_markers(legend)
+    lines = sum(text.get_text().count("\n") + 1 for text in legend.get_texts())
+    figure.set_figheight(max(figure.get_figheight(), 0.2 * lines + 1))
     add_headline(figure, _headline(points) if len(runs) == 1 else "Each run under its chip's roofs")
     return figure
 
@@ -92,7 +91,7 @@ def _draw_roofs(axes: Axes, roofs: list[_Roof], points: list[_Point]) -> None:
 
 
 def _draw_points(axes: Axes, points: list[_Point], names: list[str]) -> None:
-    marks = []
+    marks, named = [], set()
     for point in points:
         marks += axes.plot(
             point.flops_per_byte,
@@ -102,9 +101,12 @@ def _draw_points(axes: Axes, points: list[_Point], names: list[str]) -> None:
             fillstyle="full" if point.roof.unit == "cube" else "none",
             markersize=7,
             linestyle="",
-            label=f"{names[point.owner]}: {point.roof.unit}",
+            label="" if point.owner in named else names[point.owner],
         )
-    uncover_points(axes, marks)
+        named.add(point.owner)
+    if any(point.roof.unit == "vector" for point in points):
+        axes.plot([], [], " ", label="hollow marks are vector work")
+    uncover(axes, marks)
 
 
 def _headline(points: list[_Point]) -> str:

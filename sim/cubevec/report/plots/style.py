@@ -11,8 +11,9 @@ from typing import Any
 import matplotlib
 from cycler import cycler
 from matplotlib import font_manager
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from cubevec.report.colours import GRID, INK, MUTED, PALETTE
 from cubevec.report.labels import cut_in_middle, without_shared
@@ -104,6 +105,14 @@ def add_headline(figure: Figure, sentence: str) -> None:
 def log_locator(values: Sequence[float]) -> LogLocator:
     """Ticks at 1, 2 and 5 of each decade, where there is room."""
     return LogLocator(subs=(1, 2, 5) if max(values) < 300 * min(values) else (1,))
+
+
+def plain_log_ticks(axes: Axes) -> None:
+    """Number both logarithmic axes without exponents."""
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(log_locator(list(axis.get_view_interval())))
+        axis.set_major_formatter("{x:,.10g}")
+        axis.set_minor_formatter(NullFormatter())
 
 
 def _wrapped(text: str, width: int) -> str:

@@ -29,6 +29,12 @@ function sorted(rows, column, direction) {
   return cells.sort((one, other) => one.rank - other.rank || direction * within(one, other)).map((cell) => cell.row);
 }
 
+// A heading such as chip.l2.size_mib may wrap after its dots and underscores.
+function allowBreaks(header) {
+  const pieces = header.textContent.split(/(?<=[._])(?=\D\w)/);
+  header.replaceChildren(...pieces.flatMap((piece, at) => (at ? [element(null, "wbr"), piece] : [piece])));
+}
+
 function enliven(table) {
   const body = table.tBodies[0], rows = [...body.rows];
   let shown = rows.length > FOLDED_FROM_ROWS ? FIRST_ROWS : rows.length;
@@ -42,9 +48,11 @@ function enliven(table) {
     table.parentElement.after(fold);
     button(fold, "Show all", () => { shown = rows.length; arrange([...body.rows]); fold.remove(); });
   }
+  for (const header of table.querySelectorAll("th")) allowBreaks(header);
   const headers = table.matches(".sortable") && rows.length > 1 ? [...table.tHead.rows[0].cells] : [];
   for (const header of headers.filter((each) => each.textContent)) {
-    header.replaceChildren(button(null, header.textContent, null));
+    const label = [...header.childNodes];
+    button(header, "", null).append(...label);
     header.onclick = () => {
       const next = { ascending: "descending", descending: "none" }[header.getAttribute("aria-sort")] ?? "ascending";
       for (const other of headers) other.removeAttribute("aria-sort");

@@ -100,12 +100,15 @@ def _explanations(comparison: ComparisonReport) -> Iterator[Section]:
                 f"Why {each.name} differs", [each.verdict if several else "", Bullets(each.reasons)]
             )
     ties = [each for each in comparison.differences if each.ties]
-    lines = []
-    for reason in dict.fromkeys(reason for each in ties for reason in each.reasons):
-        names = [each.name for each in ties if reason in each.reasons]
-        lines.append(reason if len(names) == len(comparison.differences) else f"{'; '.join(names)}: {reason}")
-    whole = len(ties) == len(comparison.differences)
-    yield Section("Why they tie" if whole else f"What ties with {comparison.runs[0].name}", [Bullets(lines)])
+    changed = [reason for each in ties if each.changed for reason in each.reasons]
+    alike = [f"{each.name}: {reason}" for each in ties if not each.changed for reason in each.reasons]
+    reasons = Bullets([*sorted(dict.fromkeys(changed), key=changed.count), *alike])  # the general ones last
+    if len(ties) == len(comparison.differences):
+        yield Section("Why they tie", [reasons])
+    else:
+        yield Section(
+            f"What ties with {comparison.runs[0].name}", [*(each.verdict for each in ties), reasons]
+        )
 
 
 def _side_by_side(runs: Sequence[WorkloadResult]) -> TextTable:

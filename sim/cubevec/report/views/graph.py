@@ -6,7 +6,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cubevec.analysis import words
 from cubevec.graph.model.memory import GIB
 from cubevec.graph.model.result import ModelLayer, ModelResult
 from cubevec.graph.result import GraphOp, GraphResult
@@ -130,7 +129,7 @@ def _ops_table(result: GraphResult, with_titles: bool) -> TextTable:
             op.name,
             op.count,
             f"{op.time_us:,.1f}",
-            words.figure(op.total_us / 1e3),
+            f"{op.total_us / 1e3:,.3f}",
             f"{op.share:.1%}",
             op.bound,
             op.title,

@@ -35,6 +35,7 @@ _PLOTS = {
     "memory": "Traffic to L2 and HBM, and how full each buffer is, over time",
     "roofline": "The run's rate of arithmetic against the peaks of the cube, the vector unit and HBM",
 }
+_VECTOR_WORK = "Work on the vector unit counts as the FP32 multiplications that would take as long."
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def document(result: RunResult, recorded: RecordedRun | None = None) -> Document
             Section("Stalls", [run_tables.stalls_table(result)]),
             Section("Utilisation", [drawn["utilization"]]),
             Section("Traffic and buffers", [drawn["memory"]]),
-            Section("Roofline", [drawn["roofline"]]),
+            Section("Roofline", [drawn["roofline"], _VECTOR_WORK]),
             Section("Blocks", [drawn["blocks"]]),
             repeat_section(result),
         ]

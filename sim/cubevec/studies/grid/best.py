@@ -56,11 +56,7 @@ class Ranking:
         time = words.microseconds(first["time_us"])
         if ties and len(ties) + 1 == len(self._ran):
             return f"All {len(self._ran):,} points take the same time: {time}."
-        sentence = f"The fastest point is {self._named(first)}, at {time}"
-        if ties:
-            free = [column for column in self._varied if any(tie[column] != first[column] for tie in ties)]
-            keys = " or ".join(map(self._wording.label, free))
-            sentence += f" (tied with {words.counted(len(ties), 'point')} of another {keys})"
+        sentence = f"The fastest point is {self._named(first, *ties)}, at {time}"
         if not self._work and len(ties) + 1 < len(self._rows):
             slowest_us = max(row["time_us"] for row in self._rows)
             sentence += f"; the slowest takes {words.microseconds(slowest_us)}"
@@ -87,10 +83,8 @@ class Ranking:
             *(self._wording.cell(metric, row[metric]) for row in (low, high)),
         )
         if low[metric] == high[metric]:
-            return f"{title} is {least} at every point."
-        return (
-            f"{title} is lowest at {self._named(low)} ({least}), and highest at {self._named(high)} ({most})."
-        )
+            return f"At every point, {title} is {least}."
+        return f"The lowest {title} is {least}, at {self._named(low)}; the highest is {most}, at {self._named(high)}."
 
     def table(self) -> StudyTable | None:
         """The fastest choice for each amount of work, where the grid varies both."""
@@ -125,8 +119,8 @@ class Ranking:
         elif self._rows[0].value("fits") is False:
             yield "No point fits in memory."
 
-    def _named(self, row: GridRow) -> str:
-        return self._wording.point((column, row[column]) for column in self._varied)
+    def _named(self, *rows: GridRow) -> str:
+        return self._wording.points([{column: row[column] for column in self._varied} for row in rows])
 
 
 def _fastest(rows: Sequence[GridRow]) -> list[GridRow]:

@@ -193,4 +193,4 @@ def _maps(plan: SectionPlan, rows: list[GridRow], wording: Wording, at: str) -> 
 
 
 def _words(row: GridRow, columns: Sequence[str], wording: Wording) -> str:
-    return wording.point((column, row[column]) for column in columns)
+    return wording.point(((column, row[column]) for column in columns), in_words=True)

@@ -106,15 +106,15 @@ def _section_result(
     complete = every_column or not section.metrics
     shown = _shown_columns(plan, [name for name in _HEADLINE if name in standard] if complete else [])
     columns = list(dict.fromkeys([*plan.grid.columns, *shown, *(standard if complete else ()), "failure"]))
+    is_ranked = every_column or not (has_prose or section.text)  # a study's prose gives its own answer
     tables = section.tables
     if tables is None:
-        tables = _default_tables(plan, shown, every_column or len(rows) <= _MOST_DEFAULT_ROWS)
+        tables = _default_tables(plan, shown, every_column or len(rows) <= _MOST_DEFAULT_ROWS, is_ranked)
     ranking, figures = Ranking(plan, rows, wording), section.figures
     if figures is None:
         wanted = {"time_us": complete, "speedup": plan.baseline}
         plotted = [*(name for name in wanted if wanted[name]), *section.metrics]
         figures = default_figures(plan, rows, list(dict.fromkeys(plotted)), ranking)
-    is_ranked = every_column or not (has_prose or section.text)  # a study's prose gives its own answer
     metrics = dict.fromkeys([*(objective.metric for objective in plan.objectives), *section.metrics])
     ranges = [ranking.sentence_on(metric) for metric in metrics if is_ranked and metric != "time_us"]
     fastest = ranking.table() if is_ranked else None
@@ -164,8 +164,12 @@ def _shown_columns(plan: SectionPlan, headline: list[str]) -> list[str]:
     return list(dict.fromkeys(columns))
 
 
-def _default_tables(plan: SectionPlan, columns: list[str], with_every_point: bool) -> tuple[TableSpec, ...]:
-    tables = [TableSpec(title="Every point")] if with_every_point else []
+def _default_tables(
+    plan: SectionPlan, columns: list[str], with_every_point: bool, is_ranked: bool
+) -> tuple[TableSpec, ...]:
+    tables = (
+        [TableSpec(title="Every point" if is_ranked or plan.objectives else "")] if with_every_point else []
+    )
     if plan.objectives:  # it names the axes, which would be left out where the whole front agrees on them
         varied = [column for axis in plan.grid.axes if len(axis.steps) > 1 for column in axis.columns]
         front = TableSpec(title="Pareto front", where=("pareto",))

@@ -15,6 +15,7 @@ _DEFAULT_FORMATS = (
     (re.compile(r"([\w.]+\.)?(\w*utilization\.[\w.]+|\w+_hit_rate|\w+_share)"), ".0%"),
     (re.compile(r"speedup"), ".2f"),
 )
+_MOST_LISTED = 4
 _TITLES = {"tflops": "TFLOP/s", "speedup": "speed-up"}
 _UNITS = {
     "ns": "ns",
@@ -33,6 +34,7 @@ _UNITS = {
 }
 _WITH_UNIT = re.compile(rf"([\w.]+?)_({'|'.join(_UNITS)})")
 _RESULTS = ("l2_hit_rate", "cube_useful_share", "load_imbalance", "tokens_per_s", "tokens_per_s_per_chip")
+_CORE_COUNT = re.compile(r"cores (\w+) count")
 _ACRONYM = re.compile(r"\b(hbm|l\d[abc]?|ub|smem|kv)\b")
 
 
@@ -62,6 +64,7 @@ class Wording:
         if not (measured or name in _RESULTS or (name.startswith("chip.") and " " not in name)):
             return name
         spaced = re.sub(r"[._]", " ", (measured[1] if measured else name).removeprefix("chip."))
+        spaced = _CORE_COUNT.sub(r"\1 cores", spaced).removeprefix("cores ")
         unit = f" ({_UNITS[measured[2]]})" if measured else ""
         return _ACRONYM.sub(lambda word: word[0].upper(), spaced) + unit
 
@@ -76,23 +79,24 @@ class Wording:
         """A value of that column."""
         return shown(value, self.format_of(column))
 
-    def point(self, values: Iterable[tuple[str, Any]]) -> str:
-        """Columns with their values, in few words: text speaks for itself."""
+    def point(self, values: Iterable[tuple[str, Any]], in_words: bool = False) -> str:
+        """Columns with their values: text speaks for itself. `in_words`, the columns go by their titles."""
+        name = self.title if in_words else self.label
         return ", ".join(
             value
             if isinstance(value, str) and value != "default"
-            else f"{self.label(column)}={self.cell(column, value)}"
+            else f"{name(column)}={self.cell(column, value)}"
             for column, value in values
         )
 
-    def points(self, points: Sequence[Mapping[str, Any]]) -> str:
-        """What several have in common, and the values of a single column in which they differ."""
-        first = points[0]
-        free = [column for column in first if any(point[column] != first[column] for point in points)]
-        if len(free) != 1:
-            return self.point(first.items()) + (f" and {len(points) - 1:,} more" if free else "")
-        others = " or ".join(self.cell(free[0], point[free[0]]) for point in points[1:])
-        return f"{self.point(sorted(first.items(), key=lambda pair: pair[0] in free))} or {others}"
+    def points(self, points: Sequence[Mapping[str, Any]], in_words: bool = False) -> str:
+        """Points that tie: `m=1, n=2 or 4` for a few that differ in one column, or else the first and a count."""
+        first, *others = points
+        free = [column for column in first if any(point[column] != first[column] for point in others)]
+        if len(free) == 1 and len(points) <= _MOST_LISTED:
+            named = self.point(sorted(first.items(), key=lambda pair: pair[0] in free), in_words)
+            return " or ".join([named, *(self.cell(free[0], point[free[0]]) for point in others)])
+        return self.point(first.items(), in_words) + (f" (tied with {len(others):,} more)" if others else "")
 
 
 def shown(value: Any, number_format: str = "") -> str:
