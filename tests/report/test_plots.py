@@ -39,6 +39,7 @@ def colours_seen(figure, count):
     ("labels", "expected"),
     [
         (["m=1, n=2", "m=1, n=3"], ["m=1, n=2", "m=1, n=3"]),
+        (["", "one long value"], ["", "one long value"]),
         (["shared=1, also=2, n=3", "shared=1, also=2, n=4"], ["…n=3", "…n=4"]),
         (["the-down-row-of-a-model", "the-down-column-of-a-model"], ["…down-row-…", "…down-column-…"]),
         (

@@ -245,6 +245,10 @@ def test_the_best_point_meets_the_conditions_and_its_ties_are_named():
     assert swept(vary={"m": [1, 2]}, where="time_us < 0").sections[0].best is None
 
 
+def test_the_best_point_is_named_with_its_keys():
+    assert "The fastest point is l2=warm, at" in str(swept(vary={"l2": ["cold", "warm"]}))
+
+
 def test_where_the_work_varies_each_size_has_its_own_best():
     text = str(swept(vary={"m": [16, 1024], "chip.clock_mhz": [500, 2000]}))
     assert "the highest rate is" in " ".join(text.split()) and "at m=1024, chip.clock_mhz=2000." in " ".join(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, pairwise
 
 _WORD = re.compile(r"[^\s,/-]+[\s,/-]*|[\s,/-]+")
 
@@ -39,7 +39,7 @@ def _pieces(words: list[str], is_shared: list[bool]) -> Iterator[str]:
     """The word before a difference stays unless a comma ends it, since it is often the key of that value."""
     hidden = [
         shared and (next_is_shared or word.endswith(", "))
-        for word, shared, next_is_shared in zip(words, is_shared, [*is_shared[1:], True], strict=True)
+        for word, (shared, next_is_shared) in zip(words, pairwise([*is_shared, True]), strict=True)
     ]
     for hide, run in groupby(zip(hidden, words, strict=True), key=lambda pair: pair[0]):
         text = "".join(word for _, word in run)

@@ -28,7 +28,7 @@ def _blocks(part: Part, plot_format: str) -> Iterator[str]:
         case str():
             yield _text(part)
         case Plot() if part.name:
-            yield f"![{_text(part.description)}]({quote(part.name)}.{plot_format})"
+            yield f"![{_text(part.name)}.{plot_format}]({quote(part.name)}.{plot_format})"
             yield from _blocks(part.caption, plot_format)
         case Code():
             yield "\n".join(f"    {line}" for line in part.text.splitlines())

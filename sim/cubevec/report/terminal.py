@@ -21,7 +21,7 @@ def for_terminal(document: Document) -> Group:
     for section in document.sections:
         if parts := section.shown(Plot, FileLinks, Viewer):
             lines += [Text(), _text(section.title, "bold")] if section.title else [Text()]
-            for before, part in pairwise([None, *parts]):
+            for before, part in pairwise(["", *parts]):
                 if isinstance(before, TextTable | Bullets):
                     lines.append(Text())
                 lines += _render_part(part)

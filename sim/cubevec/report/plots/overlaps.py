@@ -15,7 +15,7 @@ _MARKER_STEP_PT, _MOST_GROWTH_PT, _LEGEND_MARKER_PT = 4, 16, 8
 
 
 class Pile(NamedTuple):
-    """How many series hide most of this one, and how many it hides."""
+    """How many series hide over a third of this one, and how many it hides."""
 
     above: int
     below: int
@@ -30,7 +30,7 @@ def piles(cells: Sequence[Set[object]]) -> list[Pile]:
     hides = np.zeros((len(cells), len(cells)), bool)
     for lower, own in enumerate(cells):
         for upper in range(lower + 1, len(cells)):
-            hides[upper, lower] = 2 * len(own & cells[upper]) > len(own)
+            hides[upper, lower] = 3 * len(own & cells[upper]) > len(own)
     return list(map(Pile, hides.sum(axis=0).tolist(), hides.sum(axis=1).tolist()))
 
 

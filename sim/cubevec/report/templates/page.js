@@ -49,7 +49,7 @@ function enliven(table) {
     button(fold, "Show all", () => { shown = rows.length; arrange([...body.rows]); fold.remove(); });
   }
   for (const header of table.querySelectorAll("th")) allowBreaks(header);
-  const headers = table.matches(".sortable") && rows.length > 1 ? [...table.tHead.rows[0].cells] : [];
+  const headers = table.matches(".sortable > :has(thead)") && rows.length > 1 ? [...table.tHead.rows[0].cells] : [];
   for (const header of headers.filter((each) => each.textContent)) {
     const label = [...header.childNodes];
     button(header, "", null).append(...label);

@@ -165,7 +165,8 @@ class Viewer {
     const decimals = Math.max(0, 6 - Math.floor(Math.log10(step)));
     for (let tick = Math.ceil(this.from / step) * step; tick < this.to; tick += step) {
       this.box(RULE, this.x(tick), 20, 1, height);
-      this.write((tick / 1e6).toFixed(decimals), this.x(tick) + 3, 29, MUTED);
+      const label = (tick / 1e6).toFixed(decimals), left = this.x(tick) + 3;
+      if (left + pen.measureText(label).width <= LABELS + this.width) this.write(label, left, 29, MUTED);
     }
     this.write("stage", 0, 9, MUTED);
     this.write("time (µs)", 0, 29, MUTED);

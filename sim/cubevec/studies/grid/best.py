@@ -108,8 +108,8 @@ class Ranking:
 
     def _cautions(self) -> Iterator[str]:
         rate = next((name for name in _RATES if all(row.value(name) for row in self._rows)), None)
-        if self._work and rate:
-            top = max(self._rows, key=lambda row: row[rate])
+        top = max(self._rows, key=lambda row: row[rate]) if rate else None
+        if self._work and rate and top and top not in _fastest(self._rows):
             yield (
                 f"The points differ in their work; the highest rate is {words.figure(top[rate])} {_RATES[rate]}, "
                 f"at {self._named(top)}."

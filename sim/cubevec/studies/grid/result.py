@@ -34,11 +34,11 @@ class SectionResult:
     published_source: str | None
     validation: dict[str, int]
     """How many points are `validated`, `barely validated` and `not validated` against a real chip."""
-    best: BestPoint | None
+    best: BestPoint | None = None
     """None in a study that has prose, or where nothing varies."""
-    _ranges: list[str] = field(repr=False)
+    _ranges: list[str] = field(default_factory=list, repr=False)
     """Where each metric is lowest and highest."""
-    _fastest: StudyTable | None = field(repr=False)
+    _fastest: StudyTable | None = field(default=None, repr=False)
     """The fastest choice for each amount of work."""
     _tables: list[StudyTable] = field(repr=False)
     _charts: list[Chart] = field(repr=False)

@@ -90,13 +90,17 @@ class Wording:
         )
 
     def points(self, points: Sequence[Mapping[str, Any]], in_words: bool = False) -> str:
-        """Points that tie: `m=1, n=2 or 4` for a few that differ in one column, or else the first and a count."""
+        """One point with all its keys, or several that tie: `m=1, n=2 or 4`, or else the first and a count."""
         first, *others = points
         free = [column for column in first if any(point[column] != first[column] for point in others)]
-        if len(free) == 1 and len(points) <= _MOST_LISTED:
-            named = self.point(sorted(first.items(), key=lambda pair: pair[0] in free), in_words)
-            return " or ".join([named, *(self.cell(free[0], point[free[0]]) for point in others)])
-        return self.point(first.items(), in_words) + (f" (tied with {len(others):,} more)" if others else "")
+        listed = free if len(free) == 1 and len(points) <= _MOST_LISTED else []
+        cells = {column: self.cell(column, value) for column, value in first.items()}
+        cells |= {
+            column: " or ".join(self.cell(column, point[column]) for point in points) for column in listed
+        }
+        name = self.title if in_words else self.label
+        named = ", ".join(f"{name(column)}={cell}" for column, cell in cells.items())
+        return f"{named} (tied with {len(others):,} more)" if others and not listed else named
 
 
 def shown(value: Any, number_format: str = "") -> str:
