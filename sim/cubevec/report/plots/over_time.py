@@ -16,8 +16,10 @@ from cubevec.analysis.result import RunResult
 from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 from cubevec.report.colours import CAUSE_COLOURS, INK, MUTED, PALETTE, ROLE_COLOURS
+from cubevec.report.labels import cut_in_middle
 from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, tiles_a_tensor
-from cubevec.report.plots.style import literal, new_figure, styled
+from cubevec.report.plots.overlaps import CELLS, piles
+from cubevec.report.plots.style import add_headline, literal, new_figure, styled
 from cubevec.report.run_tables import longest_stages
 from cubevec.report.spans import Span, pipe_spans
 
@@ -49,7 +51,7 @@ def timeline_figure(result: RunResult, activity: Activity) -> Figure:
     _mark_stages(panels, result)
     figure.align_ylabels()
     figure.colorbar(image, ax=panels, label="busy share", format=PercentFormatter(1), aspect=45, pad=0.01)
-    figure.suptitle(_title(result, "every pipe, with a row for each core"))
+    add_headline(figure, _title(result, "every pipe, with a row for each core"))
     return figure
 
 
@@ -69,7 +71,7 @@ def utilization_figure(result: RunResult, activity: Activity) -> Figure:
     _share_axis(memory, "memory: busy")
     _draw_traffic(traffic, activity)
     _mark_stages(panels, result)
-    figure.suptitle(_title(result, "utilisation over time"))
+    add_headline(figure, _title(result, "utilisation over time"))
     return figure
 
 
@@ -87,7 +89,7 @@ def memory_figure(result: RunResult, activity: Activity) -> Figure:
     _lines(buffers, activity, shares, [PALETTE[at % len(PALETTE)] for at in range(len(shares))])
     _share_axis(buffers, "buffer in use")
     _mark_stages(panels, result)
-    figure.suptitle(_title(result, "traffic and buffer occupancy"))
+    add_headline(figure, _title(result, "traffic and buffer occupancy"))
     return figure
 
 
@@ -102,12 +104,12 @@ def blocks_figure(result: RunResult, run: Run) -> Figure:
         if mapped:
             draw_stage_map(figure.add_subplot(grid[row, 0]), run, number)
         draw_stage_schedule(figure.add_subplot(grid[row, int(mapped) :]), run, number)
-    figure.suptitle(_title(result, "blocks and cores"))
+    add_headline(figure, _title(result, "blocks and cores"))
     return figure
 
 
 @styled()
-def waits_figure(result: RunResult, run: Run) -> Figure:
+def waits_figure(result: RunResult, run: Run, window_ps: tuple[int, int]) -> Figure:
     """For each of the longest stages: one core of each kind, its first instructions and what they wait for."""
     stages = {
         number: lanes
@@ -119,12 +121,12 @@ def waits_figure(result: RunResult, run: Run) -> Figure:
     panels = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     causes: set[int] = set()
     for axes, (number, lanes) in zip(panels, stages.items(), strict=False):
-        causes |= _draw_close_up(axes, run, number, lanes)
+        causes |= _draw_close_up(axes, run, number, lanes, window_ps)
     names = [fmt.CAUSES[cause] for cause in sorted(causes)]
     labels = words.CAUSES | {"useful": "working"}
     handles = [Patch(color=CAUSE_COLOURS[name], label=labels[name]) for name in names]
     figure.legend(handles=handles, loc="outside lower center", ncols=4)
-    figure.suptitle(_title(result, "instructions (tall) and the waits between them (thin)"))
+    add_headline(figure, _title(result, "instructions (tall) and the waits between them (thin)"))
     return figure
 
 
@@ -139,11 +141,13 @@ def _close_up_lanes(run: Run, number: int) -> dict[int, fmt.Records]:
     return lanes
 
 
-def _draw_close_up(axes: Axes, run: Run, number: int, lanes: dict[int, fmt.Records]) -> set[int]:
+def _draw_close_up(
+    axes: Axes, run: Run, number: int, lanes: dict[int, fmt.Records], window_ps: tuple[int, int]
+) -> set[int]:
     launch = run.program.launches[number]
-    start_ps = min(events["start"][0] for events in lanes.values())
+    start_ps = max(window_ps[0], min(events["start"][0] - events["idle_ps"][0] for events in lanes.values()))
     cut_ps = [events["end"][_CLOSE_UP_EVENTS] for events in lanes.values() if len(events) > _CLOSE_UP_EVENTS]
-    end_ps = min(cut_ps, default=max(events["end"][-1] for events in lanes.values()))
+    end_ps = min([*cut_ps, window_ps[1], max(events["end"][-1] for events in lanes.values())])
     causes = set()
     for row, events in enumerate(lanes.values()):
         begun = events[events["start"] - events["idle_ps"] < end_ps]
@@ -176,12 +180,17 @@ def _draw_traffic(axes: Axes, activity: Activity) -> None:
 def _lines(axes: Axes, activity: Activity, series: Mapping[str, fmt.Records], colours: list[str]) -> None:
     firsts = np.arange(0, len(activity.edges_us) - 1, _SMOOTHED_BINS)
     edges_us = np.append(activity.edges_us[firsts], activity.edges_us[-1])
-    for at, (label, values) in enumerate(series.items()):
-        means = np.add.reduceat(values * np.diff(activity.edges_us), firsts) / np.diff(edges_us)
+    means = [
+        np.add.reduceat(values * np.diff(activity.edges_us), firsts) / np.diff(edges_us)
+        for values in series.values()
+    ]
+    top = max((values.max() for values in means), default=0) or 1
+    levels = [np.round(values / top * CELLS).tolist() for values in means]
+    piled = piles([{(at, level) for at, level in enumerate(own) if level} for own in levels])
+    for at, label in enumerate(series):
         dashes = ("-", "--", ":")[colours[:at].count(colours[at]) % 3]
-        axes.stairs(
-            means, edges_us, baseline=None, color=colours[at], ls=dashes, lw=1.3, label=literal(label, 30)
-        )
+        look: dict[str, Any] = {"color": colours[at], "ls": piled[at].dashes() if piled[at].below else dashes}
+        axes.stairs(means[at], edges_us, baseline=None, lw=1.3, label=literal(label, 30), **look)
     if series:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1.05), fontsize=8, labelspacing=0.25)
 
@@ -205,4 +214,4 @@ def _mark_stages(panels: Any, result: RunResult) -> None:
 
 
 def _title(result: RunResult, what: str) -> str:
-    return f"{literal(result.name or result.title, 60)}: {what}"
+    return f"{cut_in_middle(result.name or result.title, 120)}: {what}"

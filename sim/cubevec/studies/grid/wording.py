@@ -15,6 +15,27 @@ _DEFAULT_FORMATS = (
     (re.compile(r"([\w.]+\.)?(\w*utilization\.[\w.]+|\w+_hit_rate|\w+_share)"), ".0%"),
     (re.compile(r"speedup"), ".2f"),
 )
+_MOST_LISTED = 4
+_TITLES = {"tflops": "TFLOP/s", "speedup": "speed-up"}
+_UNITS = {
+    "ns": "ns",
+    "us": "µs",
+    "ms": "ms",
+    "uj": "µJ",
+    "mj": "mJ",
+    "w": "W",
+    "mm2": "mm²",
+    "bytes": "bytes",
+    "kib": "KiB",
+    "mib": "MiB",
+    "gib": "GiB",
+    "gb_s": "GB/s",
+    "mhz": "MHz",
+}
+_WITH_UNIT = re.compile(rf"([\w.]+?)_({'|'.join(_UNITS)})")
+_RESULTS = ("l2_hit_rate", "cube_useful_share", "load_imbalance", "tokens_per_s", "tokens_per_s_per_chip")
+_CORE_COUNT = re.compile(r"cores (\w+) count")
+_ACRONYM = re.compile(r"\b(hbm|l\d[abc]?|ub|smem|kv)\b")
 
 
 @dataclass(frozen=True)
@@ -32,6 +53,21 @@ class Wording:
             return f"{kind} {self.label(metric)}" if kind == "published" else f"error of {self.label(metric)}"
         return self.labels.get(name, name)
 
+    def title(self, column: str) -> str:
+        """Its label, or else its name in words: `L2 size (MiB)` for `chip.l2.size_mib`."""
+        name = column_name(column)
+        if name in self.labels or name.startswith(("published.", "error.")):
+            return self.label(column)
+        if name in _TITLES:
+            return _TITLES[name]
+        measured = _WITH_UNIT.fullmatch(name)
+        if not (measured or name in _RESULTS or (name.startswith("chip.") and " " not in name)):
+            return name
+        spaced = re.sub(r"[._]", " ", (measured[1] if measured else name).removeprefix("chip."))
+        spaced = _CORE_COUNT.sub(r"\1 cores", spaced).removeprefix("cores ")
+        unit = f" ({_UNITS[measured[2]]})" if measured else ""
+        return _ACRONYM.sub(lambda word: word[0].upper(), spaced) + unit
+
     def format_of(self, column: str) -> str:
         """A column's number format; empty for four significant digits."""
         name = column_name(column)
@@ -43,14 +79,28 @@ class Wording:
         """A value of that column."""
         return shown(value, self.format_of(column))
 
-    def point(self, values: Iterable[tuple[str, Any]]) -> str:
-        """Columns with their values, in few words: text speaks for itself."""
+    def point(self, values: Iterable[tuple[str, Any]], in_words: bool = False) -> str:
+        """Columns with their values: text speaks for itself. `in_words`, the columns go by their titles."""
+        name = self.title if in_words else self.label
         return ", ".join(
             value
             if isinstance(value, str) and value != "default"
-            else f"{self.label(column)}={self.cell(column, value)}"
+            else f"{name(column)}={self.cell(column, value)}"
             for column, value in values
         )
+
+    def points(self, points: Sequence[Mapping[str, Any]], in_words: bool = False) -> str:
+        """One point with all its keys, or several that tie: `m=1, n=2 or 4`, or else the first and a count."""
+        first, *others = points
+        free = [column for column in first if any(point[column] != first[column] for point in others)]
+        listed = free if len(free) == 1 and len(points) <= _MOST_LISTED else []
+        cells = {column: self.cell(column, value) for column, value in first.items()}
+        cells |= {
+            column: " or ".join(self.cell(column, point[column]) for point in points) for column in listed
+        }
+        name = self.title if in_words else self.label
+        named = ", ".join(f"{name(column)}={cell}" for column, cell in cells.items())
+        return f"{named} (tied with {len(others):,} more)" if others and not listed else named
 
 
 def shown(value: Any, number_format: str = "") -> str:
