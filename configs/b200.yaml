@@ -5,6 +5,7 @@ sources:
   cheese: Chips and Cheese's measurements of the B200
   cutlass: CUTLASS's Blackwell documents (NVIDIA/cutlass)
   flash: FlashAttention-4 (arXiv 2603.05451)
+  systems: the system files of NVIDIA's aiconfigurator-core 0.12.0
   timings: GEMM timings in NVIDIA's aiconfigurator-core 0.12.0
 clock_mhz: {value: 1856, origin: inferred, source: nvidia, note: gives the data sheet's peak}
 cores:
@@ -73,5 +74,7 @@ links:
       efficiency: {value: 0.836, origin: fitted, source: nccl, fit: [0.5, 1]}
       setup_ns: {value: 5490, origin: fitted, source: nccl, fit: [0, 40000]}
       step_ns: {value: 8700, origin: fitted, source: nccl, fit: [0, 12000]}
+  between_nodes:
+    bandwidth_gb_s: {value: 100, origin: documented, source: systems, note: an 800 Gb/s adapter for each GPU}
 
 energy: null  # measured on Hopper only

@@ -12,7 +12,7 @@ from cubevec.errors import InputError
 from cubevec.importers.tables.entries import TableSource, load_entries
 from cubevec.progress import Progress
 from cubevec.report.files import check_output, write_file
-from cubevec.runner.runner import Runner
+from cubevec.runner.runner import Runner, StoreChoice
 from cubevec.studies.measured.calibrate import Bench, CalibrateResult, calibration
 from cubevec.studies.measured.constants import ChipFiles, chip_file, names_folder
 from cubevec.studies.measured.validate import measured_entries
@@ -31,6 +31,8 @@ def calibrate(
     seed: int = 0,
     engine: str = "auto",
     workers: int | None = None,
+    scheduler: str | None = None,
+    store: StoreChoice = True,
     progress: Progress | None = None,
     **settings: Any,
 ) -> CalibrateResult:
@@ -38,7 +40,7 @@ def calibrate(
 
     `out` is a new chip file, a folder for one for each chip, or a chip file in use, which is then rewritten.
     `in_place` rewrites every file that states a fitted figure. `only` and `skip` are keys or patterns.
-    `chip`, `where` and `settings` are as for `validate`.
+    `chip`, `where`, `store` and `settings` are as for `validate`.
     """
     if not tables or sample < 1 or rounds < 1:
         raise InputError(
@@ -55,7 +57,7 @@ def calibrate(
     constants = files.constants(*([keys] if isinstance(keys, str) else keys for keys in (only, skip)))
     if not constants:
         raise InputError("--skip leaves no constant to fit")
-    with Runner(workers, store=False, engine=engine, progress=progress) as runner:
+    with Runner(workers, scheduler, store, engine, progress) as runner:
         result, values = calibration(Bench(chips, runner), constants, sample, rounds, seed)
     texts = files.texts(values, _description(result))
     for path, text in texts.items():

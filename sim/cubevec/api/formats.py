@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, errors_from
 from cubevec.number_formats.accuracy import measure_accuracy, without_non_finite
 from cubevec.number_formats.catalog import FORMATS, Dtype, NumberFormat
 from cubevec.number_formats.elements import element_info
@@ -20,6 +20,7 @@ from cubevec.number_formats.synthetic import synthetic_tensor
 from cubevec.number_formats.tensor_files import open_tensor
 from cubevec.progress import Progress
 from cubevec.reading.schema import Spec, parse
+from cubevec.reading.thousands import check_commas
 from cubevec.reading.yaml_reader import parse_yaml
 
 _Written = str | Mapping[str, Any] | NumberFormat
@@ -98,6 +99,9 @@ def _choose_tensor(
 
 
 def _sizes(shape: str | Sequence[int]) -> tuple[int, ...]:
+    if isinstance(shape, str):
+        with errors_from("shape"):
+            check_commas(re.sub("[xX\u00d7*]", " ", shape))
     sizes = re.split(r"\s*[xX\u00d7*, ]\s*", shape.strip("()[], ")) if isinstance(shape, str) else shape
     try:
         return tuple(int(size) for size in sizes)

@@ -10,7 +10,7 @@ from cubevec.hardware.chip_file import ChipSource
 from cubevec.importers.tables.entries import TableSource, bundled_tables, load_entries
 from cubevec.progress import Progress
 from cubevec.report.files import check_output
-from cubevec.runner.runner import Runner
+from cubevec.runner.runner import Runner, StoreChoice
 from cubevec.studies.measured.estimates import estimate_entries
 from cubevec.studies.measured.sampling import per_table, split_by_shape, stratified
 from cubevec.studies.measured.savings import ranked_savings
@@ -29,6 +29,8 @@ def validate(
     tune: int = 5,
     engine: str = "auto",
     workers: int | None = None,
+    scheduler: str | None = None,
+    store: StoreChoice = True,
     progress: Progress | None = None,
     **settings: Any,
 ) -> ValidateResult:
@@ -36,7 +38,7 @@ def validate(
 
     `where` keeps the rows whose columns have these values; `held_back`, the shapes that `calibrate` holds
     back with this `seed`; `sample`, that many rows of each table. `out` is a folder for the plot and the rows.
-    `chip`, `tune` and `settings` are as for `predict`.
+    `chip`, `tune`, `store` and `settings` are as for `predict`.
     """
     if (sample is not None and sample < 1) or worst < 0:
         raise InputError("--sample must be 1 or more, and --worst 0 or more")
@@ -49,6 +51,6 @@ def validate(
     if sample:
         of_tables = per_table(entry for entry in entries if not entry.row.other_op).values()
         entries = [entry for rows in of_tables for entry in stratified(rows, sample, seed)] or entries
-    with Runner(workers, store=False, engine=engine, progress=progress) as runner:
+    with Runner(workers, scheduler, store, engine, progress) as runner:
         pairs = estimate_entries(entries, runner)
         return saved(validation(pairs, ranked_savings(pairs, runner, tune), worst), out)

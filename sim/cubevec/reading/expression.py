@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +11,7 @@ from typing import Any, Protocol
 
 from cubevec.errors import InputError, suggestion
 from cubevec.reading.schema import canonical
+from cubevec.reading.thousands import check_commas, one_or_two
 
 _AGGREGATES = {
     **dict.fromkeys(("at", "min", "max", "mean", "geomean", "sum", "count", "first", "last"), 1),
@@ -84,11 +86,15 @@ def parse_expression(text: str) -> Expression:
     """Raises InputError, which quotes the text, for anything but arithmetic."""
     if len(text) > _MAX_LENGTH:
         raise InputError(f"'{text:.40}...' is longer than the limit of {_MAX_LENGTH:,} characters")
+    unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "_", text)
+    check_commas(unquoted)
     try:
         tree = ast.parse(" ".join(text.split("\n")).strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         hint = "compare with ==, " * ("=" in text) + "put text in quotes, and write numbers without units"
         raise InputError(f"'{text}' is not an expression; {hint}") from None
+    if isinstance(tree, ast.Tuple) and (split := re.search(r"(?<![\w.])\d{1,3},\d{3}(?!\d)", unquoted)):
+        raise one_or_two(split[0])  # Python reads `m > 50,257` as a pair, which is always true
     try:
         return _compiled(tree, 0, text)
     except InputError as error:

@@ -2,6 +2,8 @@
 
 MAX_YAML_BYTES = 4 * 2**20
 MAX_TABLE_BYTES = 256 * 2**20
+MAX_TABLE_LINES = 2_000_000
+MAX_TABLE_CELLS = 100_000_000  # lines x columns
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 200_000  # counted with every alias expanded
 MAX_CORES = 4096

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, errors_from
 from cubevec.reading.limits import MAX_SWEEP_POINTS
 from cubevec.reading.schema import number
+from cubevec.reading.thousands import POINTED, Pointed, two_readings
 from cubevec.reading.yaml_reader import parse_yaml
 
 _NUMBER = r"[+-]?(?:\d[\d_]{0,29}(?:\.\d{1,30})?|\.\d{1,30})(?:e[+-]?\d{1,2})?"
@@ -23,6 +24,9 @@ def parse_values(values: Any, source: str) -> list[Any]:
             values = values[0]  # it came in brackets of its own
     if isinstance(values, Mapping) or not isinstance(values, Iterable):
         values = [values]
+    values = list(values)
+    with errors_from(source):
+        _check_points(values)
     found: list[Any] = []
     for item in values:
         found += _expanded(item, source)
@@ -30,6 +34,20 @@ def parse_values(values: Any, source: str) -> list[Any]:
     if not found:
         raise InputError(f"{source}: has no values; it needs a list (1,2,4) or a range (1..64:x2)")
     return found
+
+
+def _check_points(items: list[Any]) -> None:
+    """Refuse `1.024` and `1..4.096`, unless a value such as `0.5` shows that points are decimal here."""
+    written: list[str] = []
+    for item in items:
+        if isinstance(item, float):
+            written.append(f"{item:.3f}" if isinstance(item, Pointed) else f"{item:.1f}")
+        elif isinstance(item, str):
+            match = _RANGE.fullmatch(item.strip())
+            written += [match[1], match[2], match[4] or ""] if match else []
+    with_points = [text for text in written if "." in text]
+    if with_points and all(map(POINTED.fullmatch, with_points)):
+        raise two_readings(with_points[0])
 
 
 def _expanded(item: Any, source: str) -> list[Any]:

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from cubevec.errors import InputError, UnknownKeyError, suggestion
 from cubevec.reading.limits import MAX_DIMENSION
+from cubevec.reading.thousands import POINTED, Pointed, two_readings
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,_' \xa0\u202f]\d{3})+(\.\d*)?")
 
@@ -33,6 +34,8 @@ def number(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     text = value.strip()
+    if POINTED.fullmatch(text):
+        return Pointed(text)
     if _THOUSANDS.fullmatch(text):
         text = re.sub(r"[^\d.+-]", "", text)
     try:
@@ -44,6 +47,13 @@ def number(value: Any) -> Any:
     return int(exact) if exact == exact.to_integral_value() else float(exact)
 
 
+def whole_number(value: Any) -> Any:
+    """The same where a count is wanted, so that `8.000` may as well be 8000."""
+    if isinstance(value := number(value), Pointed):
+        raise two_readings(f"{value:.3f}")
+    return value
+
+
 def choice(value: Any) -> Any:
     """A word from a fixed list, in any letter case; `row-major` reads as `row`."""
     return canonical(value).removesuffix("_major") if isinstance(value, str) else value
@@ -51,8 +61,8 @@ def choice(value: Any) -> Any:
 
 FormatVersion = Annotated[Literal[1], BeforeValidator(number)]
 Word = BeforeValidator(choice)
-Size = Annotated[int, Field(gt=0, le=MAX_DIMENSION), BeforeValidator(number)]
-Count = Annotated[int, Field(ge=0, le=MAX_DIMENSION), BeforeValidator(number)]
+Size = Annotated[int, Field(gt=0, le=MAX_DIMENSION), BeforeValidator(whole_number)]
+Count = Annotated[int, Field(ge=0, le=MAX_DIMENSION), BeforeValidator(whole_number)]
 Positive = Annotated[float, Field(ge=1e-6, le=1e12, allow_inf_nan=False), BeforeValidator(number)]
 NonNegative = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False), BeforeValidator(number)]
 Share = Annotated[float, Field(ge=1e-6, le=1), BeforeValidator(number)]

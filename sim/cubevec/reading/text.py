@@ -1,40 +1,54 @@
 """Users' files as text, whatever encoding they were saved in."""
 
+import logging
 import re
 from pathlib import Path
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, LimitError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+_LOG = logging.getLogger("cubevec")
+_CODE_PAGES = {"gb18030": "GBK", "cp1252": "Windows-1252"}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *_CODE_PAGES]
+_NOT_ASCII = re.compile(rb"[\w (]{0,12}[\x80-\xff][^,;\t\r\n]{0,20}")
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _SIGNED_NUMBER = re.compile(r"\s*[+-][\d.,]*\d([eE][+-]?\d+)?%?\s*")
 
 
 def read_text(path: Path, max_bytes: int) -> str:
     """The file's text, without a byte-order mark and with every line ending as a newline."""
+    return _decode(read_bytes(path, max_bytes), path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """The whole file, which may be a pipe."""
     try:
         with path.open("rb") as file:
             raw = file.read(max_bytes + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
     if len(raw) > max_bytes:
-        raise InputError(f"{path}: larger than the limit of {max_bytes // 2**20} MiB")
-    text = _decode(raw)
-    if text is None:
-        raise InputError(f"{path}: not a text file; save it as UTF-8")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        raise LimitError(f"{path}: larger than the limit of {max_bytes // 2**20} MiB")
+    return raw
 
 
-def _decode(raw: bytes) -> str | None:
+def _decode(raw: bytes, path: Path) -> str:
     try:
         if b"\0" not in raw:
-            return raw.decode()
+            return raw.decode("utf-8-sig")
     except UnicodeDecodeError:
         pass
     from charset_normalizer import from_bytes
 
-    best = from_bytes(raw, cp_isolation=_ENCODINGS).best()
-    return None if best is None else str(best)
+    guesses = list(from_bytes(raw, cp_isolation=_ENCODINGS))
+    if not guesses:
+        raise InputError(f"{path}: not a text file, or in an unknown encoding; save it as UTF-8")
+    rivals = [guess.encoding for guess in guesses if guess.encoding in _CODE_PAGES]
+    if len(rivals) > 1 and (word := _NOT_ASCII.search(raw)):
+        taken, other = (f"'{word[0].decode(name, 'replace')}' in {_CODE_PAGES[name]}" for name in rivals)
+        _LOG.warning(
+            "%s: its encoding is unsure: read as %s, it may be %s; save it as UTF-8", path, taken, other
+        )
+    return str(guesses[0]).removeprefix("\ufeff")
 
 
 def shield_formula(cell: str) -> str:

@@ -1,7 +1,7 @@
 """Output files, which appear whole or not at all, and the checks that come before any work."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ from cubevec.report.document import Document, Plot
 from cubevec.report.json_text import json_text
 from cubevec.result import Result
 
-Files = Iterator[tuple[Path, str | bytes]]
-"""Each file's path and content."""
+Content = str | bytes | Iterator[str]
+Files = Iterator[tuple[Path, Content]]
+"""Each file's path and content. A long text may come in pieces."""
 
 PAGE = "report.html"
 _PLOT_FORMATS = ("png", "svg")
@@ -60,12 +61,13 @@ def check_output(out: str | os.PathLike[str] | None, is_folder: bool = True) -> 
         raise InputError(f"{out}: cannot write it: {nearest} is read-only")
 
 
-def write_file(path: Path, content: str | bytes) -> Path:
+def write_file(path: Path, content: Content) -> Path:
     """Write `content` beside `path`, then move it into place. Missing folders are made."""
-    data = content.encode() if isinstance(content, str) else content
+    pieces = [content] if isinstance(content, str | bytes) else content
+    data = (piece.encode() if isinstance(piece, str) else piece for piece in pieces)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            path.write_bytes(data)
+            _write(path, data)
         else:
             _replace(path.resolve(), data)
     except OSError as error:
@@ -73,11 +75,16 @@ def write_file(path: Path, content: str | bytes) -> Path:
     return path
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _write(path: Path, data: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(data)
+
+
+def _replace(path: Path, data: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        partial.write_bytes(data)
+        _write(partial, data)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -11,29 +11,34 @@ SHOWN_ROWS = 20
 SHOWN_NOTES = 5
 
 
-def savings_section(savings: Sequence[Saving]) -> Section:
-    """A profile's kernels, those with most to gain first."""
-    table = TextTable(
-        ("#", "kernel", "calls", "measured", "predicted", "best", "saving", "pipes"),
+def savings_sections(savings: Sequence[Saving]) -> list[Section]:
+    """A profile's tuned kernels by what they could save, and the others by their time."""
+    units = "Times are us a call. Pipes are busy percent, measured/predicted."
+    tuned = TextTable(
+        ("#", "kernel", "calls", "measured", "predicted", "pipes", "best", "saving"),
         [
-            (
-                rank,
-                one.case,
-                one.calls,
-                *map(
-                    time_text,
-                    (one.time_us, one.predicted_us, one.best_us if one.tuned else None, one.saving_us),
-                ),
-                _ratios(one.pipe_ratios, one.predicted_pipe_ratios),
-            )
-            for rank, one in enumerate(savings[:SHOWN_ROWS], start=1)
+            (rank, *_kernel_cells(one), time_text(one.best_us), time_text(one.saving_us))
+            for rank, one in enumerate(savings, start=1)
+            if one.tuned
         ],
-        word_columns=(1, 7),
-        note="Times are us a call. The saving is (measured - best) x calls, and includes the model's error. "
-        "A kernel with no best was not tuned (see --tune), and is held against its prediction. "
-        "Pipes are busy percent, measured/predicted.",
+        word_columns=(1, 5),
+        note=f"{units} The saving is (measured - best) x calls, and includes the model's error.",
     )
-    return Section("What a better schedule could save", [table])
+    others = TextTable(
+        ("kernel", "calls", "measured", "predicted", "pipes"),
+        [_kernel_cells(one) for one in savings if not one.tuned],
+        word_columns=(0, 4),
+        note=f"{units} --tune N searches the schedules of the N that take longest.",
+    )
+    return [
+        Section("What a better schedule could save", [tuned.cut(SHOWN_ROWS)]),
+        Section("Kernels that were not tuned", [others.cut(SHOWN_ROWS)]),
+    ]
+
+
+def _kernel_cells(one: Saving) -> tuple[object, ...]:
+    ratios = _ratios(one.pipe_ratios, one.predicted_pipe_ratios)
+    return one.case, one.calls, time_text(one.time_us), time_text(one.predicted_us), ratios
 
 
 def _ratios(measured: Mapping[str, float], predicted: Mapping[str, float]) -> str:

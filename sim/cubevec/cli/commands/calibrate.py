@@ -13,7 +13,7 @@ from cubevec.cli.options import (
     SeedOption,
     Texts,
     WhereOption,
-    WorkersOption,
+    Work,
     assigned,
     option,
 )
@@ -23,6 +23,7 @@ from cubevec.cli.output import progress_bar, show
 def command(
     tables: Annotated[list[str], typer.Argument(metavar="TABLE...", help="Files or bundled names.")],
     changes: RowChanges,
+    work: Work,
     out: Annotated[
         Path | None,
         option("--out -o", "A new chip file; a folder, for several chips; or a chip file in use."),
@@ -37,7 +38,6 @@ def command(
     rounds: Annotated[int, option("--rounds", "Each simulates the sample once a constant.", min=1)] = 2,
     seed: SeedOption = 0,
     engine: EngineOption = "auto",
-    workers: WorkersOption = None,
     json: JsonOption = False,
 ) -> None:
     """Fit a chip file's constants to measured times, and report the error on shapes held back."""
@@ -53,8 +53,8 @@ def command(
             rounds=rounds,
             seed=seed,
             engine=engine,
-            workers=workers,
             progress=progress,
+            **work.keywords(),
             **changes.keywords(),
         )
     show(result, json)

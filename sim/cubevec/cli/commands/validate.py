@@ -12,7 +12,7 @@ from cubevec.cli.options import (
     Texts,
     TuneOption,
     WhereOption,
-    WorkersOption,
+    Work,
     assigned,
     option,
 )
@@ -21,6 +21,7 @@ from cubevec.cli.output import Output, progress_bar
 
 def command(
     changes: RowChanges,
+    work: Work,
     output: Output,
     tables: Annotated[
         Texts, typer.Argument(metavar="[TABLE]...", help="Files or bundled names. Default: the H100 tables.")
@@ -34,7 +35,6 @@ def command(
     worst: Annotated[int, option("--worst", "List this many rows of each table and chip.", min=0)] = 5,
     tune: TuneOption = 5,
     engine: EngineOption = "auto",
-    workers: WorkersOption = None,
 ) -> None:
     """Compare predictions with measured times. Exits with 1 if some rows could not run."""
     with progress_bar("validating") as progress:
@@ -47,8 +47,8 @@ def command(
             worst=worst,
             tune=tune,
             engine=engine,
-            workers=workers,
             progress=progress,
+            **work.keywords(),
             **changes.keywords(),
         )
     output.deliver(result)

@@ -1,16 +1,16 @@
 """Our own tables: a column for each case or schedule key, and any others."""
 
-import re
-
-from cubevec.errors import InputError
+from cubevec.importers.tables.numbers import SIZE_KEYS, holds_counts
 from cubevec.importers.tables.sheet import Record
 from cubevec.importers.tables.table import Row, Settings
+from cubevec.reading.thousands import AmbiguousNumberError, split_list
 
-_SIZES = {"m", "n", "k", "batch", "heads", "kv_heads", "q_len", "kv_len", "head_dim", "ranks", "bytes"}
+NAME_COLUMNS = ("name", "layer", "label")
 _LISTS = {"group_counts", "group_list"}
-_WHOLE_PREFIXES = ("tile_", "l0_", "dequant_", "hbm_read_bytes")
 _US_PER_UNIT = {"time_us": 1, "time_ms": 1e3, "time_ns": 1e-3}
-KEY_COLUMNS = _SIZES | _LISTS | {"chip", "op", "model", "a_dtype", "w_dtype", "tile_m", "tile_n", "time_us"}
+KEY_COLUMNS = (
+    SIZE_KEYS | _LISTS | {"chip", "op", "model", "a_dtype", "w_dtype", "tile_m", "tile_n", "time_us"}
+)
 
 
 def is_header(keys: list[str]) -> bool:
@@ -19,11 +19,14 @@ def is_header(keys: list[str]) -> bool:
 
 def _setting(record: Record, key: str) -> str | int | float:
     if key in _LISTS:
-        return " ".join(re.findall(r"[^\s,;\[\]()]+", record.text(key)))
+        try:
+            return " ".join(split_list(record.text(key)))
+        except AmbiguousNumberError as error:
+            raise record.located(error, key) from None
     try:
-        return record.value(key, whole=key in _SIZES or key.startswith(_WHOLE_PREFIXES))
-    except InputError:
-        if key in KEY_COLUMNS or key.startswith("chip."):
+        return record.value(key, whole=holds_counts(key))
+    except AmbiguousNumberError:
+        if key in KEY_COLUMNS or holds_counts(key) or key.startswith("chip."):
             raise
         return record.text(key)  # a user's own column need not hold a number
 
@@ -35,7 +38,7 @@ def read_row(record: Record) -> Row:
     time_column = record.first(*_US_PER_UNIT)
     return record.row(
         settings=settings,
-        name=record.text(record.first("name", "layer", "label")),
+        name=record.text(record.first(*NAME_COLUMNS)),
         time_us=record.measure(time_column, _US_PER_UNIT[time_column]) or None,
         hbm_read_bytes=record.measure("hbm_read_bytes", whole=True),
         pipe_ratios=record.pipe_ratios(),

@@ -1,49 +1,51 @@
 """Rows as cases: a row's own settings, under the command's chip and overrides."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from cubevec.errors import InputError, suggestion
+from cubevec.errors import InputError, errors_from, suggestion
 from cubevec.hardware.chip_file import ChipSource, load_chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.importers.case_file import anchored, flatten
 from cubevec.importers.models.settings import is_model_key
+from cubevec.importers.tables.grid import column_key
 from cubevec.importers.tables.read import read_table
-from cubevec.importers.tables.sheet import column_key
 from cubevec.importers.tables.table import PIPES, Row, Table
 from cubevec.importers.workload import names_a_model
 from cubevec.ops.case import CASE_TYPES
 from cubevec.ops.settings import Settings, known_keys
 from cubevec.reading.bundled import WORKLOADS_DIR, find_file, squeezed
 from cubevec.reading.schema import canonical
+from cubevec.reading.thousands import check_commas
 
 TableSource = str | os.PathLike[str]
 """A file, or the name of a bundled table."""
 
 MEASUREMENTS_DIR = WORKLOADS_DIR / "measurements"
+_LOG = logging.getLogger("cubevec")
 _NOT_CASES = ("micro", "power")
 _LABELS = {"name", "description", "layer", "label"}
 _MEASURES = {"time_us", "time_ms", "time_ns", "spread", "hbm_read_bytes", *(f"{p}_ratio" for p in PIPES)}
+_ASIDE = _LABELS | _MEASURES
 _SHAPE_KEYS = ("model", "m", "n", "k", "tokens", "batch", "heads", "q_len", "kv_len", "ranks", "bytes")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Entry:
     """One row, and the settings that simulate it."""
 
     table: Table
     row: Row
     settings: Settings
+    """Equal rows share them."""
     chip_name: str
-
-    @cached_property
-    def identity(self) -> str:
-        """Equal for entries that one simulation serves."""
-        return repr(sorted(self.settings.items()))
+    identity: str = ""
+    """Equal for entries that one simulation serves."""
 
     @property
     def problem(self) -> str:
@@ -82,6 +84,9 @@ def load_entries(
     _check_keys(changes)
     names = (source if isinstance(source, str) else Path(source) for source in sources)
     tables = [read_table(find_file(name, bundled_tables(), "table")) for name in names]
+    for table in tables:
+        for note in table.notes:
+            _LOG.warning("%s: %s", table.path, note)
     entries = [entry for table in tables for entry in _entries(table, chip, changes)]
     for key, wanted in (where or {}).items():
         entries = _matching(entries, column_key(key), wanted)
@@ -91,7 +96,7 @@ def load_entries(
 def unused_columns(entries: Iterable[Entry]) -> list[str]:
     """The columns of users' own tables that are neither a setting nor a measurement in any row."""
     stated: dict[str, Any] = {}
-    used = _LABELS | _MEASURES | {"op", "includes_act_quant"}
+    used = _ASIDE | {"op", "includes_act_quant"}
     for entry in entries:
         stated |= entry.row.settings
         used.update(entry.settings)
@@ -116,24 +121,32 @@ def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterab
         raise InputError(f"{table.path}: names no chip; pass --chip (`cubevec chips` lists the bundled ones)")
     chip_changes = {key.removeprefix("chip."): value for key, value in changes.items() if key[:5] == "chip."}
     names: dict[Any, str] = {None: "" if chip is None else load_chip(chip, chip_changes).name}
+
+    @lru_cache(maxsize=2**14)
+    def case_of(stated: tuple[tuple[str, Any], ...]) -> tuple[Settings, str]:
+        settings = {"chip": chip} | _own_settings(dict(stated), table.path, changes)
+        return settings, repr(sorted(settings.items()))
+
     for row in table.rows:
         if row.failure:
             yield Entry(table, row, {}, names[None])
             continue
         own_chip = None if "chip" in changes else row.settings.get("chip")
         try:
-            settings: Settings = {"chip": chip} | _own_settings(row, table.path, changes)
+            settings, identity = case_of(
+                tuple(item for item in row.settings.items() if item[0] not in _ASIDE)
+            )
             if own_chip not in names:
                 names[own_chip] = load_chip(settings["chip"]).name
         except InputError as error:
             yield Entry(table, replace(row, failure=str(error)), {}, str(own_chip or names[None]))
         else:
-            yield Entry(table, row, settings, names[own_chip])
+            yield Entry(table, row, settings, names[own_chip], identity)
 
 
-def _own_settings(row: Row, path: Path, changes: Settings) -> Settings:
+def _own_settings(in_row: Settings, path: Path, changes: Settings) -> Settings:
     """The settings that the row's op takes. A table may have other columns, and rows of several ops."""
-    stated = anchored(row.settings, path) | changes
+    stated = anchored(in_row, path) | changes
     if canonical(stated.get("includes_act_quant")) in ("yes", "true"):
         stated.setdefault("quantize_a", True)
     if "op" not in stated and {"group_counts", "group_list"} & stated.keys():
@@ -151,7 +164,12 @@ def _matching(entries: list[Entry], key: str, wanted: Any) -> list[Entry]:
             return entry.chip_name  # what an alias or a file stands for
         return stated
 
-    values = wanted if isinstance(wanted, list | tuple) else str("" if wanted is None else wanted).split(",")
+    values = wanted
+    if not isinstance(wanted, list | tuple):
+        listed = "" if wanted is None else str(wanted)
+        with errors_from(f"--where {key}"):
+            check_commas(listed)
+        values = listed.split(",")
     spelled = {squeezed(str(value)) for value in values}
     kept = [entry for entry in entries if squeezed(value_of(entry)) in spelled]
     if not kept:

@@ -1,82 +1,63 @@
-"""A delimited file as a header and records, whatever its delimiter and whatever stands above the header."""
+"""A table's rows as records, whose cells are found by column and read as text, sizes or measurements."""
 
-import csv
-import io
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-from cubevec.errors import InputError
-from cubevec.importers.tables.numbers import AmbiguousNumberError, decimal_mark, read_number
-from cubevec.importers.tables.table import PIPES, Row, RowError
-from cubevec.reading.text import unshield_formula
+from cubevec.importers.tables.grid import Grid, clean, column_key
+from cubevec.importers.tables.numbers import EITHER, decimal_mark, holds_counts, read_number
+from cubevec.importers.tables.table import PIPES, Row, RowError, packed, unpacked
+from cubevec.reading.thousands import POINTED, AmbiguousNumberError, Pointed, one_or_two, two_readings
 
 _NO_VALUE = {"", "n/a", "#n/a", "na", "nan", "null", "-", "\u2013", "\u2014"}
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
-_RULE = re.compile(r"[-:=`\s]*")
-
-
-def clean(cell: str) -> str:
-    """`cell` without padding or invisible characters, and with full-width ones as plain."""
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFKC", cell).translate(_INVISIBLE)
-    return cell.strip()
-
-
-def column_key(name: str) -> str:
-    """One spelling for `Task Duration(us)` and `task_duration_us`."""
-    words = re.sub(r"[^\w.]+", "_", clean(name).lower().replace("\u03bc", "u"))
-    return words.strip("_").removeprefix("schedule.")
-
-
-def split_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each row that holds anything, with the line that it starts on."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
-    line = 1
-    try:
-        for cells in reader:
-            if not _RULE.fullmatch("".join(cells)):
-                yield line, [unshield_formula(cell) for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}; is a quote left open?") from None
+_SPLIT_NUMBER = re.compile(r"[1-9]\d{0,2},0\d\d(?!\d)")
+_EVIDENCE_ROWS = 5000
 
 
 class Sheet:
-    """The header and the rows below it."""
+    """A grid without its empty columns, and what its numbers show of their decimal mark."""
 
-    def __init__(
-        self, path: Path, delimiter: str, header: list[str], rows: list[tuple[int, list[str]]]
-    ) -> None:
-        self.path = path
-        self.delimiter = delimiter
-        self.rows = rows
-        self.header_width = len(header)
-        filled = {index for _, cells in rows for index, cell in enumerate(cells) if cell.strip()}
-        self._kept = [index for index, name in enumerate(header) if name.strip() or index in filled]
-        self.columns = self.kept_cells(header)
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self._kept = [index for index in range(len(grid.columns)) if index not in grid.empty]
+        self.columns = tuple(grid.columns[index] for index in self._kept)
         self.keys = [column_key(name) for name in self.columns]
         self.indices: dict[str, list[int]] = {}
         for index, key in enumerate(self.keys):
             self.indices.setdefault(key, []).append(index)
+        self._first_rows = [self._kept_cells(cells) for _, cells in grid.rows[:_EVIDENCE_ROWS]]
         self._marks: dict[int | None, str | None] = {}
 
-    def kept_cells(self, cells: Sequence[str]) -> tuple[str, ...]:
-        """One cell for each column. A column with no name and no values is not one."""
-        return tuple(cells[index] if index < len(cells) else "" for index in self._kept)
+    def records(self) -> Iterator["Record"]:
+        """Every row. The grid gives them up as it goes, so that they are not held twice."""
+        self.grid.rows.reverse()
+        while self.grid.rows:
+            line, cells = self.grid.rows.pop()
+            yield Record(self, line, self._kept_cells(cells))
 
     def mark_of(self, column: int) -> str | None:
         """The decimal mark that the column shows, or else the whole file."""
         return self._mark_in(column) or self._mark_in(None)
 
+    @cached_property
+    def groups_with_points(self) -> bool:
+        """Whether a size is written like `4.096`."""
+        columns = [index for index, key in enumerate(self.keys) if holds_counts(key)]
+        return any(POINTED.fullmatch(clean(cells[index])) for cells in self._first_rows for index in columns)
+
+    def _kept_cells(self, row: str) -> tuple[str, ...]:
+        cells = unpacked(row)
+        if len(cells) == len(self._kept) and not self.grid.empty:
+            return cells
+        return tuple(cells[index] if index < len(cells) else "" for index in self._kept)
+
     def _mark_in(self, column: int | None) -> str | None:
         if column not in self._marks:
-            span = slice(None) if column is None else slice(self._kept[column], self._kept[column] + 1)
+            span = slice(None) if column is None else slice(column, column + 1)
             self._marks[column] = decimal_mark(
-                {clean(cell) for _, cells in self.rows for cell in cells[span]}
+                {clean(cell) for row in self._first_rows for cell in row[span]}
             )
         return self._marks[column]
 
@@ -90,7 +71,7 @@ class Record:
     cells: tuple[str, ...]
 
     def row(self, **fields: Any) -> Row:
-        return Row(self.line, self.cells, **fields)
+        return Row(self.line, packed(self.cells), **fields)
 
     def _index(self, column: str | int) -> int | None:
         if isinstance(column, int):
@@ -117,12 +98,25 @@ class Record:
         text, index = self.text(column), self._index(column)
         if not text or index is None:
             return ""
-        mark = self.sheet.mark_of(index) if "," in text or "." in text else None
         try:
-            value = read_number(text, mark, whole)
+            value = self._number(text, index, whole)
         except AmbiguousNumberError as error:
-            raise InputError(f"{self.sheet.path}, line {self.line}: {self._label(column)}: {error}") from None
+            raise self.located(error, column) from None
         return text if value is None else value
+
+    def located(self, error: AmbiguousNumberError, column: str | int) -> AmbiguousNumberError:
+        """The error, with this cell's place."""
+        error.sources = (f"{self.sheet.grid.path}, line {self.line}", self._label(column))
+        return error
+
+    def _number(self, text: str, index: int, whole: bool) -> int | float | None:
+        with_previous = f"{self.cells[index - 1].lstrip()}{self.sheet.grid.delimiter}{self.cells[index]}"
+        if index and (split := _SPLIT_NUMBER.match(with_previous)):
+            raise one_or_two(split[0])
+        value = read_number(text, self.sheet.mark_of(index) if EITHER.fullmatch(text) else None, whole)
+        if isinstance(value, Pointed) and self.sheet.groups_with_points:
+            raise two_readings(text)
+        return value
 
     def _label(self, column: str | int) -> str:
         return column if isinstance(column, str) else clean(self.sheet.columns[column])
@@ -146,7 +140,7 @@ class Record:
             return None
         if isinstance(stated, str) or stated < 0:
             raise RowError(f"{column}: must be a plain number, 0 or more, not '{text:.40}'")
-        return float(f"{stated * scale:.15g}")
+        return float(stated if scale == 1 else f"{stated * scale:.15g}")
 
     def pipe_ratios(self, prefix: str = "") -> dict[str, float]:
         ratios = {pipe: self.measure(self.first(f"{prefix}{pipe}_ratio", f"{pipe}_ratio")) for pipe in PIPES}

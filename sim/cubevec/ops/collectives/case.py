@@ -10,7 +10,7 @@ from cubevec.number_formats.catalog import FORMATS, Dtype
 from cubevec.ops.case import Case, case_for
 from cubevec.ops.matmul.case import MatmulCase
 from cubevec.reading.limits import MAX_MESSAGE_BYTES
-from cubevec.reading.schema import number
+from cubevec.reading.schema import whole_number
 
 _Group = Annotated[Ranks, Field(ge=2)]
 
@@ -20,7 +20,7 @@ class CollectiveCase(Case):
     """One collective. Every rank does the same, so one stands for all."""
 
     ranks: _Group
-    bytes: Annotated[int, Field(gt=0, le=MAX_MESSAGE_BYTES), BeforeValidator(number)]
+    bytes: Annotated[int, Field(gt=0, le=MAX_MESSAGE_BYTES), BeforeValidator(whole_number)]
     """One rank's buffer for all_reduce and all_to_all; the gathered size for the other two."""
     ranks_per_node: Ranks | None = None
     """How many of the ranks share a node. Default: as many as fit."""

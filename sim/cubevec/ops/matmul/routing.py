@@ -1,6 +1,5 @@
 """How many rows each expert gets: from running totals, from a file, or by routing tokens."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -10,8 +9,9 @@ import numpy as np
 
 from cubevec.errors import InputError
 from cubevec.reading.limits import MAX_DIMENSION, MAX_EXPERTS, MAX_ROUTING_DRAWS, MAX_YAML_BYTES
-from cubevec.reading.schema import number
+from cubevec.reading.schema import whole_number
 from cubevec.reading.text import read_text
+from cubevec.reading.thousands import split_list
 
 Routing = Literal["balanced", "uniform", "zipf"]
 _DRAWS_AT_ONCE = 2**20
@@ -20,7 +20,7 @@ _DRAWS_AT_ONCE = 2**20
 def split_numbers(value: Any) -> Any:
     """A list, or its numbers in one string, as a table's cell holds them."""
     if isinstance(value, str):
-        return re.findall(r"[^\s,;\[\]\"]+", value)
+        return split_list(value)
     if isinstance(value, np.ndarray):
         return value.tolist()
     return [value] if isinstance(value, int | float) else value
@@ -42,7 +42,7 @@ def read_counts(path: Path) -> tuple[int, ...]:
     words = _array_words(path) if path.suffix.lower() == ".npy" else _text_words(path)
     if not 0 < len(words) <= MAX_EXPERTS:
         raise InputError(f"{path}: holds {len(words):,} counts; expected 1 to {MAX_EXPERTS:,}")
-    counts = tuple(number(word) for word in words)
+    counts = tuple(whole_number(word) for word in words)
     for position, count in enumerate(counts):
         if not isinstance(count, int) or not 0 <= count <= MAX_DIMENSION:
             raise InputError(f"{path}: '{count}' at position {position} (counted from 0) is not a count")

@@ -1,20 +1,20 @@
 """Predictions: a summary, and as a CSV the table's own columns followed by ours."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from cubevec.importers.tables.sheet import clean, column_key
+from cubevec.importers.tables.grid import clean, column_key
 from cubevec.importers.tables.table import PIPES, PROFILE_KINDS
 from cubevec.reading.bundled import squeezed
-from cubevec.report.csv_text import csv_text
+from cubevec.report.csv_text import csv_lines
 from cubevec.report.document import Bullets, Document, Section, TextTable
 from cubevec.report.files import Files
 from cubevec.report.measured_tables import (
     SHOWN_NOTES,
     SHOWN_ROWS,
     left_out,
-    savings_section,
+    savings_sections,
     share_text,
     time_text,
 )
@@ -35,7 +35,7 @@ def document(result: PredictResult) -> Document:
         *_first(f"Line {line} and any like it: {note}." for note, line in noted.items()),
     ]
     sections = [
-        savings_section(result.savings) if result.savings else Section("", [_rows(ran)]),
+        *(savings_sections(result.savings) if result.savings else [Section("", [_rows(ran)])]),
         Section("Notes", [Bullets(notes)]),
         *left_out(result),
     ]
@@ -48,16 +48,17 @@ def files(result: PredictResult, out: Path, plot_format: str) -> Files:
     yield out, predicted_csv(result)
 
 
-def predicted_csv(result: PredictResult) -> str:
-    """A column that an earlier prediction left in the table gets the new values."""
+def predicted_csv(result: PredictResult) -> Iterator[str]:
+    """Line by line. A column that an earlier prediction left in the table gets the new values."""
     own = [clean(name) for name in result.columns]
-    added = [_added(result, row) for row in result.rows]
+    stated = {name for row in result.rows for name, value in _added(result, row).items() if value is not None}
     always = _ALWAYS if result.kind == "cases" else (*_ALWAYS, "m", "n", "k")
-    filled = [name for name in added[0] if name in always or any(row[name] is not None for row in added)]
+    filled = [name for name in _added(result, result.rows[0]) if name in always or name in stated]
     columns = own + [name for name in filled if name not in own]
     keys = [column_key(name) for name in columns]
-    lines = []
-    for row, values in zip(result.rows, added, strict=True):
+
+    def line(row: PredictedRow) -> list[Any]:
+        values = _added(result, row)
         cells: list[Any] = [*row.cells, *[None] * (len(columns) - len(own))]
         for at, key in enumerate(keys):
             is_size = key in ("m", "n", "k")
@@ -65,8 +66,9 @@ def predicted_csv(result: PredictResult) -> str:
             as_written = is_size and at < len(own) and (values[key] is None or result.kind == "cutlass")
             if key in values and not as_written:
                 cells[at] = values[key]
-        lines.append(cells)
-    return csv_text(columns, lines)
+        return cells
+
+    return csv_lines(columns, map(line, result.rows))
 
 
 def _added(result: PredictResult, row: PredictedRow) -> dict[str, Any]:
@@ -81,6 +83,7 @@ def _added(result: PredictResult, row: PredictedRow) -> dict[str, Any]:
         shown = is_profile or pipe in row.pipe_ratios
         values[f"predicted_{pipe}_ratio"] = row.predicted_pipe_ratios.get(pipe) if shown else None
     saving = result.savings[row.saving_rank - 1] if row.saving_rank else None
+    saving = saving if saving and saving.tuned else None
     return values | {
         "saving_rank": row.saving_rank,
         "saving_us": saving and round(saving.saving_us / saving.calls, 6),

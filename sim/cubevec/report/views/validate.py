@@ -10,7 +10,7 @@ from cubevec.report.files import Files, page_files
 from cubevec.report.json_text import json_text
 from cubevec.report.measured_tables import (
     left_out,
-    savings_section,
+    savings_sections,
     share_text,
     time_text,
 )
@@ -53,8 +53,7 @@ def document(result: ValidateResult) -> Document:
         Section("Shapes with several schedules", [ranks]),
         Section("Worst rows", [worst]),
     ]
-    if result.savings:
-        sections.append(savings_section(result.savings))
+    sections += savings_sections(result.savings)
     overall = result.overall
     verdict = (
         f"The mean error is {overall.mean:.1%} over {overall.rows:,} rows." if overall else "No row ran."

@@ -46,10 +46,8 @@ def estimate_entries(entries: Sequence[Entry], runner: Runner) -> list[tuple[Ent
     """Each with its estimate, in order."""
     distinct = {entry.identity: entry.settings for entry in entries if not entry.row.failure}
     found = dict(zip(distinct, estimate_all(list(distinct.values()), runner), strict=True))
-    return [
-        (entry, RowEstimate(failure=entry.row.failure) if entry.row.failure else found[entry.identity])
-        for entry in entries
-    ]
+    unread = {reason: RowEstimate(failure=reason) for reason in {entry.row.failure for entry in entries}}
+    return [(e, unread[e.row.failure] if e.row.failure else found[e.identity]) for e in entries]
 
 
 def _failed(failure: Failure) -> RowEstimate:

@@ -4,11 +4,23 @@ from collections import Counter
 from dataclasses import dataclass
 
 from cubevec.importers.tables.entries import Entry, unused_columns
-from cubevec.importers.tables.table import Kind
+from cubevec.importers.tables.table import Kind, packed, unpacked
 from cubevec.result import SCHEMA_VERSION, Result
 from cubevec.studies.measured.estimates import RowEstimate
 from cubevec.studies.measured.savings import Saving
 from cubevec.studies.measured.scores import Pairs
+
+
+class _Cells:
+    """A field that is read as a tuple, and kept packed."""
+
+    def __get__(self, row: "PredictedRow | None", _: type) -> tuple[str, ...]:
+        if row is None:
+            raise AttributeError("cells")  # tells the dataclass that there is no default
+        return unpacked(object.__getattribute__(row, "_packed_cells"))
+
+    def __set__(self, row: "PredictedRow", cells: str | tuple[str, ...]) -> None:
+        object.__setattr__(row, "_packed_cells", cells if isinstance(cells, str) else packed(cells))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +47,7 @@ class PredictedRow:
     """In a profile, the place of this row's kernel among the result's `savings`, from 1."""
     validation: str
     notes: tuple[str, ...]
-    cells: tuple[str, ...]
+    cells: _Cells = _Cells()
     """As written, one for each of the result's `columns`."""
 
 
@@ -56,19 +68,20 @@ class PredictResult(Result):
     """How many rows of a profile each op has that is not simulated."""
     unused_columns: tuple[str, ...]
     savings: tuple[Saving, ...]
-    """The kernels of an Ascend profile, those with most to gain first."""
+    """The kernels of an Ascend profile, the tuned ones first."""
 
 
 def prediction(pairs: Pairs, savings: dict[str, Saving]) -> PredictResult:
     """The result for rows that have been simulated. `savings` are by identity, in their rank."""
     entries = [entry for entry, _ in pairs]
     ranks = {identity: rank for rank, identity in enumerate(savings, start=1)}
+    cases = {identity: entry.summary() for identity, entry in {e.identity: e for e in entries}.items()}
     failures = Counter(e.failure for entry, e in pairs if e.failure and not entry.row.other_op)
     other_ops = Counter(entry.row.other_op for entry in entries if entry.row.other_op)
     return PredictResult(
         kind=entries[0].table.kind,
         columns=entries[0].table.columns,
-        rows=tuple(_row(entry, estimate, ranks.get(entry.identity)) for entry, estimate in pairs),
+        rows=tuple(_row(e, estimate, cases[e.identity], ranks.get(e.identity)) for e, estimate in pairs),
         failures=dict(failures.most_common()),
         other_ops=dict(other_ops.most_common()),
         unused_columns=tuple(unused_columns(entries)),
@@ -76,13 +89,13 @@ def prediction(pairs: Pairs, savings: dict[str, Saving]) -> PredictResult:
     )
 
 
-def _row(entry: Entry, estimate: RowEstimate, saving_rank: int | None) -> PredictedRow:
+def _row(entry: Entry, estimate: RowEstimate, case: str, saving_rank: int | None) -> PredictedRow:
     row = entry.row
     m, n, k = (size if isinstance(size := row.settings.get(key), int) else None for key in "mnk")
     return PredictedRow(
         line=row.line,
         name=row.name,
-        case=entry.summary(),
+        case=case,
         chip=entry.chip_name,
         m=m,
         n=n,
@@ -92,10 +105,10 @@ def _row(entry: Entry, estimate: RowEstimate, saving_rank: int | None) -> Predic
         predicted_hbm_read_bytes=estimate.hbm_read_bytes,
         failure=estimate.failure,
         bound=estimate.bound,
-        pipe_ratios=dict(row.pipe_ratios),
+        pipe_ratios=row.pipe_ratios,
         predicted_pipe_ratios=estimate.pipe_ratios,
         saving_rank=saving_rank,
         validation=estimate.validation,
         notes=row.notes,
-        cells=row.cells,
+        cells=row.packed_cells,
     )

@@ -29,7 +29,7 @@ class Saving:
     best_us: float
     """As predicted for `best_schedule`."""
     saving_us: float
-    """(`time_us` - `best_us`) x `calls`, or 0."""
+    """(`time_us` - `best_us`) x `calls`, or 0. It is 0 unless the kernel was tuned."""
     tuned: bool
     """Whether schedules were searched; if not, the best is the default."""
     best_schedule: dict[str, Any]
@@ -39,7 +39,7 @@ class Saving:
 
 
 def ranked_savings(pairs: Pairs, runner: Runner, tune: int) -> dict[str, Saving]:
-    """By the entries' identity, the largest first. The `tune` kernels of most time in all are searched."""
+    """By the entries' identity, in their rank. The `tune` kernels of most time in all are searched."""
     if tune < 0:
         raise InputError(f"--tune: must be 0 or more, not {tune}")
     timed = {
@@ -50,7 +50,12 @@ def ranked_savings(pairs: Pairs, runner: Runner, tune: int) -> dict[str, Saving]
     tuner = Tuner(runner, len(longest))
     tuned = {identity: _best(kernels[identity][0], tuner) for identity in longest}
     savings = {key: _saving(calls, timed[calls[0]], tuned.get(key)) for key, calls in kernels.items()}
-    return dict(sorted(savings.items(), key=lambda item: (-item[1].saving_us, -item[1].time_us)))
+    return dict(sorted(savings.items(), key=lambda item: _rank(item[1])))
+
+
+def _rank(saving: Saving) -> tuple[bool, float, float]:
+    """Tuned kernels by their saving, and then the others by their time."""
+    return not saving.tuned, -saving.saving_us, -saving.time_us * saving.calls
 
 
 def _best(entry: Entry, tuner: Tuner) -> Candidate | None:
@@ -72,7 +77,7 @@ def _saving(calls: list[Entry], default: RowEstimate, tuned: Candidate | None) -
         time_us=round(time_us, 6),
         predicted_us=default.time_us,
         best_us=best.time_us,
-        saving_us=round(max(0.0, time_us - best.time_us) * len(rows), 6),
+        saving_us=round(max(0.0, time_us - best.time_us) * len(rows), 6) if tuned else 0.0,
         tuned=tuned is not None,
         best_schedule=best.schedule,
         bound=default.bound,

@@ -1,5 +1,6 @@
 """Predictions against measured times, for each table and chip."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,8 +13,11 @@ from cubevec.result import SCHEMA_VERSION, Result, public_fields
 from cubevec.studies.groups import grouped
 from cubevec.studies.measured import scores
 from cubevec.studies.measured.predict import PredictResult, prediction
+from cubevec.studies.measured.sampling import per_table
 from cubevec.studies.measured.savings import Saving
 from cubevec.studies.measured.scores import Errors, Pairs, Ranking, ran
+
+_LOG = logging.getLogger("cubevec")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +58,7 @@ class ValidateResult(Result):
     other_ops: dict[str, int]
     unused_columns: tuple[str, ...]
     savings: tuple[Saving, ...]
-    """The kernels of Ascend profiles, those with most to gain first."""
+    """The kernels of Ascend profiles, the tuned ones first."""
     predictions: dict[str, PredictResult] = field(repr=False)
     """Every row, by table. The JSON leaves them out."""
 
@@ -72,6 +76,11 @@ def measured_entries(entries: Sequence[Entry]) -> list[Entry]:
         if entry.table.path not in timed:
             fix = entry.row.failure or "add a time_us column, or use `cubevec predict`"
             raise InputError(f"{entry.table.path}: no row has a measured time; {fix}")
+    untimed = [entry for entry in entries if not (entry.row.time_us or entry.row.failure)]
+    for path, rows in per_table(untimed).items():
+        _LOG.warning(
+            "%s: rows skipped for lack of a time: %d, the first on line %d", path, len(rows), rows[0].row.line
+        )
     return [entry for entry in entries if entry.row.time_us or entry.row.failure]
 
 
@@ -94,15 +103,16 @@ def by_table_and_chip(pairs: Pairs) -> dict[tuple[str, str], Pairs]:
 
 def validation(pairs: Pairs, savings: dict[str, Saving], worst: int) -> ValidateResult:
     """Score rows that have been simulated."""
-    everything = prediction(pairs, savings)
+    predictions = {table: prediction(rows, savings) for table, rows in by_table(pairs).items()}
+    parts = predictions.values()
     return ValidateResult(
         tables=tuple(_accuracy(*names, rows, worst) for names, rows in by_table_and_chip(pairs).items()),
         overall=scores.time_errors(ran(pairs)),
-        failures=everything.failures,
-        other_ops=everything.other_ops,
+        failures=dict(sum((Counter(part.failures) for part in parts), Counter()).most_common()),
+        other_ops=dict(sum((Counter(part.other_ops) for part in parts), Counter()).most_common()),
         unused_columns=tuple(unused_columns(entry for entry, _ in pairs)),
-        savings=everything.savings,
-        predictions={table: prediction(rows, savings) for table, rows in by_table(pairs).items()},
+        savings=tuple(savings.values()),
+        predictions=predictions,
     )
 
 
