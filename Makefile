@@ -1,14 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST ?= .venv-oldest
 
-.PHONY: demo test lint reports
+.PHONY: demo test test-oldest lint reports
 
 demo: $(VENV)/installed
 	$(BIN)/cubevec compare qwen3-32b-down-row qwen3-32b-down-column --out out/demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+# uv takes the lowest version that pyproject.toml allows of each dependency, and the newest of the test tools.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/pip install -q --disable-pip-version-check uv
+	$(OLDEST)/bin/uv pip compile -q pyproject.toml --python $(OLDEST) --extra dask --extra hub \
+		--resolution lowest-direct --no-deps -o $(OLDEST)/oldest.txt
+	$(OLDEST)/bin/pip install -q --disable-pip-version-check -c $(OLDEST)/oldest.txt -e '.[dev]'
+	$(OLDEST)/bin/pytest -q -n auto --dist loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -1,9 +1,11 @@
 # ruff: noqa: E501
+import tracemalloc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cubevec.errors import InputError
+from cubevec.errors import InputError, LimitError
 from cubevec.importers.tables import read_table
 from cubevec.report.csv_text import csv_text
 
@@ -56,6 +58,71 @@ def test_an_ambiguous_number_is_refused_until_the_file_settles_it(tmp_path):
     assert read(tmp_path, "m;time_us\n1;1,234\n2;0,5\n").rows[0].time_us == 1.234
     stray_point = "m;time_us;start;a;b;c;d\n1;1,234;17.25;0,1;0,2;0,3;0,4\n"
     assert read(tmp_path, stray_point).rows[0].time_us == 1.234
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("m;n;time_us\n16;512;1.234\n16;1.024;2\n", "line 2: time_us: '1.234' may be 1234 or 1.234"),
+        ("m;n;time_us\n16;4,096;12,5\n", "line 2: n: '4,096' may be 4096 or 4.096"),
+        ("m,n,tokens\n1,2,8.000\n", "tokens: '8.000' may be 8000 or 8"),
+        ("m,n,k,time_us\n16,4,096,512\n", "one number 4096, or the two values 4 and 96"),
+        ('n,group_counts\n8,"512, 1,024"\n', "line 2: group_counts: '1,024'"),
+        (f"m,n,k\n1,2,3\n{PROFILE}", "line 3: another kind of table"),
+    ],
+)
+def test_what_reads_two_ways_is_refused(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content)
+
+
+def test_a_later_header_may_reorder_and_add_columns(tmp_path):
+    table = read(tmp_path, "m,n,k\n1,2,3\n# m, n\n\nK,tile_m,N,M\n6,16,5,4\nm,n,k\n7,8,9\n")
+    assert table.columns == ("m", "n", "k", "tile_m")
+    assert [row.cells for row in table.rows] == [
+        ("1", "2", "3", ""),
+        ("4", "5", "6", "16"),
+        ("7", "8", "9", ""),
+    ]
+
+
+def test_a_row_named_like_a_comment_or_total_is_kept_and_skipped_rows_are_named(tmp_path):
+    rows = [
+        "0,9,9,9",
+        "name,m,n,k,note",
+        "#1,1,2,3",
+        "total,4,5,6",
+        "# slow, rerun",
+        "Total,5,7,9",
+        "Total:,,,,3",
+    ]
+    table = read(tmp_path, "\n".join(rows))
+    assert [(row.name, len(row.notes)) for row in table.rows] == [("#1", 1), ("total", 1)]
+    assert table.notes == ("skipped as a title, comment or total: line 1, 5, 6, 7",)
+
+
+@pytest.mark.parametrize(("unit", "encoding"), [("\u00b5s", "cp1252"), ("\u03bcs", "gbk")])
+def test_an_unsure_encoding_is_named_with_both_readings(tmp_path, caplog, unit, encoding):
+    read(tmp_path, f"m,n,k,time ({unit})\n16,512,512,12.5\n".encode(encoding))
+    assert all(part in caplog.text for part in (f"time ({unit})", "GBK", "Windows-1252", "save it as UTF-8"))
+
+
+def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch):
+    with pytest.raises(LimitError, match="2,000,000 lines"):
+        read(tmp_path, "1x1x1\n" * 2_000_001)
+    monkeypatch.setattr("cubevec.importers.tables.grid.MAX_TABLE_CELLS", 8)
+    with pytest.raises(LimitError, match="8 cells"):
+        read(tmp_path, "m,n,k\n1\n1\n1\n")
+
+
+def test_a_wide_row_takes_little_more_memory_than_its_text(tmp_path):
+    header, row = PROFILE.split("\n")[:2]
+    lines = [header + ",x" * 40, *(row + f",{number}.125" * 40 for number in range(1000, 3000))]
+    tracemalloc.start()
+    table = read(tmp_path, "\n".join(lines))
+    held_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held_bytes / len(table.rows) < 1200  # a string for each cell would take 3,000
 
 
 def test_counts_are_not_thousands_and_shifted_cells_fail(tmp_path):

@@ -92,14 +92,30 @@ def test_a_sweep_resumes_after_ctrl_c_and_kill_9(tmp_path, start, expected_rows)
     assert resumed.rows == expected_rows
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, start, expected_rows):
-    distributed = pytest.importorskip("distributed")
+def start_cluster(start, tmp_path, names):
     quiet, address_file = {"stderr": subprocess.DEVNULL}, tmp_path / "scheduler.json"
-    start("dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", address_file, **quiet)
+    scheduler = start("dask", "scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", address_file, **quiet)
     wait_until(lambda: address_file.exists() and address_file.read_text().endswith("}"))
     address = json.loads(address_file.read_text())["address"]
     options = (*LOOPBACK, "--no-nanny", "--nthreads", 1, "--local-directory", tmp_path)
-    workers = [start("dask", "worker", address, *options, "--name", name, **quiet) for name in "ab"]
+    workers = [start("dask", "worker", address, *options, "--name", name, **quiet) for name in names]
+    return address, scheduler, workers
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_lost_scheduler_is_one_line(tmp_path, start, stop):
+    address, scheduler, _ = start_cluster(start, tmp_path, "a")
+    process = start_sweep(start, tmp_path, "--scheduler", address)
+    wait_until(lambda: saved(tmp_path) >= 2)
+    scheduler.send_signal(stop)
+    _, err = process.communicate(timeout=180)
+    assert process.returncode == 2
+    assert "Traceback" not in err and "the connection was lost" in err.splitlines()[-1]
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, start, expected_rows):
+    distributed = pytest.importorskip("distributed")
+    address, _, workers = start_cluster(start, tmp_path, "ab")
     with distributed.Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
         process = start_sweep(start, tmp_path, "--scheduler", address)

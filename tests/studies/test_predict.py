@@ -1,10 +1,16 @@
 import csv
+from functools import partial
+from unittest import mock
 
 import pytest
 
 from command_line import cubevec
+from cubevec.api.calibrate import calibrate
 from cubevec.api.predict import predict
 from cubevec.api.run import run
+from cubevec.api.validate import validate
+from cubevec.report.json_text import json_text
+from cubevec.runner.simulate import outcome_of
 
 CHIP = "ascend-910b3"
 PROFILE = '''Op Name,OP Type,Task Duration(us),Input Shapes,Input Data Types,Input Formats,Output Shapes,Output Data Types,aic_mac_ratio
@@ -104,6 +110,39 @@ def test_workers_give_the_same_rows(tmp_path):
     assert predict(table, chip=CHIP, workers=2) == predict(table, chip=CHIP, workers=1)
 
 
+def test_only_tuned_kernels_are_said_to_save(predicted):
+    report = predicted(PROFILE, "--chip", CHIP, "--tune", 1)[0].out
+    tuned, others = report.split("Kernels that were not tuned")
+    assert ("m=32 n=128" in tuned, "m=64 n=512" in tuned, "m=64 n=512" in others) == (True, False, True)
+
+
+def test_json_printed_row_by_row_is_the_result(predicted, tmp_path):
+    printed = predicted("m,n,k,who\n16,64,64,é\n", "--chip", CHIP, "--json")[0].out
+    assert printed == json_text(predict(tmp_path / "in.csv", chip=CHIP))
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [(predict, {}), (validate, {}), (calibrate, {"only": "cores.cube.start_ns", "rounds": 1})],
+)
+def test_interrupted_work_is_not_done_again(tmp_path, function, options):
+    table = tmp_path / "t.csv"
+    table.write_text("m,n,k,time_us\n" + "".join(f"{m},64,64,9\n" for m in range(1, 9)))
+    call = partial(function, table, chip=CHIP, workers=1, **options)
+
+    def interrupt(done, _):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        call(progress=interrupt)
+    with mock.patch("cubevec.runner.runner.outcome_of", wraps=outcome_of) as simulated:
+        afresh = call(store=False)
+        every_job = simulated.call_count
+        assert call() == afresh
+    assert simulated.call_count == 2 * every_job - 3
+
+
 def test_a_profile_is_ranked_by_the_time_to_save(predicted):
     finished, rows = predicted(PROFILE, "--chip", CHIP, "--tune", 1, "--json")
     result = finished.json()
@@ -118,5 +157,6 @@ def test_a_profile_is_ranked_by_the_time_to_save(predicted):
     assert 0 < often["predicted_pipe_ratios"]["mac"] < 1
     assert set(fast["predicted_pipe_ratios"]) == {"scalar", "mte2", "vec", "mte3"}
     assert result["other_ops"] == {"RmsNorm": 1, "Cast from int64 to int32": 1}
+    assert (once["saving_us"], rows[0]["saving_us"], rows[0]["best_us"]) == (0, "", "")
     assert [row["saving_rank"] for row in rows] == ["2", "1", "", "1", "1", "3", ""]
     assert [(row["m"], row["n"], row["k"]) for row in rows[::5]] == [("64", "512", "256"), ("6", "64", "")]

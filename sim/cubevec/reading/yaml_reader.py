@@ -49,6 +49,8 @@ def parse_yaml(text: str, source: str) -> Any:
         mark = error.problem_mark or error.context_mark
         line = f", line {mark.line + 1}" if mark else ""
         hint = "; indent with spaces, not tabs" if "\n\t" in text else ""
+        if text.lstrip().startswith("```"):
+            hint = "; remove the lines of backticks around it"
         raise InputError(f"{source}{line}: not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError) as error:
         # PyYAML's constructors let plain Python errors out for values such as `2026-13-45` and `!!bool x`.

@@ -11,6 +11,7 @@ from cubevec.errors import InputError
 _LOG = logging.getLogger("cubevec")
 _CONNECT_S = 10
 _RECOUNT_S = 2
+_CLIENT_PACKAGES = ("distributed", "tornado", "asyncio")
 
 
 class ClusterPool:
@@ -32,6 +33,10 @@ class ClusterPool:
                 f"--scheduler {address}: cannot connect ({error}); give the address that "
                 "`dask scheduler` prints, such as tcp://HOST:8786"
             ) from None
+        names = [name for name in logging.root.manager.loggerDict if name.startswith(_CLIENT_PACKAGES)]
+        self._client_logs = [logging.getLogger(name) for name in names]
+        for log in self._client_logs:
+            log.addFilter(self._is_worth_logging)
         self._executor = self._client.get_executor(pure=False)
         self._threads, self._counted_at = self._count_threads(), time.monotonic()
         if not self._threads:
@@ -46,24 +51,32 @@ class ClusterPool:
 
     def submit(self, task: Callable[[], Any]) -> Future[Any]:
         """Start a task."""
-        self._check_connection()
-        future: Future[Any] = self._executor.submit(task)
+        try:
+            future: Future[Any] = self._executor.submit(task)
+        finally:
+            self._check_connection()
         return future
 
     def result(self, future: Future[Any]) -> Any:
         """That of a finished task; None if every worker that tried it died."""
-        if future.cancelled():
+        if future.cancelled() or isinstance(future.exception(), self._dask.comm.CommClosedError):
             raise self._disconnected()
         return None if isinstance(future.exception(), self._dask.KilledWorker) else future.result()
 
     def close(self) -> None:
         """Drop the tasks that are left."""
         self._client.close()
+        for log in self._client_logs:
+            log.removeFilter(self._is_worth_logging)
+
+    def _is_worth_logging(self, record: logging.LogRecord) -> bool:
+        """The client's own thread logs tracebacks for a lost scheduler, which this pool reports once."""
+        return record.threadName != "IO loop" or (record.levelno < logging.ERROR and not record.exc_info)
 
     def _count_threads(self) -> int:
         try:
             return int(sum(self._client.nthreads().values()))
-        except OSError:
+        except (OSError, AttributeError):  # a client that has lost its scheduler holds None in its place
             raise self._disconnected() from None
 
     def _check_connection(self) -> None:

@@ -22,6 +22,7 @@ _COLUMNS = {
 _CLUSTER_IN_NAME = re.compile(r"_\d+x\d+x\d+_([1-9]\d?)x([1-9]\d?)x1_")
 _LEAST_TILES_FOR_SWIZZLE = {8: 6, 4: 3, 2: 2}
 _SWIZZLE_OF_2X = 8
+_HOPPER = 90
 
 
 def read_schedule(record: Record, m: int, n: int, out_by_column: bool) -> Settings:
@@ -34,9 +35,10 @@ def read_schedule(record: Record, m: int, n: int, out_by_column: bool) -> Settin
         sizes["cluster_m"], sizes["cluster_n"] = map(int, cluster.groups())
     if "_2sm" in kernel:  # the tile is that of a pair of SMs
         sizes["tile_m"], sizes["cluster_m"] = sizes["tile_m"] // 2, max(2, sizes["cluster_m"])
-    if kernel.startswith("cutlass3x") and not is_stream_k:
+    is_3x = "cutlass3x" in kernel
+    is_2x = not is_3x and ("cutlass_" in kernel or 0 < record.size("min_cc", 0, least=0) < _HOPPER)
+    if is_3x and not is_stream_k:
         sizes["split_k"] = 1  # no other 3.x scheduler is given the slices
-    is_2x = kernel.startswith("cutlass_")
     is_swapped = is_2x and out_by_column  # it computes the transposed product, whose result is row-major
     if is_swapped:
         sizes["tile_m"], sizes["tile_n"] = sizes["tile_n"], sizes["tile_m"]

@@ -12,7 +12,7 @@ from cubevec.importers.tables.table import PIPES, Row, RowError, packed, unpacke
 from cubevec.reading.thousands import POINTED, AmbiguousNumberError, Pointed, one_or_two, two_readings
 
 _NO_VALUE = {"", "n/a", "#n/a", "na", "nan", "null", "-", "\u2013", "\u2014"}
-_SPLIT_NUMBER = re.compile(r"[1-9]\d{0,2},0\d\d(?!\d)")
+_SPLIT_NUMBER = re.compile(r"\s*([1-9]\d{0,2},0\d\d)(\.\d*)?\s*")
 _EVIDENCE_ROWS = 5000
 
 
@@ -110,9 +110,9 @@ class Record:
         return error
 
     def _number(self, text: str, index: int, whole: bool) -> int | float | None:
-        with_previous = f"{self.cells[index - 1].lstrip()}{self.sheet.grid.delimiter}{self.cells[index]}"
-        if index and (split := _SPLIT_NUMBER.match(with_previous)):
-            raise one_or_two(split[0])
+        may_be_split = text[0] == "0" and index > 0 and self.sheet.grid.delimiter == ","
+        if may_be_split and (split := _SPLIT_NUMBER.fullmatch(",".join(self.cells[index - 1 : index + 1]))):
+            raise one_or_two(split[1])
         value = read_number(text, self.sheet.mark_of(index) if EITHER.fullmatch(text) else None, whole)
         if isinstance(value, Pointed) and self.sheet.groups_with_points:
             raise two_readings(text)
