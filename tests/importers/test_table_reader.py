@@ -67,6 +67,7 @@ def test_an_ambiguous_number_is_refused_until_the_file_settles_it(tmp_path):
         ("m;n;time_us\n16;4,096;12,5\n", "line 2: n: '4,096' may be 4096 or 4.096"),
         ("m,n,tokens\n1,2,8.000\n", "tokens: '8.000' may be 8000 or 8"),
         ("m,n,k,time_us\n16,4,096,512\n", "one number 4096, or the two values 4 and 96"),
+        ("m,n,k,note\n16,512,4,096\n", "line 2: k: '4,096' may be"),
         ('n,group_counts\n8,"512, 1,024"\n', "line 2: group_counts: '1,024'"),
         (f"m,n,k\n1,2,3\n{PROFILE}", "line 3: another kind of table"),
     ],
@@ -74,6 +75,12 @@ def test_an_ambiguous_number_is_refused_until_the_file_settles_it(tmp_path):
 def test_what_reads_two_ways_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+def test_columns_that_are_no_settings(tmp_path):
+    table = read(tmp_path, "m,k,run,\n16,512,007,x\n")
+    assert table.rows[0].settings == {"m": 16, "k": 512, "run": "007"}
+    assert table.notes == ("a column has values but no name, so they were not used",)
 
 
 def test_a_later_header_may_reorder_and_add_columns(tmp_path):

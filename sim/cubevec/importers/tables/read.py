@@ -136,8 +136,10 @@ def _read_rows(grid: Grid, reader: _Reader, unread: list[int]) -> Table:
     listed = ", ".join(map(str, unread[:_LINES_LISTED]))
     if len(unread) > _LINES_LISTED:
         listed += f" and {len(unread) - _LINES_LISTED:,} more"
-    notes = (f"skipped as a title, comment or total: line {listed}",) if unread else ()
-    return Table(grid.path, reader.kind, sheet.columns, rows, notes)
+    notes = [f"skipped as a title, comment or total: line {listed}"] if unread else []
+    if reader.kind == "cases" and not all(map(str.strip, sheet.columns[1:])):  # the first is often an index
+        notes.append("a column has values but no name, so they were not used")
+    return Table(grid.path, reader.kind, sheet.columns, rows, tuple(notes))
 
 
 def _cases(sheet: Sheet, reader: _Reader, unread: list[int]) -> Iterator[Row]:

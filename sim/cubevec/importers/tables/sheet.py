@@ -110,13 +110,22 @@ class Record:
         return error
 
     def _number(self, text: str, index: int, whole: bool) -> int | float | None:
-        may_be_split = text[0] == "0" and index > 0 and self.sheet.grid.delimiter == ","
-        if may_be_split and (split := _SPLIT_NUMBER.fullmatch(",".join(self.cells[index - 1 : index + 1]))):
-            raise one_or_two(split[1])
+        if text[0] == "0" and (split := self._split_number(index - 1)):
+            raise one_or_two(split)
+        # The next column may be a user's own, whose `007` is no part of a size.
+        if whole and (split := self._split_number(index)) and int(split.replace(",", "")) % 256 == 0:
+            raise one_or_two(split)
         value = read_number(text, self.sheet.mark_of(index) if EITHER.fullmatch(text) else None, whole)
         if isinstance(value, Pointed) and self.sheet.groups_with_points:
             raise two_readings(text)
         return value
+
+    def _split_number(self, index: int) -> str:
+        """This cell and the next, where they look like one number that the delimiter cut: `4,096`."""
+        if self.sheet.grid.delimiter != "," or not 0 <= index < len(self.cells) - 1:
+            return ""
+        split = _SPLIT_NUMBER.fullmatch(f"{self.cells[index]},{self.cells[index + 1]}")
+        return split[1] if split else ""
 
     def _label(self, column: str | int) -> str:
         return column if isinstance(column, str) else clean(self.sheet.columns[column])
