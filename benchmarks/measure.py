@@ -26,7 +26,7 @@ class Cost(NamedTuple):
     err: str
 
 
-def process_cost(command, cpu_cap_s=None, memory_cap_gb=None, folder=None):
+def process_cost(command, cpu_cap_s=None, memory_cap_gb=None, folder=None, variables=None):
     """Run a command to its end, or to a cap."""
 
     def set_caps():
@@ -37,7 +37,9 @@ def process_cost(command, cpu_cap_s=None, memory_cap_gb=None, folder=None):
 
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=out, stderr=err, cwd=folder, preexec_fn=set_caps)
+        process = subprocess.Popen(
+            command, stdout=out, stderr=err, cwd=folder, env=variables, preexec_fn=set_caps
+        )
         _, status, usage = os.wait4(process.pid, 0)
         wall_s, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
         out.seek(0)
