@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 SCHEMA_VERSION = 1
 """Of all results. A later version may add keys, but never changes or drops one."""
+_SCALARS = (float, int, str, type(None))
 
 
 class Result:
@@ -42,15 +43,19 @@ class Result:
 
 def public_fields(record: Any) -> dict[str, Any]:
     """A dataclass as plain data, without the fields whose names start with an underscore."""
-    names = [field.name for field in fields(record) if not field.name.startswith("_")]
-    return {name: _plain(getattr(record, name)) for name in names}
+    return {name: _plain(value) for name, value in shallow_fields(record).items()}
+
+
+def shallow_fields(record: Any) -> dict[str, Any]:
+    """The same, with its values as they are."""
+    return {field.name: getattr(record, field.name) for field in fields(record) if field.name[0] != "_"}
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, str | int | float | None):
+    if isinstance(value, _SCALARS):
         return value
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: item if isinstance(item, _SCALARS) else _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(map(_plain, value))
     if isinstance(value, Result):

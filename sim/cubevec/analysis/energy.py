@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cubevec.analysis.pipes import pipe_groups
 from cubevec.engine.results import Run
 from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
@@ -52,7 +53,7 @@ def energy_figures(run: Run, chip: Chip) -> dict[str, Any]:
 def _useful_cycles(run: Run, chip: Chip) -> dict[str, float]:
     """By role, over all cores. Padding is zeros, which switch next to nothing."""
     useful_ps = np.sum([stage.spent_ps[:, fmt.USEFUL] for stage in run.stages], axis=0, dtype=float)
-    roles = np.array([pipe.role for pipe in run.program.pipes])
+    roles = pipe_groups(run.program.pipes).roles
     return {
         role: float(useful_ps[roles == role].sum()) / chip.cycle_ps for role in ("cube", "vector", "move")
     }

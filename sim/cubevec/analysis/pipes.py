@@ -1,6 +1,7 @@
 """A chip's pipes, grouped as users read them: all cores' copies of one pipe under one label."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,3 +34,9 @@ class PipeGroups:
     def means(self, by_pipe: Records) -> dict[str, Any]:
         """For each label, the mean over its cores, as plain numbers of six decimals."""
         return {label: by_pipe[rows].mean(axis=0).round(6).tolist() for label, rows in self.members.items()}
+
+
+@lru_cache(maxsize=16)
+def pipe_groups(pipes: tuple[Pipe, ...]) -> PipeGroups:
+    """The same, kept, since a GPU has a thousand pipes and every run of a sweep the same ones."""
+    return PipeGroups(pipes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cubevec.analysis.area import vector_lanes
 from cubevec.analysis.energy import energy_figures
-from cubevec.analysis.pipes import PipeGroups
+from cubevec.analysis.pipes import PipeGroups, pipe_groups
 from cubevec.analysis.result import RunReport, Stage
 from cubevec.analysis.trust import kernel_kind, trust_in
 from cubevec.analysis.verdict import verdict
@@ -27,15 +27,16 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
     program, stated = run.program, schedule.stated()
     launches_by_stage = [program.launches[stage.start : stage.stop] for stage in program.stages]
     pairs = list(zip(launches_by_stage, run.stages, strict=True))
-    pipes = PipeGroups(program.pipes)
+    pipes = pipe_groups(program.pipes)
+    by_stage = [_figures([pair], pipes, job.chip) for pair in pairs]
     stages = tuple(
         Stage(
             name="+".join(dict.fromkeys(launch.name for launch in launches)),
             cores=max(launch.groups * len(launch.kinds) for launch in launches),
             blocks=sum(len(launch.block_bodies) for launch in launches),
-            **_figures([(launches, counters)], pipes, job.chip),
+            **figures,
         )
-        for launches, counters in pairs
+        for launches, figures in zip(launches_by_stage, by_stage, strict=True)
     )
     trust = trust_in(job.chip, kernel_kind(job.case, stated))
     lanes = sum(core.count * vector_lanes(core) for core in job.chip.cores.values())
@@ -57,7 +58,7 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
         clock_mhz=job.chip.clock_mhz,
         vector_peak_tflops=round(lanes / job.chip.cycle_ps, 6),
         **energy_figures(run, job.chip),
-        **_figures(pairs, pipes, job.chip),
+        **(_figures(pairs, pipes, job.chip) if len(pairs) > 1 else by_stage[0]),
     )
 
 

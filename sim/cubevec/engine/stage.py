@@ -1,6 +1,7 @@
 """The machine as a stage begins. Its launches' arrays are laid end to end, and their numbers moved to match."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,11 +44,15 @@ def stage_machine(lasting: dict[str, Any], program: fmt.Program, stage: range, s
 
 def _pipe_delays(program: fmt.Program, launch: fmt.Launch) -> fmt.Records:
     """How long each pipe waits for its core to start; for ever, where the launch does not use that core."""
-    cores = Counter(launch.kinds)
-    groups = np.array([pipe.core // cores[pipe.kind] if pipe.kind in cores else -1 for pipe in program.pipes])
-    groups -= launch.first_group
+    groups = _groups_of_pipes(program.pipes, launch.kinds) - launch.first_group
     used = (groups >= 0) & (groups < launch.groups)
     return np.where(used, launch.group_start_ps[groups * used], np.inf)
+
+
+@lru_cache(maxsize=32)
+def _groups_of_pipes(pipes: tuple[fmt.Pipe, ...], kinds: tuple[str, ...]) -> fmt.Integers:
+    cores = Counter(kinds)
+    return np.array([pipe.core // cores[pipe.kind] if pipe.kind in cores else -1 for pipe in pipes])
 
 
 def _tables(launch: fmt.Launch, offsets: _Offsets, alone: bool) -> dict[str, fmt.Records]:

@@ -1,6 +1,8 @@
 """The chip file: kinds of cores, an L2, HBM and links."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Annotated, Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -10,6 +12,9 @@ from cubevec.hardware.core import GLOBAL_MEMORY, Core, CubeUnit, VectorUnit
 from cubevec.hardware.energy import Energy
 from cubevec.hardware.links import Links
 from cubevec.reading.schema import FormatVersion, NonNegative, Positive, Share, Size, Spec, Word
+
+_Arguments = ParamSpec("_Arguments")
+_Value = TypeVar("_Value")
 
 
 class L2(Spec):
@@ -200,3 +205,26 @@ class Chip(Spec):
             if getattr(core, unit):
                 return kind
         raise InputError(f"chip {self.name} has no core with a {unit}; add one")
+
+
+def cached_for_chip(
+    function: Callable[Concatenate[Chip, _Arguments], _Value],
+) -> Callable[Concatenate[Chip, _Arguments], _Value]:
+    """Keeps the latest results of `function(chip, ...)`. A chip cannot be hashed, so it goes by its identity."""
+
+    @lru_cache(maxsize=256)
+    def kept(same: _Same, *arguments: Any, **keywords: Any) -> _Value:
+        return function(same.chip, *arguments, **keywords)
+
+    return wraps(function)(lambda chip, /, *arguments, **keywords: kept(_Same(chip), *arguments, **keywords))
+
+
+class _Same:
+    def __init__(self, chip: Chip) -> None:
+        self.chip = chip
+
+    def __hash__(self) -> int:
+        return id(self.chip)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.chip is self.chip

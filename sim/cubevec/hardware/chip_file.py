@@ -16,6 +16,9 @@ ChipSource = str | Path | Mapping[str, Any] | Chip
 
 _MAX_EXTENDS = 16
 _NOT_INHERITED = ("name", "description", "aliases")
+_MOST_KEPT = 64
+_CHECKED: dict[str, Chip] = {}
+"""By all that they were made from, since a sweep asks for the same chip at many points."""
 
 
 def load_chip(source: ChipSource, overrides: Mapping[str, Any] | None = None) -> Chip:
@@ -33,7 +36,12 @@ def load_chip(source: ChipSource, overrides: Mapping[str, Any] | None = None) ->
         label, data = str(source), _read(path, depth=0)
     else:
         raise InputError(f"chip: must be a bundled name or a file, not {source!r:.60}")
-    return _checked(data, label, overrides or {})
+    key = repr((label, data, overrides))
+    if key not in _CHECKED:
+        if len(_CHECKED) == _MOST_KEPT:
+            _CHECKED.clear()
+        _CHECKED[key] = _checked(data, label, overrides or {})
+    return _CHECKED[key]
 
 
 def _checked(data: dict[str, Any], label: str, overrides: Mapping[str, Any]) -> Chip:

@@ -1,8 +1,15 @@
 """JSON Schemas of the files that users write, for editors' completion. cubevec's own checks are stricter."""
 
+import ast
+import inspect
+import textwrap
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import ModelSchema
 
 from cubevec.errors import InputError, suggestion
 from cubevec.graph.model.step import ModelStep
@@ -24,8 +31,30 @@ def json_schema(kind: str) -> Schema:
     return {"$schema": _DIALECT, **makers[kind](), "title": f"cubevec {kind}"}
 
 
+class _Described(GenerateJsonSchema):
+    """Describes each key by its docstring. Pydantic's own way reads the sources at every start, which is slow."""
+
+    def model_schema(self, schema: ModelSchema) -> Schema:
+        described = super().model_schema(schema)
+        for key, text in _docstrings(schema["cls"]).items():
+            described.get("properties", {}).get(key, {}).setdefault("description", text)
+        return described
+
+
+def _docstrings(model: type) -> dict[str, str]:
+    texts = {}
+    for own in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        with suppress(OSError, TypeError):  # a notebook's class has no source
+            (definition,) = ast.parse(textwrap.dedent(inspect.getsource(own))).body
+            for pair in pairwise(getattr(definition, "body", ())):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(key)), ast.Expr(ast.Constant(str(text))):
+                        texts[key] = inspect.cleandoc(text)
+    return texts
+
+
 def _of(model: type[BaseModel]) -> Schema:
-    schema = model.model_json_schema()
+    schema = model.model_json_schema(schema_generator=_Described)
     for part in _sections(schema):
         part.pop("title", None)
         for field in part.get("properties", {}).values():

@@ -5,7 +5,7 @@ Times are int64 picoseconds. Codes are plain integers, which cost nothing in eit
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -121,8 +121,7 @@ TENSOR = record(
 )
 
 
-@dataclass(frozen=True)
-class Pipe:
+class Pipe(NamedTuple):
     """Hardware that is busy until some tick: a core's pipe or, with no `kind`, a link."""
 
     kind: str

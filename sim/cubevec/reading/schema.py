@@ -77,7 +77,7 @@ class _UnknownKeysError(ValueError):
 class Spec(BaseModel):
     """An immutable section of a user's file. Keys may be in any letter case; unknown ones are refused."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from cubevec.analysis.result import RunReport, Stage
 from cubevec.analysis.trust import Trust
 from cubevec.errors import BufferOverflowError, CubevecError, InputError, LimitError
 from cubevec.ops.settings import Job
-from cubevec.result import public_fields
+from cubevec.result import shallow_fields
 
 
 class FailureKind(StrEnum):
@@ -70,7 +70,7 @@ Outcome = RunReport | Failure | Pruned
 
 def outcome_text(outcome: Outcome) -> str:
     """As JSON, for the store."""
-    return json.dumps([type(outcome).__name__, public_fields(outcome)])
+    return json.dumps([type(outcome).__name__, outcome], default=shallow_fields)
 
 
 def read_outcome(text: str) -> Outcome:

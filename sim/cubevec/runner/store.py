@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 
 from cubevec.errors import InputError
 from cubevec.graph.calls import SideBySide
+from cubevec.hardware.chip import Chip, cached_for_chip
 from cubevec.ops.settings import Job
 
 _LOG = logging.getLogger("cubevec")
@@ -35,10 +36,15 @@ def job_key(job: Job, with_files: bool = True) -> str:
         job.written_out(),
         job.case.schedule.stated(),
         job.cutoff_ps,
-        job.chip.model_dump_json(exclude={"sources"}),
+        _chip_digest(job.chip),
         [file_digest(Path(file)) for file in files],
     ]
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()
+
+
+@cached_for_chip
+def _chip_digest(chip: Chip) -> str:
+    return hashlib.sha256(chip.model_dump_json(exclude={"sources"}).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:
@@ -93,7 +99,7 @@ class Store:
 
     def put(self, key: str, text: str) -> None:
         """Once this returns, the value outlives the process."""
-        self._execute("REPLACE INTO results VALUES (?, ?)", key.encode(), zlib.compress(text.encode()))
+        self._execute("REPLACE INTO results VALUES (?, ?)", key.encode(), zlib.compress(text.encode(), 1))
 
     def close(self) -> None:
         if self._database:

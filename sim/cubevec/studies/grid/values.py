@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from cubevec.analysis.area import area_parts_mm2
@@ -24,20 +24,22 @@ def chip_values(chip: Chip, with_keys: bool) -> Values:
 
 def flat(data: Mapping[str, Any]) -> Values:
     """Nested results under dotted names. A list of named things, such as stages, goes by those names."""
-    return dict(_entries(data, ""))
+    values: Values = {}
+    _add_entries(values, data, "")
+    return values
 
 
-def _entries(data: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _add_entries(values: Values, data: Mapping[str, Any], prefix: str) -> None:
     for key, value in data.items():
         name = prefix + (key if key.isidentifier() and key.islower() else canonical(key))
-        if isinstance(value, Mapping):
-            yield from _entries(value, f"{name}.")
+        if isinstance(value, float):
+            values[name] = value if math.isfinite(value) else None
+        elif isinstance(value, Mapping):
+            _add_entries(values, value, f"{name}.")
         elif isinstance(value, list | tuple) and any(isinstance(item, Mapping) for item in value):
-            yield from _entries(_by_name(value), f"{name}.")
-        elif isinstance(value, tuple):
-            yield name, list(value)
+            _add_entries(values, _by_name(value), f"{name}.")
         else:
-            yield name, None if isinstance(value, float) and not math.isfinite(value) else value
+            values[name] = list(value) if isinstance(value, tuple) else value
 
 
 def _by_name(items: Any) -> dict[str, Any]:

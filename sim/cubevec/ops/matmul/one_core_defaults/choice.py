@@ -7,7 +7,7 @@ import numpy as np
 
 from cubevec.arithmetic import Sizes, ceil_div, round_up
 from cubevec.errors import InputError
-from cubevec.hardware.chip import Chip
+from cubevec.hardware.chip import Chip, cached_for_chip
 from cubevec.hardware.schedule import Pipeline, Schedule
 from cubevec.hardware.style import SharedMemoryLoop
 from cubevec.ops.matmul.one_core_defaults.estimate import Estimate
@@ -40,13 +40,13 @@ def default_pipeline(problem: Problem, chip: Chip, schedule: Schedule) -> Pipeli
     """Convert inside the loop, unless so many tiles repeat it that converting once is faster."""
     _check(chip, schedule)
     choices: tuple[Pipeline, ...] = ("fused", "serial")
-    return min(choices, key=lambda choice: _best(problem, chip, schedule.with_defaults(pipeline=choice))[0])
+    return min(choices, key=lambda choice: _best(chip, problem, schedule.with_defaults(pipeline=choice))[0])
 
 
 def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
     """The tiles, and how an SM holds them."""
     _check(chip, s)
-    (_, tiling, split_k), cores = _best(problem, chip, s), s.cores or chip.cube_core.count
+    (_, tiling, split_k), cores = _best(chip, problem, s), s.cores or chip.cube_core.count
     tiles = Tiles(
         tile_m=tiling.tile_m,
         tile_n=tiling.tile_n,
@@ -149,7 +149,8 @@ def _check(chip: Chip, schedule: Schedule) -> None:
         )
 
 
-def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, Tiling, int]:
+@cached_for_chip
+def _best(chip: Chip, problem: Problem, schedule: Schedule) -> tuple[float, Tiling, int]:
     """The least estimated time among the tilings that agree with the schedule, with that tiling and its split of K."""
     line_depth = round_up(_ROW_BYTES * 8 // max(problem.left.bits, problem.right.bits), 32)
     depths = [schedule.tile_k or (_FUSED_TILE_K if schedule.pipeline == "fused" else line_depth)]
@@ -162,7 +163,7 @@ def _best(problem: Problem, chip: Chip, schedule: Schedule) -> tuple[float, Tili
 def _best_at_depth(
     problem: Problem, chip: Chip, schedule: Schedule, tile_k: int
 ) -> tuple[float, Tiling, int]:
-    keys = _candidates(chip, schedule, _splits(problem, chip, schedule, tile_k))
+    keys = _candidates(chip, schedule, tuple(_splits(problem, chip, schedule, tile_k)))
     layout = (keys["swap_operands"], keys["cluster_m"], keys["cluster_n"])
     tiling = Tiling(
         chip, problem, schedule.pipeline == "fused", keys["tile_m"], keys["tile_n"], tile_k, *layout
@@ -202,7 +203,8 @@ def _splits(problem: Problem, chip: Chip, schedule: Schedule, tile_k: int) -> li
     return [split for split in _SPLITS if split <= max(1, most)]
 
 
-def _candidates(chip: Chip, schedule: Schedule, splits: list[int]) -> dict[str, Any]:
+@cached_for_chip
+def _candidates(chip: Chip, schedule: Schedule, splits: tuple[int, ...]) -> dict[str, Any]:
     s, cube = schedule, chip.cube_unit
     if loop_style(s).power_of_two_tiles or not cube.asynchronous:
         along_m, along_n = [64, 128, 256], [16, 32, 64, 128, 256]
