@@ -210,7 +210,7 @@ class Chip(Spec):
 def cached_for_chip(
     function: Callable[Concatenate[Chip, _Arguments], _Value],
 ) -> Callable[Concatenate[Chip, _Arguments], _Value]:
-    """Keeps the latest results of `function(chip, ...)`. A chip cannot be hashed, so it goes by its identity."""
+    """Keeps the latest results of `function(chip, ...)`. A chip has no hash, so its identity counts."""
 
     @lru_cache(maxsize=256)
     def kept(same: _Same, *arguments: Any, **keywords: Any) -> _Value:
