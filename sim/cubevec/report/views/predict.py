@@ -21,6 +21,7 @@ from cubevec.report.measured_tables import (
 from cubevec.studies.measured.predict import PredictedRow, PredictResult
 
 _ALWAYS = ("predicted_us", "predicted_hbm_read_bytes", "failure")
+_OF_SAVINGS = ("saving_us", "best_us", "best_schedule")
 
 
 def document(result: PredictResult) -> Document:
@@ -52,7 +53,9 @@ def predicted_csv(result: PredictResult) -> Iterator[str]:
     """Line by line. A column that an earlier prediction left in the table gets the new values."""
     own = [clean(name) for name in result.columns]
     stated = {name for row in result.rows for name, value in _added(result, row).items() if value is not None}
-    always = _ALWAYS if result.kind == "cases" else (*_ALWAYS, "m", "n", "k")
+    always: tuple[str, ...] = _ALWAYS if result.kind == "cases" else (*_ALWAYS, "m", "n", "k")
+    if result.savings:
+        always += _OF_SAVINGS
     filled = [name for name in _added(result, result.rows[0]) if name in always or name in stated]
     columns = own + [name for name in filled if name not in own]
     keys = [column_key(name) for name in columns]
