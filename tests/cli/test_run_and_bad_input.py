@@ -40,6 +40,13 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "pydantic", "numba", "matplotlib"} & imported_by("--help")
 
 
+def test_a_plain_run_on_the_saved_engine_loads_no_heavy_library():
+    arguments = ["run", "--chip", "ascend-910b3", *(f"--set={key}=4096" for key in "mnk")]
+    imported_by(*arguments)  # which may have to compile the engine
+    heavy = {"matplotlib", "scipy", "numba", "dask", "distributed", "torch", "ml_dtypes"}
+    assert not heavy & imported_by(*arguments)
+
+
 def test_a_small_case_needs_neither_numba_nor_matplotlib(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))  # with a saved engine it needs no SimPy either
     modules = imported_by("run", str(write(tmp_path, CASE)))

@@ -8,7 +8,7 @@ from cubevec.api.check import check
 from cubevec.api.run import run
 from cubevec.errors import InputError
 from cubevec.importers.case_file import load_job
-from cubevec.studies.grid.weight_errors import MEASURES
+from cubevec.studies.grid.measures import MEASURES
 
 N, K = 1024, 2048
 SHAPE = {"m": 128, "n": N, "k": K}

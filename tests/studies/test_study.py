@@ -11,9 +11,9 @@ from cubevec.api.study import study
 from cubevec.errors import InputError
 from cubevec.importers.study_file import STUDIES_DIR, load_study
 from cubevec.reading.bundled import files_in
+from cubevec.studies.grid.measures import MEASURES
 from cubevec.studies.grid.names import check_names_can_exist
 from cubevec.studies.grid.plan import SectionPlan, StudyOverrides
-from cubevec.studies.grid.weight_errors import MEASURES
 
 BASE = {"chip": "ascend-910b1", "m": 16, "n": 256, "k": 256}
 FP8 = {"w_dtype": "fp8_block", "pipeline": "serial"}

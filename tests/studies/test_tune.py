@@ -11,6 +11,7 @@ from cubevec.engine.driver import run_program
 from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
 from cubevec.runner import simulate
+from cubevec.studies.tune.built_in import least_time_ps
 from random_cases import random_job
 
 HERE = {"workers": 1, "store": False}
@@ -221,3 +222,13 @@ def test_an_unwritable_out_is_refused_before_the_case_is_read(tmp_path, command,
 def test_batch_sizes_need_a_batch():
     with pytest.raises(InputError, match="group_counts fixes the batch"):
         tune(MOE | {"group_counts": [1, 2, 3, 4]}, batch_sizes=[1, 2], **HERE)
+
+
+def test_a_search_near_the_least_possible_time_stops_early_and_loses_little(monkeypatch):
+    case = {"chip": "h100-sxm", "m": 8, "n": 8192, "k": 8192, "tile_m": 8}
+    short = tune(case, **HERE)
+    floor_us = least_time_ps(load_job(case)) / 1e6
+    monkeypatch.setattr("cubevec.studies.tune.tuning.least_time_ps", lambda job: 0)
+    whole = tune(case, **HERE)
+    assert short.simulated < 0.6 * whole.simulated
+    assert floor_us <= whole.best.time_us <= short.best.time_us <= 1.01 * whole.best.time_us

@@ -6,6 +6,7 @@ import gc
 import importlib
 import inspect
 import logging
+import os
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -104,6 +105,7 @@ def main() -> None:
     # Imports make many lasting objects and no garbage; looking for it, then and at exit, is a quarter of a run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin once NumPy is imported
     log = logging.getLogger("cubevec")
     log.handlers = [_Messages()]
     log.setLevel(logging.INFO)

@@ -10,7 +10,9 @@ from cubevec.program.format import LOAD, NOTHING
 
 def locate(access: Row, tensor: Row, op: Row, row: int, col: int) -> None:
     """Start an access to the part of the instruction's region that lies inside its tensor."""
-    matrix_end = row - row % tensor.batch_stride + tensor.batch_rows
+    matrix_end = access.matrix_end = tensor.batch_rows
+    if not 0 <= row < tensor.batch_stride:  # divisions are most of a transfer's cost, so each is guarded
+        matrix_end = access.matrix_end = row - row % tensor.batch_stride + tensor.batch_rows
     access.first_row = max(0, row)
     access.end_row = min(row + op.rows, matrix_end, tensor.rows)
     access.first_byte = max(0, col * op.col_bits // 8)
@@ -20,6 +22,15 @@ def locate(access: Row, tensor: Row, op: Row, row: int, col: int) -> None:
     access.moved_bytes = (access.end_row - access.first_row) * (access.end_byte - access.first_byte)
     access.missed_bytes = access.fetched_bytes = access.repeated_bytes = access.late_bytes = 0
     access.same_line_bytes = access.written_back_bytes = access.ready = 0
+    access.first_down, access.end_down = _cells_under(access.first_row, access.end_row, tensor.cell_rows)
+    access.first_across, access.end_across = _cells_under(
+        access.first_byte, access.end_byte, tensor.cell_bytes
+    )
+
+
+def _cells_under(start: int, end: int, cell_size: int) -> tuple[int, int]:
+    first = start // cell_size if start >= cell_size else 0
+    return first, first + 1 if end <= (first + 1) * cell_size else (end - 1) // cell_size + 1
 
 
 def touch(machine: Machine, stream: Row, op: Row, access: Row, tensor: Row) -> None:
@@ -27,15 +38,16 @@ def touch(machine: Machine, stream: Row, op: Row, access: Row, tensor: Row) -> N
     shared = machine.shared[0]
     if access.moved_bytes == 0:
         return
-    line = shared.line_bytes
-    first_line = access.first_byte - access.first_byte % line
-    end_line = min(access.end_byte + (-access.end_byte) % line, tensor.pitch_bytes)
-    matrix_end = access.first_row - access.first_row % tensor.batch_stride + tensor.batch_rows
-    for down in range(access.first_row // tensor.cell_rows, (access.end_row - 1) // tensor.cell_rows + 1):
+    first_line, end_line = access.first_byte, access.end_byte
+    if first_line != access.first_across * tensor.cell_bytes:  # a cell is whole lines
+        first_line -= first_line % shared.line_bytes
+    if end_line != access.end_across * tensor.cell_bytes:
+        end_line = min(end_line + (-end_line) % shared.line_bytes, tensor.pitch_bytes)
+    for down in range(access.first_down, access.end_down):
         top = down * tensor.cell_rows
-        bottom = min(top + tensor.cell_rows, matrix_end)
+        bottom = min(top + tensor.cell_rows, access.matrix_end)
         rows = min(access.end_row, bottom) - max(access.first_row, top)
-        for across in range(first_line // tensor.cell_bytes, (end_line - 1) // tensor.cell_bytes + 1):
+        for across in range(access.first_across, access.end_across):
             left = across * tensor.cell_bytes
             right = min(left + tensor.cell_bytes, tensor.pitch_bytes)
             wanted = rows * (min(access.end_byte, right) - max(access.first_byte, left))
@@ -63,12 +75,8 @@ def mark_read(machine: Machine, stream: Row, access: Row, tensor: Row, until: in
     """Note who is reading the cells until when, and when the bytes that were fetched arrive."""
     if access.moved_bytes == 0:
         return
-    first_across, last_across = (
-        access.first_byte // tensor.cell_bytes,
-        (access.end_byte - 1) // tensor.cell_bytes,
-    )
-    for down in range(access.first_row // tensor.cell_rows, (access.end_row - 1) // tensor.cell_rows + 1):
-        for across in range(first_across, last_across + 1):
+    for down in range(access.first_down, access.end_down):
+        for across in range(access.first_across, access.end_across):
             cell = machine.cells[tensor.first_cell + down * tensor.cells_across + across]
             if cell.read_until <= stream.clock:
                 cell.neighbourhoods = 0

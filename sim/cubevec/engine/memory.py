@@ -115,10 +115,12 @@ def _count(shared: Row, op: Row, access: Row) -> None:
 
 
 def _queue_at_l2(machine: Machine, shared: Row, stream: Row, op: Row, access: Row) -> int:
-    same_line_share = access.same_line_bytes * WHOLE // max(1, access.moved_bytes)
-    if op.outside_l2_ps:  # rows past the edge never merge
-        same_line_share = access.same_line_bytes * WHOLE // (op.rows * op.row_bytes)
-    service_ps = op.l2_ps + (op.same_line_l2_ps - op.l2_ps) * same_line_share // WHOLE
+    service_ps = op.l2_ps
+    if access.same_line_bytes:
+        # Rows past the edge never merge.
+        asked_bytes = op.rows * op.row_bytes if op.outside_l2_ps else access.moved_bytes
+        same_line_share = access.same_line_bytes * WHOLE // asked_bytes
+        service_ps += (op.same_line_l2_ps - op.l2_ps) * same_line_share // WHOLE
     service_ps += _l2_surcharge_ps(shared, op, access)
     done: int = max(shared.l2_free, stream.clock) + service_ps
     shared.l2_free = done
@@ -133,8 +135,13 @@ def _l2_surcharge_ps(shared: Row, op: Row, access: Row) -> int:
     if op.outside_l2_ps == 0 and shared.fill_cost_share == 0:
         return 0
     asked_bytes = op.rows * op.row_bytes
-    outside_share = (asked_bytes - access.moved_bytes) * WHOLE // asked_bytes
-    fill_share = access.missed_bytes * shared.fill_cost_share // asked_bytes
+    outside_share = fill_share = 0
+    if access.moved_bytes != asked_bytes:
+        outside_share = (asked_bytes - access.moved_bytes) * WHOLE // asked_bytes
+    if access.missed_bytes == asked_bytes:
+        fill_share = shared.fill_cost_share
+    elif access.missed_bytes:
+        fill_share = access.missed_bytes * shared.fill_cost_share // asked_bytes
     surcharge_ps: int = (op.outside_l2_ps * outside_share + op.l2_ps * fill_share) // WHOLE
     return surcharge_ps
 

@@ -64,6 +64,11 @@ ACCESS = record(  # the transfer being priced
     "end_row",
     "first_byte",
     "end_byte",
+    "matrix_end",  # the row after the last of the matrix that it lies in
+    "first_down",  # and the cells under it
+    "end_down",
+    "first_across",
+    "end_across",
     "moved_bytes",
     "missed_bytes",
     "fetched_bytes",

@@ -33,7 +33,8 @@ StoreChoice = str | Path | bool
 """A folder for outcomes; True for the user's cache; False to neither save nor reuse any."""
 
 _MAX_WORKERS = 1024
-_WORKER_START_S = 1.5  # its imports and the engine; this process pays about as much for its first job
+_WORKERS_PAY_FROM_S = 8  # of work left: each takes a second of CPU to start, and begins with empty caches
+_FIRST_JOB_S = 1  # what imports and loading the engine may add to it
 _FEW_JOBS = 4  # with more, loading the compiled engine pays
 _REMEMBERED_OUTCOMES = 2048
 _MOST_WARNINGS = 8
@@ -205,7 +206,7 @@ class Runner:
     def _simulate_here(self, job: Job) -> Outcome:
         start_s = process_time()
         outcome = outcome_of(job, self._chosen_engine())
-        self._cpu_here_s += process_time() - start_s
+        self._cpu_here_s += max(0, process_time() - start_s - (0 if self._simulated_here else _FIRST_JOB_S))
         self._simulated_here += 1
         return outcome
 
@@ -222,12 +223,12 @@ class Runner:
         return self._pool
 
     def _workers_would_pay(self, job: Job) -> bool:
-        """Whether the jobs left, at the cost of those so far, take longer here than on two new workers."""
+        """Whether the jobs left, at the cost of those so far, are worth starting workers for."""
         if type(job.case).__module__ == "__main__":  # a notebook's own op, which no worker would know
             return False
-        job_s = (self._cpu_here_s - _WORKER_START_S) / max(1, self._simulated_here)
+        job_s = self._cpu_here_s / max(1, self._simulated_here)
         left = self._expected - self._done
-        return left > 1 and job_s * left / 2 > _WORKER_START_S
+        return left > 1 and job_s * left > _WORKERS_PAY_FROM_S
 
     def _finished(self, running: Iterable[Future[Any]]) -> list[tuple[Future[Any], Outcome]]:
         """Waits only a moment, so that Ctrl-C and a lost cluster are noticed everywhere."""

@@ -14,10 +14,10 @@ from cubevec.reading.expression import is_number, parse_expression
 from cubevec.runner.outcomes import Failure
 from cubevec.runner.runner import Runner
 from cubevec.studies.grid.axes import Member
+from cubevec.studies.grid.measures import MEASURES, weights_key
 from cubevec.studies.grid.plan import SectionPlan
 from cubevec.studies.grid.rows import GridRow, GridRows
 from cubevec.studies.grid.values import Values, chip_values, flat
-from cubevec.studies.grid.weight_errors import MEASURES, weights_key
 from cubevec.studies.tune.tuning import Tuner
 
 _NOT_COLUMNS = frozenset(("schema_version", "name", "title", "verdict", "chip", "failure"))

@@ -7,8 +7,8 @@ from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError, suggestion
 from cubevec.ops.case import CASE_TYPES
 from cubevec.ops.settings import known_keys
+from cubevec.studies.grid.measures import MEASURES
 from cubevec.studies.grid.plan import SectionPlan
-from cubevec.studies.grid.weight_errors import MEASURES
 
 _GROUPS = ("area", "case", "error", "published", "suite")
 _OWN_POINTS = ("metrics", "where", "pareto")

@@ -12,7 +12,7 @@ from cubevec.ops.settings import Settings, known_keys
 from cubevec.reading.expression import is_number, parse_expression, same
 from cubevec.reading.schema import canonical, number
 from cubevec.studies.grid.axes import Grid, Member, Position
-from cubevec.studies.grid.weight_errors import MEASURES
+from cubevec.studies.grid.measures import MEASURES
 
 _HIGHER_IS_BETTER = ("tflops", "speedup", "_per_", "_gb_s", "hit_rate", "utilization", "useful_share", "sqnr")
 

@@ -65,6 +65,18 @@ def built_in_space(job: Job, default: Point) -> Space:
     return Space(tuple(axes)).narrowed(offered, case.schedule.stated())
 
 
+def least_time_ps(job: Job) -> int:
+    """A time that no schedule beats: a launch that reads a product's cold weights from HBM once. Else 0."""
+    case, chip = job.case, job.chip
+    if not isinstance(case, ProductCase) or case.l2 != "cold" or case.in_l2 or case.w_sparsity:
+        return 0
+    weights = sum(count > 0 for count in case.counts) * case.n * case.k
+    starting_ns = (
+        chip.sync.launch_ns + chip.sync.cube_launch_ns + chip.cube_core.start_ns + chip.hbm.latency_ns
+    )
+    return round(1e3 * (starting_ns + weights * case.w_dtype.bits / 8 / chip.hbm_read_gb_s))
+
+
 def _axes_around(default: Point) -> list[SearchAxis]:
     """For any op: sizes from a quarter to four times the default, and the other values of each switch."""
     axes = []

@@ -2,7 +2,7 @@
 
 First it tries every combination of the leading axes. Then, from the best few of those, it moves along
 one axis at a time until nothing improves. A schedule whose lower bound shows that it cannot matter
-is not simulated.
+is not simulated, and a search that is already close to the least possible time is cut short.
 """
 
 import json
@@ -25,6 +25,8 @@ from cubevec.studies.tune.space import Point, Space
 _ROUND = 64
 _EXHAUSTIVE_ROUND = 1024
 _SEEDS_BY_PASS = (6, 3, 2, 1)
+_SEEDS_NEAR_THE_FLOOR = (2,)
+_NEAR_THE_FLOOR = 1.04
 _RUNNERS_UP = 4
 _SLACK = 1.15  # how far behind a start may be, since the other axes may yet make it the best
 # A search may simulate this many times its first run's instructions, within these limits.
@@ -77,20 +79,23 @@ class Search:
             left -= len(points)
             self.try_points(points, to_follow=left)
 
-    def explore(self, space: Space, default: Point) -> None:
-        """The pruned search."""
+    def explore(self, space: Space, default: Point, floor_ps: int = 0) -> None:
+        """The pruned search. No schedule of the space is faster than `floor_ps`."""
         starts = sorted(space.points(leading_only=True), key=lambda point: _distance(point, default))
         moves = sum(len(space.moves(starts[0], axis)) for axis in space.axes)
         refines = not all(axis.leading for axis in space.axes)
         left = len(starts) + (moves * sum(_SEEDS_BY_PASS) if refines else 0)
         for points in _rounds(starts, _ROUND, first=_ROUND // 8):
-            if refines and self._spent(0.5):
+            if refines and (self._spent(0.5) or self._is_near(floor_ps)):
                 break
             left -= len(points)
             self.try_points(points, self._cutoff_ps(), left)
         seeds = self._seeds(space)
-        for number, count in enumerate(_SEEDS_BY_PASS if refines else ()):
-            to_follow = moves * sum(_SEEDS_BY_PASS[number + 1 :])
+        passes = _SEEDS_NEAR_THE_FLOOR if self._is_near(floor_ps) else _SEEDS_BY_PASS
+        if passes == _SEEDS_NEAR_THE_FLOOR:
+            seeds.sort(key=self._time_ps)
+        for number, count in enumerate(passes if refines else ()):
+            to_follow = moves * sum(passes[number + 1 :])
             if count == 1:
                 seeds = [self._best_of_pairs(space, seed, moves) for seed in seeds[:1]]
             seeds = self._descend(space, seeds[:count], to_follow)
@@ -155,6 +160,11 @@ class Search:
     def _cutoff_ps(self) -> int | None:
         best_ps = nsmallest(self._keep, self._times_ps)
         return max(round(best_ps[0] * _SLACK), best_ps[-1]) if len(best_ps) == self._keep else None
+
+    def _is_near(self, floor_ps: int) -> bool:
+        """Whether enough has been tried to fill the list, and the best leaves next to nothing to gain."""
+        enough = len(self._times_ps) > max(_ROUND // 4, 2 * self._keep)
+        return enough and min(self._times_ps) <= floor_ps * _NEAR_THE_FLOOR
 
     def _spent(self, share: float) -> bool:
         """Whether that share of the budget is used up."""

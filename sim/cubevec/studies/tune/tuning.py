@@ -16,7 +16,7 @@ from cubevec.reading.schema import canonical
 from cubevec.runner.outcomes import Failure, Pruned
 from cubevec.runner.runner import Runner
 from cubevec.runner.simulate import with_upcast_settled
-from cubevec.studies.tune.built_in import built_in_space
+from cubevec.studies.tune.built_in import built_in_space, least_time_ps
 from cubevec.studies.tune.result import Candidate, Tuning
 from cubevec.studies.tune.search import Search, Timed
 from cubevec.studies.tune.space import Space
@@ -97,7 +97,7 @@ class Tuner:
         if self.exhaustive:
             search.exhaust(space)
         else:
-            search.explore(space, default)
+            search.explore(space, default, 0 if self.own_space else least_time_ps(job))
         ranked = [(point, timed) for point, timed in search.ranked() if allows(timed.schedule)]
         outcomes = [outcome for _, outcome in search.tried.values()]
         failures = [outcome.message for outcome in outcomes if isinstance(outcome, Failure)]
