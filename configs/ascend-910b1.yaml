@@ -1,7 +1,7 @@
 # The A2 architecture. The other A2 and A3 chips extend this file and share its fitted constants.
 format_version: 1
 description: Ascend 910B1, 24 cube and 48 vector cores
-style: catlass
+style: cann
 sources:
   ini: CANN runtime, platform_config/*.ini (hicann/runtime)
   devkit: Ascend C documents and examples (cannmirror/asc-devkit)
@@ -44,6 +44,7 @@ cores:
         issue_cycles: {value: 21, origin: measured, source: devkit}
         latency_cycles: {value: 580, origin: inferred, source: kpp, note: 430 ns a transfer against 115}
         burst_bytes: {value: 512, origin: inferred, source: catlass, note: from the rate against row pitch}
+        least_burst_share: {value: 0.375, origin: inferred, source: "hw-native-sys/pypto#2309", note: rows of 128 bytes}
         unaligned_rate_share: {value: 0.6, origin: inferred, source: catlass}
         max_pitch_bytes: {value: 131072, origin: documented, source: catlass}
         in_flight_kib: {value: 64.9, origin: fitted, source: fit, fit: [16, 256]}
@@ -163,7 +164,59 @@ sync:
   cross_core_flag_ns: {value: 300, origin: inferred, note: no published figure; a round trip to L2 and more}
   barrier_ns: {value: 600, origin: inferred, note: two flags}
 
-links:  # HCCS; no timing of it is published
+# What CANN's kernels cost beyond their data flow, by the kinds that styles/cann.yaml names.
+library:
+  grouped_matmul:
+    start_ns: {value: 1480, origin: fitted, source: fit, fit: [0, 20000]}
+  quant_matmul:
+    block_cycles: {value: 1810, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 2030, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 4.11, origin: fitted, source: fit, fit: [0.5, 6]}
+  turned_weights:
+    in_flight_share: {value: 0.47, origin: fitted, source: fit, fit: [0.2, 1]}
+  planes:
+    in_flight_share: {value: 0.458, origin: fitted, source: fit, fit: [0.2, 1]}
+    start_ns: {value: 0, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 6, origin: fitted, source: fit, fit: [0.5, 6]}
+  weight_quant:
+    start_ns: {value: 14600, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 1.49, origin: fitted, source: fit, fit: [0.5, 6]}
+  prefill:
+    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
+    block_cycles: {value: 10600, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 1.04, origin: fitted, source: fit, fit: [0.5, 6]}
+  decode:
+    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
+    block_cycles: {value: 4920, origin: fitted, source: fit, fit: [0, 20000]}
+    hbm_share: {value: 0.824, origin: fitted, source: fit, fit: [0.5, 1]}
+  mla:
+    in_flight_share: {value: 0.4, origin: fitted, source: fit, fit: [0.1, 1]}
+    start_ns: {value: 5000, origin: fitted, source: fit, fit: [0, 20000]}
+    block_cycles: {value: 3000, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 1, origin: fitted, source: fit, fit: [0.5, 6]}
+  short_norm:
+    start_ns: {value: 2460, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 2.28, origin: fitted, source: fit, fit: [0.5, 6]}
+  norm:
+    start_ns: {value: 383, origin: fitted, source: fit, fit: [0, 20000]}
+    row_cycles: {value: 826, origin: fitted, source: fit, fit: [0, 2000]}
+    vector_work: {value: 0.899, origin: fitted, source: fit, fit: [0.5, 6]}
+  quantize:
+    start_ns: {value: 2510, origin: fitted, source: fit, fit: [0, 20000]}
+    row_cycles: {value: 376, origin: fitted, source: fit, fit: [0, 2000]}
+    vector_work: {value: 1.78, origin: fitted, source: fit, fit: [0.5, 6]}
+  swiglu:
+    hbm_share: {value: 0.625, origin: fitted, source: fit, fit: [0.5, 1]}
+    start_ns: {value: 1120, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 2.29, origin: fitted, source: fit, fit: [0.5, 6]}
+  softmax:
+    start_ns: {value: 116, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 2.98, origin: fitted, source: fit, fit: [0.5, 6]}
+  gelu:
+    core_start_ns: {value: 14.8, origin: fitted, source: fit, fit: [0, 115]}
+    vector_work: {value: 0.971, origin: fitted, source: fit, fit: [0.5, 6]}
+
+links:  # HCCS; no timing of an A2's is published
   topology: mesh
   ranks_per_node: {value: 8, origin: documented, note: an Atlas 800T A2}
   bandwidth_gb_s: {value: 196, origin: documented, note: 7 links of 28 GB/s in an Atlas 800T A2}

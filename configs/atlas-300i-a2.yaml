@@ -14,5 +14,9 @@ hbm:
 links:  # a PCIe card, so its peers are reached through the host
   topology: switch
   bandwidth_gb_s: {value: 64, origin: inferred, note: taken as PCIe 5 x16}
+  latency_ns: {value: 5000, origin: inferred, note: a write and its flag through the host; no timing is published}
   protocols:
     plain: {efficiency: {value: 0.39, origin: inferred, note: what NCCL reaches between PCIe GPUs}}
+  between_nodes:  # the card has no network port of its own
+    bandwidth_gb_s: {value: 3.1, origin: inferred, note: eight cards share a host's 200 Gb/s port}
+    latency_ns: {value: 20000, origin: inferred, note: through the memory of both hosts}

@@ -9,7 +9,7 @@ from cubevec.errors import InputError, ProgramError
 from cubevec.hardware.schedule import Schedule, flattened
 from cubevec.number_formats.catalog import FORMATS, Dtype
 from cubevec.ops.case import CASE_TYPES, Case
-from cubevec.ops.catalog import KERNELS, Kernel
+from cubevec.ops.catalog import KERNELS, Kernel, style_of
 from cubevec.ops.operations import OPERATIONS
 from cubevec.ops.references import REFERENCES, Formula, FormulaReference
 from cubevec.program.builder import ProgramBuilder
@@ -66,7 +66,7 @@ def tile_kernel(
 
     def register(function: _TileFunction) -> _TileFunction:
         def write(builder: ProgramBuilder, case: Case, schedule: Schedule) -> Schedule:
-            style = schedule.style or builder.chip.style
+            style = style_of(schedule)
             t = StatedKernel(builder, op, style, case.schedule)
             own = function(t, case, case.schedule) or Schedule()
             return own.with_defaults(**flattened(*t.used).stated() | {"style": style})

@@ -28,6 +28,11 @@ def run(chip, case, engine="compiled"):
     return simulate(job(chip, case), engine).result
 
 
+def hand_written(chip, case):
+    """Without the fixed costs that CANN adds to each block."""
+    return run(chip, case | ({"style": "catlass"} if chip.startswith("ascend") else {}))
+
+
 def program(chip, case):
     loaded = job(chip, case)
     return lower(loaded.case, loaded.chip).program
@@ -83,7 +88,8 @@ def test_mla_reads_one_latent_for_all_heads_and_only_the_chosen_tokens(chip):
 @pytest.mark.parametrize("chip", BUILDS)
 def test_a_causal_mask_about_halves_the_time_and_a_window_cuts_it_further(chip):
     full, causal, window = (
-        run(chip, GQA | {"q_len": 4096} | mask).time_us for mask in ({}, {"causal": True}, {"window": 256})
+        hand_written(chip, GQA | {"q_len": 4096} | mask).time_us
+        for mask in ({}, {"causal": True}, {"window": 256})
     )
     assert 0.5 < causal / full < 0.6
     assert window < 0.4 * causal
@@ -99,7 +105,7 @@ def test_softmax_overlaps_the_cube_as_the_buffers_allow(chip):
 @pytest.mark.parametrize("chip", BUILDS)
 def test_a_lone_long_sequence_is_split_over_the_cores(chip):
     case = GQA | {"kv_heads": 2, "q_len": 1, "kv_len": 32768}
-    chosen, whole = run(chip, case), run(chip, case | {"split_k": 1})
+    chosen, whole = hand_written(chip, case), hand_written(chip, case | {"split_k": 1})
     assert [stage.name for stage in chosen.stages] == ["attention", "merge"]
     assert chosen.time_us < whole.time_us / 3
 

@@ -132,9 +132,9 @@ def test_why_is_utilisation_low_with_ample_bandwidth():
 
 
 def test_how_can_the_cube_be_busy_yet_do_little_and_which_tiles_ran():
-    text = printed("run", **CASE | {"m": 1})
+    text = printed("run", **CASE | {"m": 4})
     busy, useful, padding, *_ = (float(cell.strip("<%")) for cell in row(text, "cube.CUBE")[:4])
-    assert busy > padding == pytest.approx(15 * useful, rel=0.1)
+    assert busy > padding == pytest.approx(3 * useful, rel=0.1)
     assert re.search(r"tile_m=\d+ tile_n=\d+ tile_k=\d+ stages=\d", text)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from math import floor, log10
 from typing import Any
 
+from cubevec.hardware.style import load_style
+
 CAUSES = {
     "useful": "useful work",
     "padding": "padding",
@@ -79,3 +81,16 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 def counted(count: int, noun: str) -> str:
     """`1 core`, `2 cores`."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def author_text(schedule: Mapping[str, Any]) -> str:
+    """Whose kernel was timed, on a chip whose library differs from a hand-written kernel."""
+    style = load_style(schedule["style"]) if "style" in schedule else None
+    if style is None or style.main_loop != "l0_tiled":
+        return ""
+    if style.kernels:
+        return (
+            f"This is the kernel that the chip's library runs (style {schedule['style']}). "
+            "State a schedule, or run `cubevec tune`, to time a hand-written one."
+        )
+    return f"This is a hand-written kernel (style {schedule['style']}), not the library's."

@@ -135,7 +135,7 @@ def _filled_memory(
         )
         for tensor in program.tensors
     }
-    whole_numbers = any(tensor.dtype.element == "int32" and not tensor.temporary for tensor in written)
+    whole_numbers = any(map(_needs_whole_numbers, written))
     originals, dequantized = {}, {}
     for tensor in program.tensors:
         if tensor.temporary or tensor.scales_of or tensor in written:
@@ -149,7 +149,17 @@ def _filled_memory(
             values[batch], dequantized[tensor.name][batch] = stored.original, stored.dequantized
             for part, entries in stored.entries.items():
                 tensors[part][batch] = entries
+    for tensor in program.tensors:
+        if tensor.prepared:
+            tensors[tensor][:] = tensor.prepared(tensors)
     return Memory(tensors), originals, dequantized
+
+
+def _needs_whole_numbers(written: Tensor) -> bool:
+    """A result in INT32 has no scale, and nor have the halves that an INT8 is split into."""
+    if written.temporary:
+        return written.dtype.element == "int4" and not written.dtype.scale
+    return written.dtype.element == "int32"
 
 
 def _only_added_to(program: Program) -> set[Tensor]:

@@ -34,6 +34,22 @@ def dequant_chain(vector: VectorUnit, source: NumberFormat, target: str) -> Chai
     working = "fp16" if _narrow(target) else target
     if source.scale == "fp32" or f"mul_{working}" not in vector.elements_per_cycle:
         working = "fp32"
+    return _scaling_chain(vector, source, working, target)
+
+
+def dequant_chains(vector: VectorUnit, source: NumberFormat, target: str) -> list[Chain]:
+    """The default, then those that scale in another type which has at least the precision of `target`."""
+    chains = [dequant_chain(vector, source, target)]
+    if source.scale or _native_chain(vector, source.element, target) is None:
+        working_types = [target] if target == "fp32" else dict.fromkeys((target, "fp16", "fp32"))
+        for working in working_types:
+            # Powers of two pass the range of FP16.
+            if f"mul_{working}" in vector.elements_per_cycle and (working, source.scale) != ("fp16", "ue8m0"):
+                chains.append(_scaling_chain(vector, source, working, target))
+    return list(dict.fromkeys(chains))
+
+
+def _scaling_chain(vector: VectorUnit, source: NumberFormat, working: str, target: str) -> Chain:
     return (
         *conversion_chain(vector, source.element, working),
         *([f"add_{working}"] if source.zero_point else []),

@@ -10,6 +10,7 @@ from cubevec.errors import InputError, suggestion
 from cubevec.hardware.area import Area
 from cubevec.hardware.core import GLOBAL_MEMORY, Core, CubeUnit, VectorUnit
 from cubevec.hardware.energy import Energy
+from cubevec.hardware.library import KernelCosts
 from cubevec.hardware.links import Links
 from cubevec.reading.schema import FormatVersion, NonNegative, Positive, Share, Size, Spec, Word
 
@@ -118,6 +119,8 @@ class Chip(Spec):
     aliases: tuple[str, ...] = ()
     style: Annotated[str, Word]
     """How the chip's own library writes kernels."""
+    library: dict[str, KernelCosts] = Field(default_factory=dict)
+    """The costs of that library's kinds of kernels, by the names in its style."""
     clock_mhz: Positive
     cores: Annotated[dict[str, Core], Field(min_length=1)]
     l2: L2
@@ -187,6 +190,11 @@ class Chip(Spec):
     def vector_cores_a_cube(self) -> int:
         """How many vector cores work with each cube core."""
         return max(1, self.vector_core.count // self.cube_core.count)
+
+    @property
+    def accumulator_kib(self) -> int:
+        """The room that a cube core has for sums."""
+        return self.cube_core.capacity_bytes("accumulator") // 1024
 
     @property
     def has_path_to_cube(self) -> bool:

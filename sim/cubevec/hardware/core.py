@@ -39,6 +39,8 @@ class DataPath(Spec):
     """The share of the rate left to rows that do not start on an L2 sector."""
     max_pitch_bytes: Size | None = None
     """From this row pitch on, each row is a transfer of its own."""
+    least_burst_share: Share = 1
+    """A row that is shorter than a burst costs its share of one, but at least this share."""
     in_flight_kib: Positive | None = None
     """Bursts that may be on their way at once; with the latency, this bounds one core's rate."""
     elements_per_cycle: Positive | None = None

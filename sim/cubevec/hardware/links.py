@@ -24,8 +24,16 @@ class Protocol(Spec):
     """Before the first step."""
     step_ns: NonNegative = 0
     """For each step, on top of the link's latency."""
+    peer_ns: NonNegative = 0
+    """And for each further peer that the step signals."""
     algorithms: Algorithms = ALGORITHMS
     """Those that the chip's library pairs it with."""
+    reducing_efficiency: Share = 1
+    """The share of that again, for a step whose bytes are added to others as they land."""
+    for_all_to_all: bool = True
+    """Whether the library uses it for that op at all."""
+    max_bytes: Size | None = None
+    """The library uses it for the other ops only up to this size."""
     max_peer_bytes: Size | None = None
     """The library uses it for an all-to-all only while each peer is sent at most so much."""
 
@@ -46,6 +54,8 @@ class Links(Spec):
     ranks_per_node: Ranks
     bandwidth_gb_s: Positive
     """All of one chip's links within its node, one way."""
+    peer_bandwidth_gb_s: Positive | None = None
+    """What a switch carries from one chip to one other, if that is less."""
     latency_ns: NonNegative
     switch_reduction_efficiency: Share | None = None
     """Only where the switch can sum and multicast: the share of the bandwidth that this reaches."""

@@ -88,6 +88,13 @@ def slowed(price: Price, speed: float) -> Price:
     return price | {"hold_ps": nearest(price["hold_ps"] / speed)}
 
 
+def repeated(price: Price, times: float) -> Price:
+    """So many times the work."""
+    hold_ps, useful_ps = greater(1, nearest(price["hold_ps"] * times)), nearest(price["useful_ps"] * times)
+    padding_ps = lesser(nearest(price["padding_ps"] * times), hold_ps - useful_ps)
+    return price | {"hold_ps": hold_ps, "useful_ps": useful_ps, "padding_ps": padding_ps}
+
+
 def partly_useful(price: Price, useful_ps: Sizes) -> Price:
     """The same work, of which the rest is padding."""
     return price | {
@@ -131,7 +138,8 @@ def transfer_price(chip: Chip, path: DataPath, copy: Copy) -> Price:
         either(contiguous, 0, gcd(copy.pitch_bytes, copy.col_alignment_bytes)),
     )
     aligned = runs.alignment % chip.l2.sector_bytes == 0
-    burst_bytes = runs.covered_bytes(path.burst_bytes)
+    burst_share = lesser(1, greater(path.least_burst_share, runs.size_bytes / path.burst_bytes))
+    burst_bytes = runs.covered_bytes(path.burst_bytes) * burst_share
     padded = burst_bytes / path.bytes_per_cycle
     issues = runs.number if path.max_pitch_bytes and copy.pitch_bytes >= path.max_pitch_bytes else 1
     total = greater(padded / either(aligned, 1, path.unaligned_rate_share), issues * path.issue_cycles)

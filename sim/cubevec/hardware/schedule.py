@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from cubevec.reading.schema import Size, Spec, Word
 
-Pipeline = Literal["native", "serial", "overlapped", "fused"]
+Pipeline = Literal["native", "serial", "overlapped", "fused", "slabs", "planes"]
 Slots = Annotated[Size, Field(le=64)]
 
 

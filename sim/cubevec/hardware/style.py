@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from cubevec.errors import InputError, suggestion
+from cubevec.hardware.library import LibraryKernel
 from cubevec.hardware.schedule import Schedule
 from cubevec.reading.bundled import files_in
 from cubevec.reading.schema import NonNegative, Share, Size, Spec, parse
@@ -56,7 +57,13 @@ class Style(Spec):
     """Defaults for what a case leaves out."""
     chains: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """The dequant chain for a number format, where it is not the best that the chip allows."""
+    plain_weights: dict[str, Literal["scale", "scale_and_offset"]] = Field(default_factory=dict)
+    """What it applies to weights of a plain integer type, where it has no kernel that only converts them."""
     shared_memory: SharedMemoryLoop = Field(default_factory=SharedMemoryLoop)
+    hand_written: str | None = None
+    """Of a library with `kernels`: the style of stated schedules, and of the cases that it has no kernel for."""
+    kernels: tuple[LibraryKernel, ...] = ()
+    """The first that suits a case runs it."""
 
 
 @cache

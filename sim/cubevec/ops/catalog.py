@@ -1,6 +1,7 @@
 """Kernels by op, and the step from a case to its Program."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from cubevec.arithmetic import power_of_two_within
@@ -9,6 +10,7 @@ from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.hardware.style import load_style
 from cubevec.ops.case import CASE_TYPES, Case
+from cubevec.ops.library import author_of
 from cubevec.ops.references import REFERENCES, Formula, FormulaReference
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.format import Program
@@ -74,11 +76,15 @@ def lower_side_by_side(streams: Sequence[Sequence[Case]], chip: Chip) -> Program
 
 
 def _write(builder: ProgramBuilder, case: Case) -> Schedule:
-    stated = case.schedule
-    style = builder.chip.style if stated.style is None else stated.style
-    schedule = stated.with_defaults(style=style, **load_style(style).schedule.model_dump(exclude_none=True))
+    style, library_kernel = author_of(case, builder.chip)
+    stated = case.schedule.model_copy(update={"style": style})
+    if library_kernel:
+        stated = stated.with_defaults(**library_kernel.schedule.model_dump(exclude_none=True))
+        case = case.model_copy(update={"schedule": stated})
+    schedule = stated.with_defaults(**load_style(style).schedule.model_dump(exclude_none=True))
     builder.start_op(schedule.l2_bypass or (), case.in_l2 or ())
-    used = KERNELS[case.op](builder, case, schedule)
+    with builder.library_kernel(*library_kernel.costs) if library_kernel else nullcontext():
+        used = KERNELS[case.op](builder, case, schedule)
     if not isinstance(used, Schedule):
         raise ProgramError(f"kernel '{case.op}' must return the schedule that it used")
     for key, names in (("l2_bypass", schedule.l2_bypass), ("in_l2", case.in_l2)):

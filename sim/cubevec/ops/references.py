@@ -45,3 +45,9 @@ class FormulaReference(Reference):
 
 
 REFERENCES: Registry[Reference] = Registry("op", "reference")
+
+
+def plain_gelu(x: Floats) -> Floats:
+    """GELU in its tanh form."""
+    result: Floats = x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    return result

@@ -1,6 +1,6 @@
 """From a launch as it was written to flat arrays: each stream gets its own copy of the loops it works in."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,10 +31,6 @@ def assemble(launch: LaunchBuilder, tensors: Sequence[Tensor], grids: fmt.Record
     buffer_bytes: dict[str, int] = {}
     for (_, buffer), size_bytes in launch.buffer_bytes.items():
         buffer_bytes[buffer] = max(size_bytes, buffer_bytes.get(buffer, 0))
-    sync = launch.chip.sync
-    started_cores = np.arange(1, launch.groups + 1) * len(launch.kinds)
-    start_ns = sync.launch_ns + max(core.spec.start_ns for core in launch.cores)
-    start_ns += sync.cube_launch_ns if flops else 0
     return fmt.Launch(
         name=launch.name,
         kinds=launch.kinds,
@@ -42,7 +38,7 @@ def assemble(launch: LaunchBuilder, tensors: Sequence[Tensor], grids: fmt.Record
         first_group=launch.first_group,
         groups=launch.groups,
         resident=launch.resident,
-        group_start_ps=np.rint((start_ns + sync.core_start_ns * started_cores) * 1e3).astype(np.int64),
+        group_start_ps=np.rint(_group_starts_ns(launch, flops > 0) * 1e3).astype(np.int64),
         stream_names=tuple(stream.name for stream in launch.streams),
         stream_starts=starts,
         code=np.concatenate(code.instructions),
@@ -67,6 +63,20 @@ def assemble(launch: LaunchBuilder, tensors: Sequence[Tensor], grids: fmt.Record
         instructions=instructions,
         flops=flops,
     )
+
+
+def _group_starts_ns(launch: LaunchBuilder, multiplies: bool) -> Any:
+    """A kernel's first phase starts the cores of all its phases, one after another."""
+    chip, sync = launch.chip, launch.chip.sync
+    if launch is not launch.phases[0]:
+        return np.full(launch.groups, sync.barrier_ns)
+    cores: Counter[str] = Counter()
+    for phase in launch.phases:
+        cores |= Counter(phase.kinds * phase.groups)
+    start_ns = sync.launch_ns + max(chip.cores[kind].start_ns for kind in cores)
+    start_ns += launch.costs.start_ns + (sync.cube_launch_ns if multiplies else 0)
+    core_ns = sync.core_start_ns if launch.costs.core_start_ns is None else launch.costs.core_start_ns
+    return start_ns + core_ns * (np.arange(1, launch.groups + 1) * cores.total() / launch.groups)
 
 
 def _shared_pipes(ops: Sequence[Op], resident: int) -> set[PipeRef]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from cubevec.errors import InputError, LimitError
 from cubevec.hardware.chip import Chip
+from cubevec.hardware.library import KernelCosts, costs_of
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.program.assemble import assemble
 from cubevec.program.format import NOTHING, Pipe, Program
@@ -33,6 +34,8 @@ class ProgramBuilder:
         self._launches: list[LaunchBuilder] = []
         self._stage_starts: list[int] = []
         self._stream_starts: list[int] | None = None
+        self._costs = KernelCosts()
+        self._phases: list[LaunchBuilder] | None = None
         self._pipes: list[Pipe] = []
         self._first_pipes: dict[str, int] = {}
         for kind, core in chip.cores.items():
@@ -102,6 +105,9 @@ class ProgramBuilder:
                 "lower it, or raise the chip's count"
             )
         launch.groups = groups or launch.groups
+        if self._phases is not None:
+            self._phases.append(launch)
+            launch.phases, launch.costs = self._phases, self._costs
         number = len(self._launches)
         if self._stream_starts is None or self._stream_starts[0] == number:
             self._stage_starts.append(number)
@@ -111,13 +117,33 @@ class ProgramBuilder:
         return launch
 
     @contextmanager
+    def one_kernel(self) -> Iterator[None]:
+        """The launches inside are phases of one kernel: its cores start once, and meet at a barrier after each."""
+        outer, self._phases = self._phases, []
+        yield
+        self._phases = outer
+
+    @contextmanager
+    def library_kernel(self, *kinds: str) -> Iterator[None]:
+        """The same for a kernel of the chip's library, with the costs of these kinds."""
+        outer, self._costs = self._costs, costs_of(self.chip.library, kinds)
+        with self.one_kernel():
+            yield
+        self._costs = outer
+
+    @property
+    def is_side_by_side(self) -> bool:
+        """Whether launches are being written inside `side_by_side`, which does not nest."""
+        return self._stream_starts is not None
+
+    @contextmanager
     def side_by_side(self) -> Iterator[None]:
         """Inside, `next_stream` starts a series of launches that runs beside those before it.
 
         The first stream takes the chip's first cores, and the others its last. Where they meet they share
         the pipes; the buffers are not divided between them.
         """
-        if self._stream_starts is not None:
+        if self.is_side_by_side:
             raise InputError("an op that overlaps launches of its own cannot run beside another op")
         self._stream_starts = starts = [len(self._launches)]
         yield

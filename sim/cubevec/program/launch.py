@@ -14,6 +14,7 @@ from cubevec.arithmetic import Sizes, either, varies
 from cubevec.errors import BufferOverflowError, ProgramError
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.core import BufferUse
+from cubevec.hardware.library import KernelCosts
 from cubevec.program import format as fmt
 from cubevec.program.affine import Affine, Index
 from cubevec.program.blocks import Blocks
@@ -40,6 +41,9 @@ class LaunchBuilder:
         self.room_for_groups = self.groups
         self.cores = [GroupCore(self, index) for index in range(len(kinds))]
         self.first_group, self.follows = 0, fmt.NOTHING
+        self.costs = KernelCosts()
+        self.phases = [self]
+        """The launches of the kernel that it is a phase of."""
         self.lookups: list[fmt.Integers] = []
         self.worker = Affine.register(fmt.WORKER_REGISTER)
         """The number of the worker that runs the block."""

@@ -1,7 +1,7 @@
 """What instructions work on: regions of tensors in global memory, and tiles in buffers."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -33,6 +33,8 @@ class Tensor:
     """It is workspace: neither an input nor an output."""
     in_l2: bool = False
     """An earlier kernel left it in L2."""
+    prepared: "Callable[[Mapping[Tensor, Any]], Any] | None" = None
+    """For a temporary that is made from the weights when they are loaded: its values, given theirs."""
 
     @property
     def bits(self) -> int:

@@ -144,7 +144,10 @@ class Stream:
 
     def vector_work(self, meaning: Meaning, work: Sequence[Work]) -> None:
         """One instruction for several chains."""
-        self.work(self.core.pipe("vector"), prices.vector_price(self._chip, work) | ON_VECTOR, meaning)
+        price = prices.vector_price(self._chip, work)
+        if (factor := self.core.launch.costs.vector_work) != 1:
+            price = prices.repeated(price, factor)
+        self.work(self.core.pipe("vector"), price | ON_VECTOR, meaning)
 
     def clear(self, total: View) -> None:
         """Say that a sum starts from zero, which takes no time: its first product overwrites it."""
@@ -179,6 +182,9 @@ class Stream:
         self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]
     ) -> None:
         fields, pipe = _transfer_fields(self._chip, path, region), self.core.pipe_named(path.pipe)
+        costs = self.core.launch.costs
+        for key, share in (("hbm_ps_per_mib", costs.hbm_share), ("window_share", costs.in_flight_share)):
+            fields[key] = fields[key] if share == 1 else nearest(fields[key] / share)
         self.core.launch.add(Op(self.index, opcode, fields, meaning, pipe, tuple(also), region))
 
 

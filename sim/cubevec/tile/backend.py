@@ -50,7 +50,11 @@ class Backend:
     def block_steps(self) -> Steps:
         """All that a block does."""
         setting_up = [Step(lambda _: self.loaders[0].set_up_block())] if self.loaders else []
-        return [*setting_up, *self.steps(self.flow.body.body)]
+        return [Step(self._pause_between_blocks), *setting_up, *self.steps(self.flow.body.body)]
+
+    def _pause_between_blocks(self, _: Places) -> None:
+        for stream in self.launch.streams:
+            stream.pause(self.launch.costs.block_cycles)
 
     def steps(self, statements: Sequence[Statement]) -> Steps:
         """Those of some statements."""

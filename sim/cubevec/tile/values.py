@@ -15,6 +15,7 @@ from cubevec.tile.trace import Trace
 LOWEST = -1e30
 """Where a running maximum starts. It is finite, so that subtracting it from itself gives zero."""
 
+_GELU_LINEAR, _GELU_CUBIC = 1.5957691, 0.07135482
 _NEUTRAL: dict[np.ufunc, float] = {np.add: 0, np.multiply: 1, np.maximum: LOWEST, np.minimum: -LOWEST}
 
 
@@ -88,6 +89,10 @@ class Value:
     def silu(self) -> "Value":
         """Each element times its sigmoid."""
         return self / (1 + (-self).exp())
+
+    def gelu(self) -> "Value":
+        """GELU in its tanh form, written as a sigmoid."""
+        return self / (1 + (self * (self * self * -_GELU_CUBIC - _GELU_LINEAR)).exp())
 
     def sum(self, axis: Span) -> "Value":
         """Without that axis: the sum along it."""

@@ -5,6 +5,8 @@ from cubevec.tile.backend import Backend, Traced
 from cubevec.tile.keys import VectorKeys
 from cubevec.tile.lanes import Lane
 from cubevec.tile.pieces import resident_blocks
+from cubevec.tile.statements import Store
+from cubevec.tile.steps import Step, Steps
 from cubevec.tile.vector_stage import VectorStage
 
 
@@ -22,3 +24,11 @@ class VectorOnly(Backend):
         self.stages[stage] = VectorStage(builder, flow, stage, name, [lane], {})
         self.stages[stage].allocate({}, keys.stages, keys.working_copy)
         launch.hold_blocks(resident_blocks(self.chip, sum(launch.buffer_bytes.values())))
+        self._vector = lane.vector
+
+    def block_steps(self) -> Steps:
+        """With the scalar work that a library's kernel has for each row."""
+        rows = next(each.access.row.axis for each in self.flow.scopes if isinstance(each, Store))
+        cycles = self.launch.costs.row_cycles
+        for_rows = [Step(lambda at: self._vector.pause(cycles * at.size(rows)))] if cycles else []
+        return [*super().block_steps(), *for_rows]

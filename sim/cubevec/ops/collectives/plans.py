@@ -1,6 +1,7 @@
 """Choosing a collective's algorithm and protocol, by an estimate of its time as a library does."""
 
 from dataclasses import dataclass
+from math import inf
 
 from cubevec.arithmetic import ceil_div
 from cubevec.errors import InputError, suggestion
@@ -19,6 +20,8 @@ class Plan:
     protocol_name: str
     steps: tuple[Step, ...]
     links: Links
+    peers: int
+    """The other ranks of the node. A library runs a ring through each, so all their paths are used."""
 
     @property
     def protocol(self) -> Protocol:
@@ -35,7 +38,9 @@ class Plan:
         efficiency = min(
             self.protocol.efficiency, (step.in_switch and links.switch_reduction_efficiency) or 1
         )
-        return step.node_bytes * links.ports / (self.ports_used(step) * links.bandwidth_gb_s * efficiency)
+        efficiency *= self.protocol.reducing_efficiency if step.addends > 1 else 1
+        bandwidth_gb_s = min(links.bandwidth_gb_s, (links.peer_bandwidth_gb_s or inf) * self.peers)
+        return step.node_bytes * links.ports / (self.ports_used(step) * bandwidth_gb_s * efficiency)
 
     def network_ns(self, step: Step) -> float:
         """How long a step holds the chip's way out of the node."""
@@ -45,7 +50,8 @@ class Plan:
     def latency_ns(self, step: Step) -> float:
         """From a step's last byte leaving until the peer can act on it."""
         tier = (step.crosses_nodes and self.links.between_nodes) or self.links
-        return tier.latency_ns + self.protocol.step_ns if step.sent_bytes else 0
+        signalling_ns = self.protocol.step_ns + self.protocol.peer_ns * (step.peers - 1)
+        return tier.latency_ns + signalling_ns if step.sent_bytes else 0
 
     def estimate_ns(self, chip: Chip) -> float:
         """Links, latencies and HBM, without what the cores add."""
@@ -108,19 +114,32 @@ def _plans(op: str, size: float, group: Group, chip: Chip, schedule: Schedule) -
     links, found = group.links, []
     library = dict.fromkeys([*links.algorithms, *["direct"] * (op == "all_to_all")])
     for algorithm in [schedule.algorithm] if schedule.algorithm else library:
-        for name, protocol in links.protocols.items():
-            paired = algorithm in protocol.algorithms or (schedule.algorithm and schedule.protocol)
-            too_large = op == "all_to_all" and size / group.ranks > (protocol.max_peer_bytes or size)
-            if not paired or (schedule.protocol != name if schedule.protocol else too_large):
-                continue
+        for name in _protocols(op, size, group, algorithm, schedule):
             try:
                 steps = _steps(algorithm, op, size, group, chip, name)
             except UnsuitedError as needs:
                 if schedule.algorithm:
                     raise InputError(f"algorithm: {algorithm} {needs}; choose another") from None
                 continue
-            found.append(Plan(algorithm, name, tuple(step for step in steps if step.repeats), links))
+            taken = tuple(step for step in steps if step.repeats)
+            found.append(Plan(algorithm, name, taken, links, max(1, group.local - 1)))
     return sorted(found, key=lambda plan: plan.estimate_ns(chip))
+
+
+def _protocols(op: str, size: float, group: Group, algorithm: str, schedule: Schedule) -> list[str]:
+    """Those that the library pairs with an algorithm. It does not overrule what the schedule states."""
+    protocols = group.links.protocols
+    paired = [name for name, protocol in protocols.items() if algorithm in protocol.algorithms]
+    if schedule.protocol:
+        return [schedule.protocol] if schedule.algorithm or schedule.protocol in paired else []
+
+    def suits(protocol: Protocol) -> bool:
+        if op == "all_to_all":
+            return protocol.for_all_to_all and size / group.ranks <= (protocol.max_peer_bytes or size)
+        return size <= (protocol.max_bytes or size)
+
+    suited = [name for name, protocol in protocols.items() if suits(protocol)]
+    return [name for name in suited if name in paired] or (suited if schedule.algorithm else [])
 
 
 def _steps(algorithm: str, op: str, size: float, group: Group, chip: Chip, protocol: str) -> list[Step]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import isqrt
 
 from cubevec.arithmetic import power_of_two_within
-from cubevec.ops.dequant.schedule import DequantSchedule, Weights, as_stored, layout_in_use
+from cubevec.ops.dequant.schedule import DequantSchedule, Slab, Weights, as_stored, layout_in_use
 from cubevec.program.blocks import Blocks
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tensor
@@ -24,10 +24,14 @@ def write_dequant(
     target: Tensor,
     experts: Sequence[int] = (0,),
     name: str = "dequant",
+    slab: Slab | None = None,
 ) -> None:
     """One launch over the listed matrices of `source`. The core counter runs on from one to the next."""
     t, layout = TileKernel(builder, name, keys), source.layout
-    shape, tile = as_stored(layout, source.rows, source.cols), (s.dequant_rows, s.dequant_cols)
+    shape, tile = (
+        as_stored(layout, slab.rows if slab else source.rows, source.cols),
+        (s.dequant_rows, s.dequant_cols),
+    )
     piece_n, piece_k = s.piece(Weights(source.rows, source.cols, source.dtype, layout))
     for block in t.listed_blocks(
         Blocks(*tile_blocks(shape, tile, s.dequant_order or "row", matrices=experts))
@@ -37,8 +41,9 @@ def write_dequant(
         )
         for rows in t.steps(along_n, piece_n):
             for cols in t.steps(along_k, piece_k):
-                values = t.convert(t.load(source, rows, cols, block.expert), target.dtype, s.dequant_chain)
-                t.store(target, rows, cols, values, block.expert)
+                stored = t.load(source, rows + slab.first if slab else rows, cols, block.expert)
+                values = t.convert(stored, target.dtype, s.dequant_chain)
+                t.store(target, rows, cols, values, slab.slot if slab else block.expert)
 
 
 def stored_weights(

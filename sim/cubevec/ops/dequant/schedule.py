@@ -5,8 +5,10 @@ from typing import NamedTuple, TypeVar
 
 from cubevec.arithmetic import ceil_div, power_of_two_within
 from cubevec.errors import InputError
+from cubevec.hardware.chain_types import chain_fault
 from cubevec.hardware.chains import Chain, dequant_chain
 from cubevec.hardware.chip import Chip
+from cubevec.hardware.prices import cycles_an_element
 from cubevec.hardware.schedule import Schedule
 from cubevec.hardware.style import load_style
 from cubevec.number_formats.catalog import NumberFormat
@@ -27,6 +29,14 @@ class Weights(NamedTuple):
     k: int
     dtype: NumberFormat
     layout: Layout
+
+
+class Slab(NamedTuple):
+    """Some rows of a weight, and the matrix of the workspace that holds them converted."""
+
+    first: int
+    rows: int
+    slot: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +75,20 @@ def layout_in_use(layout: Layout, transpose_weights: str | None) -> Layout:
 
 def chain_for(chip: Chip, stated: Schedule, source: NumberFormat, target: NumberFormat) -> Chain:
     """The case's own chain, or else its style's, or else the best that the chip allows."""
-    styled = load_style(style_of(stated)).chains.get(source.name)
-    return stated.dequant_chain or styled or dequant_chain(chip.vector_unit, source, target.element)
+    style = load_style(style_of(stated))
+    if (applied := style.plain_weights.get(source.name)) and not target.is_quantized:
+        source = source.model_copy(update={"scale": target.element, "zero_point": applied != "scale"})
+    best = dequant_chain(chip.vector_unit, source, target.element)
+    if stated.dequant_chain:
+        cycles_an_element(chip, stated.dequant_chain)  # refuses an instruction that the chip lacks
+        if fault := chain_fault(stated.dequant_chain, source, target.element):
+            raise InputError(
+                f"dequant_chain: it does not lead from {source.name} to {target.name}: {fault}; "
+                f"this does: {', '.join(best)}"
+            )
+        return stated.dequant_chain
+    styled = style.chains.get(source.name)
+    return styled if styled and not chain_fault(styled, source, target.element) else best
 
 
 def plan_launch(

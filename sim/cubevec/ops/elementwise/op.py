@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cubevec.ops.references import Arrays
+from cubevec.ops.references import Arrays, plain_gelu
 from cubevec.ops.row_wise import TokenwiseCase, row_wise_op, tokens_and_result
 from cubevec.tile.language import TileKernel
 from cubevec.tile.rows import copy_rows, row_blocks
@@ -16,6 +16,15 @@ def add(t: TileKernel, case: TokenwiseCase) -> None:
     for block in row_blocks(t, (case.m, case.n), out, [a, residual]):
         for cols in block.output_strips():
             block.store(cols, t.load(a, block.rows, cols) + t.load(residual, block.rows, cols))
+
+
+@row_wise_op("gelu", TokenwiseCase, lambda case, inputs: {"out": plain_gelu(inputs["a"])})
+def gelu(t: TileKernel, case: TokenwiseCase) -> None:
+    """out = gelu(a)."""
+    a, out = tokens_and_result(t, case)
+    for block in row_blocks(t, (case.m, case.n), out, [a]):
+        for cols in block.output_strips():
+            block.store(cols, t.load(a, block.rows, cols).gelu())
 
 
 def _swiglu_reference(case: TokenwiseCase, inputs: Arrays) -> Arrays:

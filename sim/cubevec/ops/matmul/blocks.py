@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cubevec.arithmetic import ceil_div
+from cubevec.ops.dequant.schedule import Slab
 from cubevec.ops.matmul.schedule import MainLoop, Problem
 from cubevec.program.blocks import Blocks, check_block_count
 from cubevec.program.format import Integers
@@ -29,12 +30,14 @@ class OutputBlocks(NamedTuple):
     """Stream-K: the tiles left to sum. Each part is then one tile, not a whole matrix."""
 
 
-def output_blocks(problem: Problem, loop: MainLoop) -> OutputBlocks:
-    """Empty experts have none."""
+def output_blocks(problem: Problem, loop: MainLoop, slab: Slab | None = None) -> OutputBlocks:
+    """Of the whole output, or of the columns that a slab of the weight makes. Empty experts have none."""
     s, k, (cluster_m, cluster_n) = loop.tiles, problem.k, loop.cluster
     depth = ceil_div(ceil_div(k, s.tile_k), s.split_k) * s.tile_k
     parts, tile = ceil_div(k, depth), (s.tile_m * cluster_m, s.tile_n * cluster_n)
-    tiles = _tiles(problem.counts, problem.n, tile, s.order, ceil_div(s.band or 1, cluster_m), parts)
+    first_col, cols = slab[:2] if slab else (0, problem.n)
+    tiles = _tiles(problem.counts, cols, tile, s.order, ceil_div(s.band or 1, cluster_m), parts)
+    tiles["col"] += first_col
     if s.stream_k:
         return _stream_k(tiles, tile, k, s.tile_k, loop.workers)
     part = np.repeat(np.arange(parts), len(tiles["row"]))

@@ -15,7 +15,6 @@ from cubevec.tile.values import Value
 
 _ROW_SUMS = ("row_sum", "row_sum_squares")
 _EXTRA_OUTPUTS = (*_ROW_SUMS, "save")
-_GELU_LINEAR, _GELU_CUBIC = 1.5957691, 0.07135482  # the tanh form, as a sigmoid
 
 
 class EpilogueStep(NamedTuple):
@@ -47,12 +46,14 @@ class Epilogue(NamedTuple):
         for name, tensor in self.steps:
             if tensor:
                 values = _with_tensor(t, name, tensor, values, rows, cols, expert)
+            elif name == "widen":  # so that the vector cores convert what the cube cannot
+                values = t.convert(values, FP32)
             elif name == "relu":
                 values = values.maximum(0)
             elif name == "silu":
                 values = values.silu()
             elif name == "gelu":
-                values = values / (1 + (values * (values * values * -_GELU_CUBIC - _GELU_LINEAR)).exp())
+                values = values.gelu()
             else:  # gate and up columns alternate
                 cols = cols // 2
                 gate = t.map(lambda pairs: pairs[:, 0::2], values, operations=(), axes=(rows, cols))

@@ -1,5 +1,6 @@
 """The product, for every chip, pipeline and format."""
 
+from cubevec.ops.dequant.schedule import Slab
 from cubevec.ops.matmul.blocks import OutputBlocks
 from cubevec.ops.matmul.epilogue import Epilogue
 from cubevec.ops.matmul.schedule import MainLoop, Problem
@@ -18,6 +19,7 @@ def product(
     w: Tensor,
     partials: Tensor | None,
     epilogue: Epilogue,
+    slab: Slab | None = None,
 ) -> None:
     """Each block sums one tile of A x W^T over its part of K. A part of a sum waits in `partials` for the others."""
     for block in t.listed_blocks(blocks.listed):
@@ -25,7 +27,8 @@ def product(
         cols = Span(blocks.tile[1], block.col, block.cols)
         total = t.total(rows, cols)
         for k in t.steps(Span(MAX_DIMENSION + 1, block.k, block.depth), s.tiles.tile_k):
-            weights = t.convert(t.load(w, cols, k, block.expert), problem.right, s.w_chain)
+            stored = t.load(w, cols + -slab.first, k, slab.slot) if slab else t.load(w, cols, k, block.expert)
+            weights = t.convert(stored, problem.right, s.w_chain)
             t.dot(t.convert(t.load(a, rows, k), problem.left, s.a_chain), weights, into=total)
         if partials:
             for _ in t.only_if(block.partial):

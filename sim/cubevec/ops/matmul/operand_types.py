@@ -7,6 +7,7 @@ from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.number_formats.catalog import FORMATS, NumberFormat, SparseFormat, holds_exactly
 from cubevec.ops.matmul.case import ProductCase
+from cubevec.ops.matmul.digits import digits_of
 
 _NARROW_TYPES = ("int8", "fp8_e4m3")
 
@@ -24,6 +25,8 @@ class OperandTypes(NamedTuple):
 def operand_types(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[OperandTypes, OperandTypes]:
     """The types of A and of W. What differs from the stored type is converted first."""
     a, w = case.a_format, case.w_dtype
+    if schedule.pipeline == "planes":
+        return _as_planes(case, chip, schedule)
     left, right = _cube_types(case, chip, schedule)
     weight = _operand(w, right)
     if case.w_sparsity:
@@ -31,6 +34,18 @@ def operand_types(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[Op
         sparse = SparseFormat.of(weight.stored)
         weight = OperandTypes(sparse, sparse, weight.late_scales)
     return _operand(a, left), weight
+
+
+def _as_planes(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[OperandTypes, OperandTypes]:
+    """The weights' elements go to the cube as they are, and that pipeline applies their scales itself."""
+    a, elements = _without_row_scales(case.a_format), FORMATS[case.w_dtype.element]
+    digits_of(a, case.w_dtype)
+    if not chip.cube_unit.reads(elements):
+        raise InputError(f"pipeline: planes needs a cube that takes {elements.name}, unlike {chip.name}'s")
+    if case.w_sparsity or schedule.upcast:
+        raise InputError("pipeline: planes multiplies dense weights as stored; remove upcast and w_sparsity")
+    late_scales = case.a_format if a != case.a_format else None
+    return OperandTypes(a, elements, late_scales), OperandTypes(elements, elements)
 
 
 def _operand(stored: NumberFormat, multiplied: NumberFormat) -> OperandTypes:

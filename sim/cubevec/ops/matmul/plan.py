@@ -11,8 +11,10 @@ from cubevec.number_formats.catalog import SparseFormat
 from cubevec.ops.catalog import style_of
 from cubevec.ops.dequant.schedule import Weights, layout_in_use, plan_launch
 from cubevec.ops.matmul.case import ProductCase
+from cubevec.ops.matmul.digits import digits_of
 from cubevec.ops.matmul.operand_types import OperandTypes
 from cubevec.ops.matmul.schedule import MainLoop, MatmulSchedule, Problem, Tiles
+from cubevec.ops.matmul.slabs import slab_rows
 
 _DEFAULTS = {"l0_tiled": "split_core_defaults", "shared_memory": "one_core_defaults.choice"}
 
@@ -36,6 +38,8 @@ def plan_matmul(
     problem = Problem(
         case.counts, case.n, case.k, a.multiplied, w.multiplied, a.stored, w.stored, layout, case.out_dtype
     )
+    if stated.pipeline == "planes":
+        problem, stated = _for_planes(case, problem, stated)
     fuse_epilogue = stated.fuse_epilogue if case.out_dtype.is_quantized else None
     if case.epilogue or case.out_dtype.scale:
         fuse_epilogue = stated.fuse_epilogue is not False
@@ -46,10 +50,12 @@ def plan_matmul(
         stated = stated.with_defaults(split_k=1)
     loop = defaults.main_loop(problem, chip, stated.model_copy(update={"pipeline": pipeline}))
     _check_tiles(case, problem, loop.tiles, fuse_epilogue)
-    converts_experts = case.op == "grouped_matmul" and pipeline != "native"
+    converts_experts = case.op == "grouped_matmul" and pipeline not in ("native", "planes")
     dequant_experts, serial = stated.dequant_experts or "active" if converts_experts else None, None
-    if pipeline == "serial":
-        weights = Weights(case.n, case.k, w.stored, layout)
+    if pipeline in ("serial", "slabs"):
+        weights = Weights(
+            slab_rows(case.n, loop) if pipeline == "slabs" else case.n, case.k, w.stored, layout
+        )
         matrices = len(converted_experts(case, dequant_experts))
         serial = plan_launch(chip, stated, weights, w.multiplied, vector_cores(chip, stated.cores), matrices)
     return problem, MatmulSchedule(
@@ -76,15 +82,31 @@ def vector_cores(chip: Chip, cube_cores: int | None) -> int | None:
     return max(1, cube_cores * chip.vector_core.count // chip.cube_core.count)
 
 
+def _for_planes(case: ProductCase, problem: Problem, stated: Schedule) -> tuple[Problem, Schedule]:
+    """The product of the digits, whose sums the vector cores finish. A step along k is one group of scales."""
+    count = digits_of(problem.a_dtype, problem.right).planes
+    fixed: dict[str, object] = {"cast_on": "vector"}
+    if (group := case.w_dtype.block_shape(case.n, case.k)[1]) < case.k:
+        fixed |= {"tile_k": group, "split_k": 1}
+    for key, value in fixed.items():
+        if getattr(stated, key) not in (None, value):
+            raise InputError(f"{key}: with these weights, pipeline planes needs {value}; remove it")
+    counts = tuple(count * rows for rows in problem.counts)
+    return problem._replace(counts=counts, a_dtype=problem.left), stated.with_defaults(**fixed)
+
+
 def _pipeline(
     case: ProductCase, chip: Chip, stated: Schedule, problem: Problem, defaults: Defaults
 ) -> Pipeline:
-    if problem.right == problem.w_dtype and case.schedule.pipeline is None:
-        return "native"  # whatever the style would do
+    converts_a = problem.left != problem.a_dtype and case.schedule.pipeline == "fused"
+    if problem.right == problem.w_dtype and stated.pipeline != "planes" and not converts_a:
+        return "native"  # there is nothing to convert
+    if stated.pipeline == "slabs" and (len(case.counts) > 1 or stated.stream_k):
+        raise InputError("pipeline: slabs is for one weight, without stream_k; use serial or overlapped")
     if stated.pipeline is None:
         whole_weight = stated.dequant_order or stated.dequant_experts == "all"
         return "serial" if whole_weight else defaults.default_pipeline(problem, chip, stated)
-    if stated.dequant_experts == "all" and stated.pipeline in ("overlapped", "fused"):
+    if stated.dequant_experts == "all" and stated.pipeline in ("overlapped", "fused", "planes"):
         raise InputError(
             f"dequant_experts: pipeline {stated.pipeline} only converts what it multiplies; "
             "use pipeline: serial to dequantise all experts"

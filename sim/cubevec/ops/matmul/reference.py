@@ -1,6 +1,5 @@
 """The plain formula of a product and its epilogue."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from cubevec.arithmetic import Floats
 from cubevec.number_formats.quantize import round_trip
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.matmul.weights import case_weights
-from cubevec.ops.references import REFERENCES, Arrays, Reference
+from cubevec.ops.references import REFERENCES, Arrays, Reference, plain_gelu
 from cubevec.program.operands import Tensor
 
 _ROWS_AT_ONCE = 1024  # of a weight, to bound the float64 copy
@@ -65,7 +64,7 @@ def _after(step: str, x: Floats, inputs: Arrays, experts: Any) -> Any:
         case "relu":
             return np.maximum(x, 0)
         case "gelu":
-            return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+            return plain_gelu(x)
         case "silu":
             return x / 2 * (1 + np.tanh(x / 2))
         case "swiglu":

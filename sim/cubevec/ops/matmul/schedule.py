@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cubevec.hardware.chains import Chain
+from cubevec.hardware.chip import Chip
+from cubevec.hardware.core import GLOBAL_MEMORY
 from cubevec.hardware.schedule import Pipeline
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.ops.dequant.schedule import DequantSchedule
@@ -78,3 +80,12 @@ class MatmulSchedule:
     transpose_weights: str | None
     upcast: str | None
     fuse_epilogue: bool | None
+
+
+def cube_stores(problem: Problem, chip: Chip) -> bool:
+    """Whether the way out of the accumulator can convert its sums to the output's type."""
+    core = chip.cube_core
+    path = core.find_path(core.buffer_for("accumulator"), GLOBAL_MEMORY)
+    return (
+        not path or f"{problem.accumulator.element}_to_{problem.out_dtype.element}" not in path.cannot_convert
+    )

@@ -13,7 +13,7 @@ from cubevec.hardware.core import GLOBAL_MEMORY
 from cubevec.hardware.prices import cycles_an_element
 from cubevec.hardware.schedule import Pipeline, Schedule
 from cubevec.ops.dequant.schedule import Weights, chain_for, plan_share
-from cubevec.ops.matmul.schedule import MainLoop, Problem, Tiles
+from cubevec.ops.matmul.schedule import MainLoop, Problem, Tiles, cube_stores
 from cubevec.tile.keys import SHARE_ALIGNMENT, L0Tile, Pieces, SplitCoreKeys
 
 _TILE_SIDES = (16, 32, 64, 128, 256)
@@ -54,7 +54,7 @@ def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
         band=band and (s.band or band),
         split_k=split_k,
         stream_k=s.stream_k,
-        cast_on=s.cast_on or _cast_on(problem, chip, s),
+        cast_on=s.cast_on or ("store" if s.stream_k or cube_stores(problem, chip) else "vector"),
     )
     two_fit = 2 * tile_m * tile_n * problem.accumulator.bits // 8 <= chip.cube_core.capacity_bytes(
         "accumulator"
@@ -78,13 +78,6 @@ def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
     dequant = plan_share(chip, s, share, problem.right)
     keys = replace(keys, conversion=Pieces(*dequant.piece(share), dequant.dequant_stages))
     return MainLoop(tiles=tiles, keys=keys, workers=groups, w_chain=dequant.dequant_chain, dequant=dequant)
-
-
-def _cast_on(problem: Problem, chip: Chip, schedule: Schedule) -> str:
-    core = chip.cube_core
-    path = core.find_path(core.buffer_for("accumulator"), GLOBAL_MEMORY)
-    conversion = f"{problem.accumulator.element}_to_{problem.out_dtype.element}"
-    return "vector" if path and conversion in path.cannot_convert and not schedule.stream_k else "store"
 
 
 def _groups(chip: Chip, schedule: Schedule) -> int:
@@ -143,7 +136,7 @@ def _estimate_cycles(
     cycles_per_k = waves * (pace + _HIDDEN_WORK_WEIGHT * loading)
 
     weights, hbm_rate = len(counts) * problem.n * float(problem.k), chip.hbm_read_gb_s * per_cycle
-    read_bits = problem.right.bits if schedule.pipeline == "serial" else problem.w_dtype.bits
+    read_bits = problem.right.bits if schedule.pipeline in ("serial", "slabs") else problem.w_dtype.bits
     streaming = weights * read_bits / 8 / hbm_rate
     on_chip = cycles_per_k * (np.ceil(problem.k / split_k / 256) * 256)
     cycles = np.maximum(on_chip, streaming) + _HIDDEN_WORK_WEIGHT * np.minimum(on_chip, streaming)
@@ -155,6 +148,7 @@ def _estimate_cycles(
     if schedule.pipeline == "serial":
         converting = weights * _cycles_per_weight(problem, chip, schedule) / chip.vector_core.count
         cycles += vector_launch + max(converting, weights * (problem.w_dtype.bits + read_bits) / 8 / hbm_rate)
+    cycles = cycles + chip.sync.core_start_ns * np.minimum(blocks, groups) / per_cycle
     estimate: Array = cycles + np.where(split_k > 1, summing, 0)
     return estimate
 
@@ -165,7 +159,13 @@ def _cycles_per_weight(problem: Problem, chip: Chip, schedule: Schedule) -> floa
 
 def _feeding_cycles(problem: Problem, chip: Chip, schedule: Schedule) -> float:
     feeds = schedule.pipeline in _FEEDING
-    return _cycles_per_weight(problem, chip, schedule) / chip.vector_cores_a_cube if feeds else 0
+    if not feeds:
+        return 0
+    core, fetching = chip.vector_core, 0.0
+    if (path := core.find_path(GLOBAL_MEMORY, core.buffer_for("vector"))) and path.in_flight_kib:
+        latency_cycles = chip.hbm.latency_ns * chip.clock_mhz / 1e3
+        fetching = problem.w_dtype.bits / 8 * latency_cycles / (path.in_flight_kib * 1024)
+    return max(fetching, _cycles_per_weight(problem, chip, schedule)) / chip.vector_cores_a_cube
 
 
 def _tile_depth(problem: Problem, chip: Chip, tile: tuple[int, int], stages: int) -> int:

@@ -59,7 +59,10 @@ def document(result: RunResult, recorded: RecordedRun | None = None) -> Document
         Section("Where each pipe's time goes", [run_tables.pipes_table(result)]),
         Section("Critical path", [run_tables.critical_path_text(result)]),
         run_tables.energy_section(result),
-        Section("Schedule", [*schedule, run_tables.upcast_text(result.fp8_upcast)]),
+        Section(
+            "Schedule",
+            [*schedule, words.author_text(result.schedule), run_tables.upcast_text(result.fp8_upcast)],
+        ),
         Section("", [result.validation]),
     ]
     if recorded:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.analysis.words import settings_text
+from cubevec.hardware.style import load_style
 from cubevec.report.case_file import case_file, run_command
 from cubevec.report.document import Document, Part, Section, TextTable
 from cubevec.report.files import Files, page_files
@@ -79,11 +80,13 @@ def _verdict(tunings: Sequence[Tuning]) -> str:
         speedups = [tuning.best.speedup for tuning in tunings]
         return f"The best schedules are {min(speedups):.2f}x to {max(speedups):.2f}x as fast as the defaults."
     best, default = tunings[0].best, tunings[0].default
+    by_library = "style" in default.schedule and load_style(default.schedule["style"]).kernels
     if best.speedup == 1:
-        return f"Nothing found is faster than the default schedule, at {default.time_us:,.1f} us."
+        usual = "library's kernel" if by_library else "default schedule"
+        return f"Nothing found is faster than the {usual}, at {default.time_us:,.1f} us."
     *_, tile, changes = _row("", best, default)
     how = " ".join(filter(None, (tile and f"tile {tile}", changes)))
-    gain = f"{best.speedup:.2f}x as fast as the default's {default.time_us:,.1f} us"
+    gain = f"{best.speedup:.2f}x as fast as the {'library' if by_library else 'default'}'s {default.time_us:,.1f} us"
     return f"Best: {best.time_us:,.1f} us, {gain}{how and f', with {how}'}."
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from cubevec.hardware.schedule import Pipeline
+from cubevec.hardware.style import load_style
 from cubevec.ops.settings import Job, Settings
+from cubevec.studies.tune.chain_choices import other_chains
 from cubevec.studies.tune.link_choices import link_choices
 
 _TILES = ("tile_m", "tile_n", "tile_k")
@@ -32,7 +34,15 @@ _LEAST_TILE_SIDE = 8
 def nearby_schedules(job: Job, used: dict[str, Any]) -> list[Settings]:
     """Each as overrides of the case; None leaves a stated key to the kernel."""
     stated = job.case.schedule.stated()
-    steps = [*_single_keys(used), *_dequant_blocks(used, stated), *_pipelines(used, stated)]
+    if "style" in used and (hand_written := load_style(used["style"]).hand_written):
+        # A library's schedule is not the user's to change, so the step is to write the kernel.
+        return [{"style": hand_written} | step for step in ({}, *_pipelines(used, stated))]
+    steps = [
+        *_single_keys(used),
+        *_dequant_blocks(used, stated),
+        *_pipelines(used, stated),
+        *other_chains(job, used),
+    ]
     steps += [{key: other} for key, others in link_choices(job.chip, used).items() for other in others]
     if "order" in used and "split_k" in used and not used.get("stream_k"):
         steps.append({"stream_k": True} | ({"split_k": 1} if used["split_k"] > 1 else {}))

@@ -11,6 +11,7 @@ from cubevec.hardware.style import load_style
 from cubevec.ops.catalog import lower
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.settings import Job
+from cubevec.studies.tune.chain_choices import other_chains
 from cubevec.studies.tune.link_choices import link_choices
 from cubevec.studies.tune.space import Point, SearchAxis, Space, listed_axis
 
@@ -57,6 +58,7 @@ def built_in_space(job: Job, default: Point) -> Space:
         axes = _ProductAxes(job, case, default).axes() + _link_axes(job, default, leading=False)
     elif not (axes := _link_axes(job, default, leading=True)):
         axes = [*_axes_around(default), _fewer_cores(job, default)]
+        axes.append(listed_axis([{}, *other_chains(job, default)]))
     any_size = not load_style(default.get("style", job.chip.style)).shared_memory.power_of_two_tiles
 
     def offered(option: Point) -> bool:
@@ -126,6 +128,7 @@ class _ProductAxes:
         self._case, self._default, self._cores = case, default, default["cores"]
         self._style = load_style(default["style"])
         self._defaults = _pipeline_defaults(job, default)
+        self._chains = other_chains(job, default)
 
     def axes(self) -> list[SearchAxis]:
         return [
@@ -138,6 +141,7 @@ class _ProductAxes:
             SearchAxis(_VARIANT_KEYS, self._variants),
             SearchAxis(("panel_k", "workspace_slots"), self._panels),
             SearchAxis(("dequant_rows", "dequant_cols", "dequant_order"), self._dequant_blocks),
+            SearchAxis(("dequant_chain",), self._chain_options),
         ]
 
     def _value(self, point: Point, key: str) -> int:
@@ -221,6 +225,9 @@ class _ProductAxes:
         tile_k = self._value(point, "tile_k")
         depths = [tile_k * steps for steps in (1, 2, 4, 8) if tile_k * steps < self._depth(point)]
         return [{}] + [{"panel_k": depth, "workspace_slots": slots} for depth in depths for slots in (2, 4)]
+
+    def _chain_options(self, point: Point) -> list[Point]:
+        return [{}, *(self._chains if self._uses(point, "dequant_chain") else ())]
 
     def _dequant_blocks(self, point: Point) -> list[Point]:
         if not self._uses(point, "dequant_cols"):

@@ -43,6 +43,7 @@ class CatlassRules(Rules):
             super().allows(point)
             and all(point.get(key, value) == value for key, value in self.implied(point).items())
             and point.get("stages", 2) == point.get("l0_stages", 2) == 2
+            and point.get("pipeline") not in ("slabs", "planes")
             and point.get("order") not in ("banded", "diagonal")
             and all(point.get(key, 0) % depth == 0 for key in ("tile_k", "l0_k"))
             and (preloads or not point.get("shuffle_k"))

@@ -9,8 +9,10 @@ from cubevec.analysis.result import RunReport
 from cubevec.errors import InputError, errors_from
 from cubevec.graph.calls import SideBySide
 from cubevec.graph.workload import CaseWorkload, Runs, Workload
+from cubevec.hardware.style import load_style
 from cubevec.importers.workload import names_a_model
 from cubevec.ops.catalog import lower
+from cubevec.ops.library import author_of
 from cubevec.ops.settings import Job, Settings, known_keys
 from cubevec.reading.schema import canonical
 from cubevec.runner.outcomes import Failure, Pruned
@@ -83,9 +85,12 @@ class Tuner:
     def _search(self, job: Job, later_searches: int, warn: bool) -> tuple[Tuning, RunReport]:
         """One op's tuning, and the run of its winner."""
         with errors_from(job.source):
-            job, _ = with_upcast_settled(self.target.styled(job) if self.target else job)
+            usual, _ = with_upcast_settled(job)
+            library = author_of(job.case, job.chip).kernel
+            job = _hand_written(usual) if library else usual
+            job = self.target.styled(job) if self.target else job
             default = lower(job.case, job.chip).schedule.stated()
-        [run] = self.runner.runs(CaseWorkload.of(job), warn).values()
+        [run] = self.runner.runs(CaseWorkload.of(usual if library else job), warn).values()
         baseline = Timed.of(run)
         space = self.own_space or built_in_space(job, default)
         allows = self.target.rules(job).allows if self.target else lambda _: True
@@ -106,7 +111,9 @@ class Tuner:
             raise InputError(
                 f"none of the {len(outcomes):,} schedules of this space can be used; the first: {reason}"
             )
-        shortlist = _shortlist([timed for _, timed in ranked], self.top, varied=not self.own_space)
+        unbeaten = library and not (self.target or self.own_space) and baseline.time_ps < ranked[0][1].time_ps
+        found = [baseline] * bool(unbeaten) + [timed for _, timed in ranked]
+        shortlist = _shortlist(found, self.top, varied=not self.own_space)
         tuning = Tuning(
             title=job.case.title(),
             candidates=tuple(_candidate(timed, baseline) for timed in shortlist),
@@ -117,7 +124,12 @@ class Tuner:
             case=job.written_out(),
         )
         [winner] = self.runner.runs(CaseWorkload.of(job.scheduled(ranked[0][0])), warn=False).values()
-        return tuning, winner
+        return tuning, run if unbeaten else winner
+
+
+def _hand_written(job: Job) -> Job:
+    """The same job, no longer left to its library."""
+    return job.scheduled({"style": load_style(author_of(job.case, job.chip).style).hand_written})
 
 
 def batch_key(settings: Settings) -> str:

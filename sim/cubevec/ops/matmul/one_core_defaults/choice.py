@@ -125,9 +125,9 @@ def _check(chip: Chip, schedule: Schedule) -> None:
             f"style: {s.style} is for cores with a vector unit, whose cube reads the staging buffer directly; "
             f"on {chip.name}, choose another style, such as catlass"
         )
-    if s.pipeline == "overlapped":
+    if s.pipeline in ("overlapped", "slabs", "planes"):
         raise InputError(
-            f"pipeline: overlapped needs vector cores of their own, and style {s.style} has none; "
+            f"pipeline: {s.pipeline} needs vector cores of their own, and style {s.style} has none; "
             "use fused or serial"
         )
     if (s.cores or 1) > core.count:

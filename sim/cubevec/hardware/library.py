@@ -1,0 +1,64 @@
+"""A vendor's library: which of its kernels takes a case, and what each kind of kernel costs on a chip."""
+
+from collections.abc import Mapping, Sequence
+
+from pydantic import Field
+
+from cubevec.hardware.schedule import Schedule, Words
+from cubevec.reading.schema import NonNegative, Positive, Share, Size, Spec
+
+
+class KernelCosts(Spec):
+    """What a general-purpose kernel spends beyond the data flow that a hand-written one also has."""
+
+    start_ns: NonNegative = 0
+    """Reading its tiling and setting up its queues, before the first block."""
+    core_start_ns: NonNegative | None = None
+    """In place of the chip's `sync.core_start_ns`, for a kernel whose cores fetch less as they start."""
+    block_cycles: NonNegative = 0
+    """Scalar work between two blocks, during which no pipe is given anything."""
+    row_cycles: NonNegative = 0
+    """The same for each row of a vector kernel that takes a row's result through the scalar unit."""
+    vector_work: Positive = 1
+    """The time of its vector instructions over that of the shortest chain."""
+    in_flight_share: Share = 1
+    """The share of a path's bursts in flight that its loads keep up."""
+    hbm_share: Share = 1
+    """The share of HBM's rate for long reads that its accesses reach."""
+
+
+def costs_of(library: Mapping[str, KernelCosts], kinds: Sequence[str]) -> KernelCosts:
+    """Those of a kernel that is of all these kinds."""
+    stated = (
+        library[kind].model_dump(exclude_defaults=True)
+        for kind in ("every_kernel", *kinds)
+        if kind in library
+    )
+    return KernelCosts.model_construct(**{key: value for costs in stated for key, value in costs.items()})
+
+
+class Bounds(Spec):
+    """A condition on a size."""
+
+    min: int = 0
+    max: int | None = None
+    multiple_of: Size = 1
+
+    def __contains__(self, size: object) -> bool:
+        assert isinstance(size, int)
+        return size >= self.min and (self.max is None or size <= self.max) and size % self.multiple_of == 0
+
+
+class LibraryKernel(Spec):
+    """One rule of a library's style."""
+
+    name: str
+    source: str
+    """Where the library publishes the rule."""
+    when: dict[str, Bounds | list[str | int | bool | list[str] | None]]
+    """What each attribute of the case must be. Names are dotted, and those of the chip start with `chip.`."""
+    costs: Words
+    """Keys of the chip's `library`. Each overrides those before it, and all of them `every_kernel`."""
+    schedule: Schedule = Field(default_factory=Schedule)
+    shaped_by: tuple[str, ...] | None = None
+    """The schedule keys that make such a kernel hand-written, if not all do."""
