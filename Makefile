@@ -6,7 +6,7 @@ OLDEST ?= .venv-oldest
 .PHONY: demo test test-oldest lint reports
 
 demo: $(VENV)/installed
-	$(BIN)/cubevec compare qwen3-32b-down-row qwen3-32b-down-column --out out/demo
+	$(BIN)/cubevec study fp8-steps --out out/demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n auto --dist loadfile

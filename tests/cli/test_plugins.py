@@ -17,7 +17,7 @@ def blocks(language, page="kernels.md"):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
-(WITH_RINGS,) = blocks("python", "ring-builder.md")
+WITH_RINGS, WITH_SCALES = blocks("python", "ring-builder.md")
 both_ways = pytest.mark.parametrize("source", [blocks("python")[0], WITH_RINGS], ids=["tiles", "rings"])
 
 
@@ -102,3 +102,14 @@ def test_a_faulty_plugin_is_named_without_a_traceback(folder, old, new, expected
     assert finished.returncode == 2
     assert expected in finished.stderr
     assert "Traceback" not in finished.stderr
+
+
+def test_a_kernel_loads_the_scales_of_fp8_and_is_told_if_it_does_not(tmp_path):
+    line = "check --plugin widen.py --chip ascend-910b2 --set op=widen --set n=200 --set k=700"
+    (tmp_path / "widen.py").write_text(WITH_SCALES)
+    assert result(tmp_path, line)["passed"]
+    forgetful = re.sub(r".*scales.covering.*\n", "", WITH_SCALES)
+    (tmp_path / "widen.py").write_text(forgetful)
+    finished = cubevec(tmp_path, line)
+    assert finished.returncode == 1
+    assert "w is loaded without its scales" in finished.stdout

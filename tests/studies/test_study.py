@@ -66,6 +66,11 @@ def test_prose_quotes_results_across_sections():
     assert [row["section"] for row in result.rows] == ["a", "a", "b"]
 
 
+def test_a_quote_without_a_value_is_named_and_loses_nothing(caplog):
+    assert studied(text="It takes {{ at(time_us, k=1) }}.").text == "It takes n/a."
+    assert "at(time_us, k=1) }}: no point that ran gives it a value" in caplog.text
+
+
 def test_published_values_stand_beside_the_simulated_until_settings_change(tmp_path):
     published = {"source": "a talk", "values": [{"k": 256, "variant": "fp8", "time_us": 10, "gain": -0.5}]}
     data = GRID | {"published": published, "metrics": {"gain": "speedup - 1"}}
@@ -152,7 +157,6 @@ def test_the_report_keeps_names_as_text_and_repeats_to_the_byte(tmp_path):
         ({"metrics": ["stages.dequnt.time_us"]}, "did you mean 'stages.dequant.time_us'"),
         ({"metrics": {"k": "n"}}, "already a column"),
         ({"text": "{{ at(time_us, k=256) }}"}, "picks 2 points; pick by variant too"),
-        ({"text": "{{ at(time_us, k=1) }}"}, "no point that ran gives it a value"),
         ({"text": "{{ time_us }}"}, "differs between points"),
         ({"text": "{{ m | 99999999s }}"}, "not a number format"),
         ({"figures": {"../up": {"x": "k", "y": "m"}}}, "names a file"),

@@ -15,7 +15,7 @@ text: |
   talk's kernel may overlap its stages (`talk, overlapped`), or its baseline may be another kernel: against a serial one
   of `small blocks` it is {{ geomean(time_us, section='matmul', variant='small blocks') / geomean(time_us, section='matmul', variant='talk') | .2f }}x
   as fast on the Matmul. No published table times a whole
-  dequant and matmul on Ascend, so none of these times is validated.
+  FP8 dequant and matmul on Ascend, so none of these times is validated.
 assumptions:
   - The talk does not name its baseline, its shapes or what M counts. We take Chitu's soft FP8 kernel, Qwen3-32B's `gate` (25600x5120), and DeepSeek-R1's `down` (7168x2048) with 16 experts on the chip and m rows spread uniformly.
   - The talk's weights are transposed once, at load.

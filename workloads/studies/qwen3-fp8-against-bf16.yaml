@@ -3,10 +3,9 @@ title: Qwen3-32B in FP8 against BF16 on the Atlas 300I A2
 description: What FP8 weights cost and save a whole model on a chip without FP8, over batch sizes
 text: |
   This card's cube has no FP8, so its vector cores widen every weight on every step. What FP8 buys is memory.
-  With 1,024 tokens of context, BF16 fits one card up to a batch of {{ max(batch, fits, variant='bf16') }},
-  and FP8 up to {{ max(batch, fits, variant='fp8 overlapped') }} of the batches tried. Within that limit the card
-  makes {{ max(tokens_per_s, fits, variant='bf16') | ,.0f }} tokens a second in BF16
-  and {{ max(tokens_per_s, fits, variant='fp8 overlapped') | ,.0f }} in FP8.
+  In BF16, the weights and one sequence of 1,024 tokens need {{ at(memory_gib, variant='bf16', batch=1) | .1f }} GiB, and {{ count(batch, fits, variant='bf16') }} of the batches tried fit
+  in what the runtime gets of one card. FP8 fits up to a batch of {{ max(batch, fits, variant='fp8 overlapped') }}, where the card
+  makes {{ max(tokens_per_s, fits, variant='fp8 overlapped') | ,.0f }} tokens a second.
 
   The price depends on the kernel. At batch 1, FP8 runs at {{ at(speedup, variant='fp8 overlapped', batch=1) | .2f }}
   of BF16's speed when dequantisation overlaps the matmul, and at {{ at(speedup, variant='fp8 serial', batch=1) | .2f }}

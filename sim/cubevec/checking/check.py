@@ -11,6 +11,7 @@ from cubevec.checking.comparison import OutputCheck, allowing_for_chance, compar
 from cubevec.checking.formulas import is_stated
 from cubevec.checking.inputs import store_matrix
 from cubevec.checking.memory import Memory, blank
+from cubevec.checking.places import companions
 from cubevec.checking.races import Race, RaceFinder, written_tensors
 from cubevec.checking.walk import walk
 from cubevec.errors import ProgramError, suggestion
@@ -19,7 +20,7 @@ from cubevec.ops.case import Case
 from cubevec.ops.operations import OPERATIONS
 from cubevec.ops.references import REFERENCES, Arrays, Reference
 from cubevec.program.format import Program
-from cubevec.program.operands import Region, Tensor
+from cubevec.program.operands import Region, Tensor, View
 from cubevec.progress import Progress
 from cubevec.result import SCHEMA_VERSION, Result
 
@@ -34,6 +35,8 @@ class Findings:
     """The reference on the dequantised operands against the reference on the original ones."""
     not_compared: str | None = None
     """Why only races were looked for, if so."""
+    unscaled_inputs: tuple[str, ...] = ()
+    """Where an output is wrong, the quantised inputs that were loaded without their scales."""
 
     @property
     def passed(self) -> bool:
@@ -92,12 +95,14 @@ def check_program(case: Case, program: Program, seed: int = 0, progress: Progres
         compute, operands = partial(reference.outputs, case), reference.operands(case, dequantized)
         expected, unquantized = compute(operands), compute(originals)
         outputs = [_compare(name, values, memory) for name, values in expected.items()]
+        outputs = [
+            each if each.passed else allowing_for_chance(each, compute, operands, memory.rounded_to)
+            for each in outputs
+        ]
         return Findings(
             races=races,
-            outputs=tuple(
-                each if each.passed else allowing_for_chance(each, compute, operands, memory.rounded_to)
-                for each in outputs
-            ),
+            outputs=tuple(outputs),
+            unscaled_inputs=() if all(each.passed for each in outputs) else _unscaled_inputs(program),
             quantization_error=max(errors(expected[name], unquantized[name])[0] for name in expected),
         )
 
@@ -142,10 +147,10 @@ def _filled_memory(
             continue
         # A stream of its own for each input, so that the data does not depend on the schedule.
         values = reference.draw(case, tensor, np.random.default_rng([seed, *tensor.name.encode()]))
-        companions = [each for each in program.tensors if each.scales_of is tensor]
+        beside = [each for each in program.tensors if each.scales_of is tensor]
         originals[tensor.name], dequantized[tensor.name] = values, np.empty_like(values)
         for batch, matrix in enumerate(values):
-            stored = store_matrix(matrix, tensor, companions, whole_numbers)
+            stored = store_matrix(matrix, tensor, beside, whole_numbers)
             values[batch], dequantized[tensor.name][batch] = stored.original, stored.dequantized
             for part, entries in stored.entries.items():
                 tensors[part][batch] = entries
@@ -160,6 +165,24 @@ def _needs_whole_numbers(written: Tensor) -> bool:
     if written.temporary:
         return written.dtype.element == "int4" and not written.dtype.scale
     return written.dtype.element == "int32"
+
+
+def _unscaled_inputs(program: Program) -> tuple[str, ...]:
+    loads = [
+        (meaning.inputs[0].tensor, meaning.output)
+        for launch in program.launches
+        for meaning in launch.meanings.values()
+        if isinstance(meaning.output, View) and meaning.inputs and isinstance(meaning.inputs[0], Region)
+    ]
+    with_scales = {tensor.scales_of for tensor, _ in loads}
+    lacking = (
+        tensor.name
+        for tensor, view in loads
+        if tensor.dtype.scale
+        and not tensor.scales_of
+        and not (tensor in with_scales and companions(view.ring, view.index))
+    )
+    return tuple(dict.fromkeys(lacking))
 
 
 def _only_added_to(program: Program) -> set[Tensor]:

@@ -15,7 +15,7 @@ from cubevec.graph.graph import Block, Graph, Node
 from cubevec.graph.lives import most_live_bytes
 from cubevec.graph.result import GraphOp, GraphResult, WorkloadResult
 from cubevec.hardware.chip import Chip
-from cubevec.hardware.schedule import Schedule
+from cubevec.hardware.schedule import Schedule, heeded_keys
 from cubevec.ops.collectives.case import CollectiveCase
 from cubevec.ops.settings import Job, Settings, chip_settings, written_chip
 
@@ -76,7 +76,7 @@ class Workload:
         """The stated keys that some op was given, and used."""
         used: set[str] = set()
         for key, job in self.jobs.items():
-            used |= job.case.schedule.stated().keys() & runs[key].schedule.keys()
+            used |= heeded_keys(job.case.schedule, runs[key].schedule)
         return {key: value for key, value in self.schedule.stated().items() if key in used}
 
     def written_out(self) -> Settings:

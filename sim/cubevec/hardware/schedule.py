@@ -3,7 +3,7 @@
 An op turns them into a typed schedule of its own keys and its backend's, and reports that.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -121,3 +121,9 @@ def _keys_of(typed: Any) -> Iterator[tuple[str, Any]]:
             yield from _keys_of(value)
         elif name in Schedule.model_fields and value is not None:
             yield name, value
+
+
+def heeded_keys(stated: Schedule, used: Mapping[str, Any]) -> set[str]:
+    """The stated keys that a kernel used. A pipeline is not, where there is nothing to convert."""
+    keys = stated.stated().keys() & used.keys()
+    return keys - {"pipeline"} if used.get("pipeline") == "native" != stated.pipeline else keys

@@ -250,9 +250,8 @@ class Runner:
 
     def _warn_of_unused_keys(self, workload: Workload, runs: Runs) -> None:
         used = workload.used_schedule(runs)
-        for key, value in workload.schedule.stated().items():
-            overruled = key == "pipeline" and used.get(key) == "native" != value
-            if (key not in used or overruled) and key not in self._warned_keys:
+        for key in workload.schedule.stated():
+            if key not in used and key not in self._warned_keys:
                 self._warned_keys.add(key)
                 warn_of_unused_key(key, workload.title, workload.chip.name)
 

@@ -7,6 +7,7 @@ from cubevec.analysis.words import setting_text
 from cubevec.arithmetic import ceil_div
 from cubevec.checking.check import CheckResult, check_program, why_not_compared
 from cubevec.errors import InputError, LimitError, errors_from
+from cubevec.hardware.schedule import heeded_keys
 from cubevec.ops.case import Case
 from cubevec.ops.catalog import lower
 from cubevec.ops.matmul.weights import settle_upcast
@@ -35,7 +36,7 @@ def check_job(job: Job, seed: int = 0, progress: Progress | None = None) -> Chec
         if case is not job.case:
             program, schedule = lower(case, job.chip)
         findings = check_program(case, program, seed, progress)
-    for key in sorted(job.case.schedule.stated().keys() - schedule.stated().keys()):
+    for key in sorted(job.case.schedule.stated().keys() - heeded_keys(job.case.schedule, schedule.stated())):
         warn_of_unused_key(key, case.title(), job.chip.name)
     return CheckResult(
         **vars(findings),

@@ -11,6 +11,7 @@ _RACES_SHOWN = 10
 def document(result: CheckResult) -> Document:
     """A verdict, then a line for each finding."""
     rows = [(output.name, _output(output)) for output in result.outputs]
+    rows += [("likely cause", _without_scales(name)) for name in result.unscaled_inputs]
     if result.not_compared:
         rows.append(("numbers", f"not compared: {result.not_compared}"))
     else:
@@ -36,4 +37,11 @@ def _output(output: OutputCheck) -> str:
     )
     return (
         f"{text}; {output.missing_values:,} values missing or not finite" if output.missing_values else text
+    )
+
+
+def _without_scales(name: str) -> str:
+    return (
+        f"{name} is loaded without its scales; load builder.scales({name}) into a Tile with scales=True "
+        "that directly follows its own (see the manual's page on the ring builder)"
     )

@@ -20,7 +20,6 @@ _FOLLOWING_KEYS = (
     "l0_n",
     "l0_k",
     "accumulators",
-    "dequant_chain",
     "dequant_transfer_rows",
     "dequant_transfer_cols",
 )

@@ -1,5 +1,6 @@
 """Values, columns and points in words, and prose with its quotes filled in."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,8 @@ _WITH_UNIT = re.compile(rf"([\w.]+?)_({'|'.join(_UNITS)})")
 _RESULTS = ("l2_hit_rate", "cube_useful_share", "load_imbalance", "tokens_per_s", "tokens_per_s_per_chip")
 _CORE_COUNT = re.compile(r"cores (\w+) count")
 _ACRONYM = re.compile(r"\b(hbm|l\d[abc]?|ub|smem|kv)\b")
+_LOG = logging.getLogger("cubevec")
+_NO_VALUE = "no point that ran gives it a value; check it, or add `or 'never'`"
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,7 @@ class Quoter:
     everything: Sequence[GridRow]
     wording: Wording
     lenient: bool
-    """Whether a quote without a value reads `n/a`, and is not an error."""
+    """Whether a quote that cannot be filled in reads `n/a` without complaint."""
 
     def filled(self, prose: str, source: str) -> str:
         """The prose with the value of each quote."""
@@ -147,10 +150,13 @@ class Quoter:
     def _quote(self, text: str, number_format: str, source: str) -> str:
         expression = parse_expression(text)
         try:
-            if (value := expression.evaluate(self)) is None:
-                raise InputError("no point that ran gives it a value; check it, or add `or 'never'`")
+            value = expression.evaluate(self)
         except InputError as error:
             if self.lenient:
                 return "n/a"
             raise InputError(f"{source}: {{{{ {text} }}}}: {error}") from None
+        if value is None:  # it may have had one before the model was corrected, so the study goes on
+            if not self.lenient:
+                _LOG.warning("%s: {{ %s }}: %s", source, text, _NO_VALUE)
+            return "n/a"
         return shown(value, number_format or self.wording.format_of(expression.subject or text))
