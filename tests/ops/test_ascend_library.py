@@ -63,6 +63,11 @@ def test_the_librarys_integer_kernels_compute_the_product(chip, w_dtype, a, rows
     assert result.relative_error < 0.03
 
 
+def test_a_hand_written_w4a8_decode_reads_half_of_what_w8a8_does_and_nearly_gains_that():
+    case = DOWN | {"a_dtype": "int8", "tile_m": 16, "tile_n": 128}
+    assert run(**case, w_dtype="int4").time_us < 0.75 * run(**case, w_dtype="int8").time_us
+
+
 def test_slabs_cover_a_weight_that_takes_several():
     case = {"chip": A2, "m": 80, "n": 1100, "k": 128, "w_dtype": "int4_g128"}
     assert cubevec.check(**case, pipeline="slabs", tile_n=16).passed

@@ -15,7 +15,7 @@ from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.matmul.epilogue import Epilogue, EpilogueStep, plan_epilogues
 from cubevec.ops.matmul.finish import write_finish
 from cubevec.ops.matmul.kernel import product
-from cubevec.ops.matmul.operand_types import OperandTypes, operand_types
+from cubevec.ops.matmul.operand_types import OperandTypes, operand_types, suits_planes
 from cubevec.ops.matmul.plan import converted_experts, plan_matmul, vector_cores
 from cubevec.ops.matmul.planes import join_planes, product_by_groups, write_planes
 from cubevec.ops.matmul.schedule import MatmulSchedule, Problem, cube_stores
@@ -34,6 +34,8 @@ _IN_PHASES = ("slabs", "planes")
 @KERNELS.register("grouped_matmul")
 def matmul(builder: ProgramBuilder, case: ProductCase, stated: Schedule) -> Schedule:
     """C = A x W^T, for one weight or for one an expert."""
+    if suits_planes(case, builder.chip, stated):
+        stated = stated.with_defaults(pipeline="planes")
     a_types, w_types = operand_types(case, builder.chip, stated)
     problem, s = plan_matmul(case, builder.chip, stated, a_types, w_types)
     keys = vector_keys(s.style, vector_cores(builder.chip, stated.cores))

@@ -10,6 +10,7 @@ from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.matmul.digits import digits_of
 
 _NARROW_TYPES = ("int8", "fp8_e4m3")
+_CONVERTING_KEYS = ("pipeline", "upcast", "dequant_", "panel_k", "workspace_slots", "cast_on", "stream_k")
 
 
 class OperandTypes(NamedTuple):
@@ -34,6 +35,18 @@ def operand_types(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[Op
         sparse = SparseFormat.of(weight.stored)
         weight = OperandTypes(sparse, sparse, weight.late_scales)
     return _operand(a, left), weight
+
+
+def suits_planes(case: ProductCase, chip: Chip, stated: Schedule) -> bool:
+    """Two planes of INT4 cost the cube what one of INT8 does, and then nothing has to widen the weight."""
+    converting = any(key.startswith(_CONVERTING_KEYS) for key in stated.stated())
+    formats = _without_row_scales(case.a_format).name, case.w_dtype.element, case.w_dtype.block_cols
+    return (
+        formats == ("int8", "int4", 0)
+        and chip.cube_kind != chip.vector_kind
+        and chip.cube_unit.reads(FORMATS["int4"])
+        and not (converting or case.w_sparsity)
+    )
 
 
 def _as_planes(case: ProductCase, chip: Chip, schedule: Schedule) -> tuple[OperandTypes, OperandTypes]:
