@@ -138,3 +138,12 @@ def test_the_demos_tuned_steps_are_what_tune_finds():
     times = {row["variant"]: row["time_us"] for row in cubevec.study("fp8-steps", workers=1).rows}
     best = cubevec.tune(workers=1, store=False, w_dtype="fp8_block", **DOWN).best
     assert times["tuned"] == pytest.approx(best.time_us, rel=0.01)
+
+
+def test_a_scale_for_each_channel_is_as_validated_as_the_plain_type_that_the_library_reads_so():
+    plain, scaled = (run(chip=A2, m=16, **SHAPE, w_dtype=name) for name in ("int8", "int8_channel"))
+    assert scaled.trust == plain.trust
+    assert scaled.trust.measured_on == A2
+    by_hand = run(chip=A2, m=16, **SHAPE, w_dtype="int8_channel", style="catlass")
+    assert by_hand.trust.level == "not validated"
+    assert "int8_channel" in by_hand.trust.kind

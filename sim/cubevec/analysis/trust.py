@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from cubevec.analysis.words import counted
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.chip_file import load_chip
+from cubevec.hardware.style import load_style
 from cubevec.ops.case import Case
 from cubevec.reading.bundled import CONFIGS_DIR, WORKLOADS_DIR, files_in
 
@@ -16,6 +17,7 @@ RECORD_FILE = WORKLOADS_DIR / "measurements" / "validated.json"
 _FORMAT_KEYS = ("a_dtype", "w_dtype", "kv_dtype")
 _OWN_FORMAT_KEYS: dict[str, tuple[str, ...]] = {"dequant": ("w_dtype",), "cast": ()}
 _EXTRAS = {"epilogue": "an epilogue", "w_sparsity": "sparse weights", "window": "a window"}
+_HALVES = ("bf16", "fp16")
 _FEW_ROWS = 10
 
 TrustLevel = Literal["validated", "barely validated", "not validated"]
@@ -54,6 +56,10 @@ def kernel_kind(case: Case, schedule: Mapping[str, Any]) -> str:
     """What must agree for one kernel's error to speak for another's: op, pipeline, formats and style."""
     keys = _OWN_FORMAT_KEYS.get(case.op, _FORMAT_KEYS)
     formats = [dtype.name for key in keys if (dtype := getattr(case, key, None))]
+    if formats and formats[0] in _HALVES and schedule.get("style"):
+        # A library that always takes a scale for each channel has one kernel for both names.
+        plain = {f"{name}_channel": name for name in load_style(schedule["style"]).plain_weights}
+        formats = [plain.get(name, name) for name in formats]
     words = [schedule.get("pipeline"), _joined(formats), case.op]
     extras = [said for key, said in _EXTRAS.items() if getattr(case, key, None)]
     if (out := getattr(case, "out_dtype", None)) and out.scale:
@@ -78,7 +84,7 @@ def model_kind(formats: Iterable[str], ranks: int = 1) -> str:
 
 def _joined(formats: Iterable[str]) -> str:
     """The two 16-bit types take the same time."""
-    return " x ".join(dict.fromkeys("bf16/fp16" if name in ("bf16", "fp16") else name for name in formats))
+    return " x ".join(dict.fromkeys("bf16/fp16" if name in _HALVES else name for name in formats))
 
 
 def trust_in(chip: Chip, kind: str) -> Trust:
