@@ -5,7 +5,8 @@ set: {op: matmul, n: 5120, k: 8192}
 measures:
   quantization: {synthetic: student_t}
 text: |
-  One layer, 5120 x 8192, with BF16 activations and each weight format in turn. Every point has the default schedule.
+  One layer, 5120 x 8192, with BF16 activations and each weight format in turn. Every point has the default schedule:
+  the library's kernel where it has one, as CANN does for the integer formats, and otherwise a hand-written one.
   The error is the SQNR of made-up weights with heavy tails: 6 dB more is half the error.
   Set `weights_file` to measure your own.
 
@@ -13,7 +14,7 @@ text: |
 assumptions:
   - Weights are rounded plainly, without calibration such as GPTQ's or AWQ's. The SQNR is the tensor's, not a model's.
   - The made-up weights are Student's t with 4 degrees of freedom, 256 x 4096.
-  - Conversions are the best that the chip's instructions allow, as in a hand-tuned kernel.
+  - Outside CANN's kernels, conversions are the best that the chip's instructions allow, as in a hand-tuned kernel.
   - FP16, FP32, TF32 and INT32 are left out, as they are no smaller than BF16. The fnuz types match their OCP twins in time.
 labels:
   time_us: time (µs)
@@ -43,8 +44,9 @@ sections:
     baseline: &baseline {w_dtype: bf16}
     text: |
       On the H100 the time follows the bytes: `int4_g32` is {{ at(speedup, chip='h100-sxm', w_dtype='int4_g32') }} times as fast as BF16.
-      On the 910B2 the vector cores must convert every weight and pass it to the cube through L2, so the same format gives
-      {{ at(speedup, chip='ascend-910b2', w_dtype='int4_g32') }}, and the best of all, `{{ argmax(w_dtype, speedup, chip='ascend-910b2') }}`, {{ max(speedup, chip='ascend-910b2') }}.
+      On the 910B2, CANN converts that format on the vector cores and passes it to the cube through a workspace, which gives
+      {{ at(speedup, chip='ascend-910b2', w_dtype='int4_g32') }}. With one scale for each channel it multiplies the weights as they are stored (`planes`).
+      The best of all there is `{{ argmax(w_dtype, speedup, chip='ascend-910b2') }}`, at {{ max(speedup, chip='ascend-910b2') }}.
       Among the 4-bit formats, `{{ argmax(w_dtype, sqnr_db, bits < 5, chip='h100-sxm') }}` has the least error.
     tables: &tables
       - {title: Ascend 910B2, where: chip == 'ascend-910b2', columns: &columns [w_dtype, bits, sqnr_db, time_us, speedup, pipeline, bound, evidence]}
