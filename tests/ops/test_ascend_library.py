@@ -147,3 +147,15 @@ def test_a_scale_for_each_channel_is_as_validated_as_the_plain_type_that_the_lib
     by_hand = run(chip=A2, m=16, **SHAPE, w_dtype="int8_channel", style="catlass")
     assert by_hand.trust.level == "not validated"
     assert "int8_channel" in by_hand.trust.kind
+
+
+@pytest.mark.parametrize("m", [5, 16, 43])
+@pytest.mark.parametrize(("a_dtype", "w_dtype"), [("bf16", "int8"), ("bf16", "int4"), ("int8", "int4")])
+def test_a_tile_of_planes_counts_rows_of_a_and_its_schedule_repeats_the_run(m, a_dtype, w_dtype):
+    case = {"chip": A2, "m": m, "n": 2048, "k": 512, "a_dtype": a_dtype, "w_dtype": w_dtype}
+    chosen = run(**case)
+    assert chosen.schedule["pipeline"] == "planes"
+    assert run(**case, **chosen.schedule).time_us == chosen.time_us
+    stated = run(**case, pipeline="planes", tile_m=m, tile_n=128)
+    assert stated.schedule["tile_m"] == m
+    assert stated.stages[1].blocks == 2048 // 128

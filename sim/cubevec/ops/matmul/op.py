@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-from cubevec.hardware.schedule import Schedule, flattened
+from cubevec.hardware.schedule import Schedule
 from cubevec.hardware.style import load_style
 from cubevec.number_formats.catalog import BF16, FP32, NumberFormat
 from cubevec.ops.catalog import KERNELS
@@ -64,7 +64,7 @@ def matmul(builder: ProgramBuilder, case: ProductCase, stated: Schedule) -> Sche
         name = epilogue.steps[0].name if epilogue.steps else "requantize"
         write_finish(builder, keys, name, result, epilogue, case.counts)
         result = epilogue.out or result
-    return flattened(s)
+    return s.flat()
 
 
 def _widened(

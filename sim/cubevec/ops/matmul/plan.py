@@ -38,8 +38,9 @@ def plan_matmul(
     problem = Problem(
         case.counts, case.n, case.k, a.multiplied, w.multiplied, a.stored, w.stored, layout, case.out_dtype
     )
+    planes = digits_of(problem.a_dtype, problem.right).planes if stated.pipeline == "planes" else 1
     if stated.pipeline == "planes":
-        problem, stated = _for_planes(case, problem, stated)
+        problem, stated = _for_planes(case, problem, stated, planes)
     fuse_epilogue = stated.fuse_epilogue if case.out_dtype.is_quantized else None
     if case.epilogue or case.out_dtype.scale:
         fuse_epilogue = stated.fuse_epilogue is not False
@@ -49,6 +50,9 @@ def plan_matmul(
     if stated.tile_m or stated.tile_n or stated.tile_k or stated.stream_k:
         stated = stated.with_defaults(split_k=1)
     loop = defaults.main_loop(problem, chip, stated.model_copy(update={"pipeline": pipeline}))
+    if spare_rows := loop.tiles.tile_m % planes:  # a tile holds every plane of its rows
+        whole = {"pipeline": pipeline, "tile_m": loop.tiles.tile_m - spare_rows}
+        loop = defaults.main_loop(problem, chip, stated.model_copy(update=whole))
     _check_tiles(case, problem, loop.tiles, fuse_epilogue)
     converts_experts = case.op == "grouped_matmul" and pipeline not in ("native", "planes")
     dequant_experts, serial = stated.dequant_experts or "active" if converts_experts else None, None
@@ -67,6 +71,7 @@ def plan_matmul(
         transpose_weights=stated.transpose_weights,
         upcast=_upcast(stated, w),
         fuse_epilogue=fuse_epilogue,
+        planes=planes,
     )
 
 
@@ -82,15 +87,18 @@ def vector_cores(chip: Chip, cube_cores: int | None) -> int | None:
     return max(1, cube_cores * chip.vector_core.count // chip.cube_core.count)
 
 
-def _for_planes(case: ProductCase, problem: Problem, stated: Schedule) -> tuple[Problem, Schedule]:
+def _for_planes(
+    case: ProductCase, problem: Problem, stated: Schedule, count: int
+) -> tuple[Problem, Schedule]:
     """The product of the digits, whose sums the vector cores finish. A step along k is one group of scales."""
-    count = digits_of(problem.a_dtype, problem.right).planes
     fixed: dict[str, object] = {"cast_on": "vector"}
     if (group := case.w_dtype.block_shape(case.n, case.k)[1]) < case.k:
         fixed |= {"tile_k": group, "split_k": 1}
     for key, value in fixed.items():
         if getattr(stated, key) not in (None, value):
             raise InputError(f"{key}: with these weights, pipeline planes needs {value}; remove it")
+    if stated.tile_m:
+        stated = stated.model_copy(update={"tile_m": count * stated.tile_m})
     counts = tuple(count * rows for rows in problem.counts)
     return problem._replace(counts=counts, a_dtype=problem.left), stated.with_defaults(**fixed)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cubevec.hardware.chains import Chain
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.core import GLOBAL_MEMORY
-from cubevec.hardware.schedule import Pipeline
+from cubevec.hardware.schedule import Pipeline, Schedule, flattened
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.ops.dequant.schedule import DequantSchedule
 from cubevec.program.operands import Layout
@@ -80,6 +80,12 @@ class MatmulSchedule:
     transpose_weights: str | None
     upcast: str | None
     fuse_epilogue: bool | None
+    planes: int = 1
+    """How many rows the cube multiplies for each row of A. The loop's tiles count those."""
+
+    def flat(self) -> Schedule:
+        """As a case would state it, where `tile_m` counts rows of A."""
+        return flattened(self).model_copy(update={"tile_m": self.loop.tiles.tile_m // self.planes})
 
 
 def cube_stores(problem: Problem, chip: Chip) -> bool:
