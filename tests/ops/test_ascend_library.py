@@ -159,3 +159,11 @@ def test_a_tile_of_planes_counts_rows_of_a_and_its_schedule_repeats_the_run(m, a
     stated = run(**case, pipeline="planes", tile_m=m, tile_n=128)
     assert stated.schedule["tile_m"] == m
     assert stated.stages[1].blocks == 2048 // 128
+
+
+@pytest.mark.parametrize("w_dtype", ["int8", "int4", "int4_g128"])
+def test_planes_do_not_multiply_the_useful_arithmetic(w_dtype):
+    layout = "kn" if w_dtype == "int4_g128" else "nk"
+    result = run(chip=A2, m=16, **SHAPE, w_dtype=w_dtype, w_layout=layout)
+    assert result.schedule["pipeline"] == "planes"
+    assert result.flops == 2 * 16 * SHAPE["n"] * SHAPE["k"]

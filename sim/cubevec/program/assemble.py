@@ -105,7 +105,7 @@ def _totals(launch: LaunchBuilder) -> tuple[int, int]:
             repeats = _repeats(counts, fields, variant, variants)
             instructions += (repeats * counted[counts]).sum()
             flops += (repeats * body_flops[counts]).sum()
-    return int(instructions), int(flops)
+    return int(instructions), int(flops / launch.planes)
 
 
 def _repeats(counts: Sequence[Affine], fields: fmt.Integers, variant: fmt.Integers, variants: int) -> Any:

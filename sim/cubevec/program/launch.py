@@ -44,6 +44,8 @@ class LaunchBuilder:
         self.costs = KernelCosts()
         self.phases = [self]
         """The launches of the kernel that it is a phase of."""
+        self.planes = 1
+        """How many of its products make up one of the op's."""
         self.lookups: list[fmt.Integers] = []
         self.worker = Affine.register(fmt.WORKER_REGISTER)
         """The number of the worker that runs the block."""

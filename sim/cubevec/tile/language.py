@@ -41,6 +41,8 @@ class TileKernel:
     def __init__(self, builder: ProgramBuilder, name: str, keys: Keys, only_fit: bool = False) -> None:
         self.builder, self.chip, self.name, self.keys = builder, builder.chip, name, keys
         self.only_fit = only_fit
+        self.planes = 1
+        """How many of its products make up one of the op's, whose `flops` count once."""
         self._trace = Trace(self.chip)
         self._lookups: list[Integers] = []
 
@@ -74,7 +76,7 @@ class TileKernel:
         yield blocks.each()
         flow = Flow(self._trace.open[0])
         backend = self._keys_for(flow).backend(Traced(self.builder, self.name, flow, blocks))
-        backend.launch.lookups = self._lookups
+        backend.launch.lookups, backend.launch.planes = self._lookups, self.planes
         if self.only_fit:
             backend.launch.check_buffers()
         else:

@@ -131,6 +131,7 @@ def _by_planes(
 ) -> None:
     planes = write_planes(builder, keys, case, a, w)
     blocks, t = output_blocks(problem, s.loop), TileKernel(builder, "matmul", s.loop.keys)
+    t.planes = s.planes
     partials = _partials(builder, blocks, FP32 if planes.grouped else problem.accumulator)
     if planes.grouped:
         product_by_groups(t, blocks, planes, w, s.loop.tiles.tile_k, partials)
