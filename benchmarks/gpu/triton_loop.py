@@ -44,8 +44,8 @@ def timed_matmul(
     tl.store(entry + 2, read_register("mov.u64 $0, %globaltimer;") - start_ns)
 
 
-def probe(shape, tile, tile_k, out_dtype):
-    """One line of figures."""
+def time_loop(shape, tile, tile_k, stages, out_dtype):
+    """The compiled kernel, and the median block's cycles in its loop, cycles of its epilogue, and nanoseconds."""
     (m, n, k), (tile_m, tile_n, warps) = shape, tile
     a, w = (
         TensorDescriptor.from_tensor(
@@ -58,9 +58,15 @@ def probe(shape, tile, tile_k, out_dtype):
     log = torch.zeros(grid[0] * grid[1], 3, device="cuda", dtype=torch.int64)
     for _ in range(3):
         kernel = timed_matmul[grid](
-            a, w, out, log, m, n, steps, tile_m, tile_n, tile_k, num_warps=warps, num_stages=256 // tile_k
+            a, w, out, log, m, n, steps, tile_m, tile_n, tile_k, num_warps=warps, num_stages=stages
         )
-    loop, epilogue, ns = log.double().median(dim=0).values.tolist()
+    return kernel, *log.double().median(dim=0).values.tolist()
+
+
+def probe(shape, tile, tile_k, out_dtype):
+    """One line of figures."""
+    kernel, loop, epilogue, ns = time_loop(shape, tile, tile_k, 256 // tile_k, out_dtype)
+    steps = shape[2] // tile_k
     waits = not re.search(r"WARPGROUP\.DEPBAR\.LE gsb0, 0x1", kernel.asm["sass"])
     clock_ghz = (loop + epilogue) / ns
     return f"{loop / steps:5.0f} a step, epilogue {epilogue:5.0f}, {clock_ghz:.2f} GHz, waits {waits}"

@@ -10,8 +10,7 @@ import multiprocessing
 
 import torch
 from triton.runtime.errors import OutOfResources
-from triton.tools.tensor_descriptor import TensorDescriptor
-from triton_loop import timed_matmul
+from triton_loop import time_loop
 
 SIDES, DEPTHS, STAGES, WARPS = (16, 32, 64, 128, 256), (32, 64, 128, 256), (2, 3, 5), (4, 8)
 GRID, K = (2, 4), 8192
@@ -20,23 +19,11 @@ GRID, K = (2, 4), 8192
 def probe(config):
     """Cycles a step, cycles of the epilogue, registers, spills and shared memory; None if it does not fit."""
     tile_m, tile_n, tile_k, stages, warps = config
-    m, n = GRID[0] * tile_m, GRID[1] * tile_n
-    a, w = (
-        TensorDescriptor.from_tensor(
-            torch.randn(rows, K, device="cuda", dtype=torch.bfloat16), [side, tile_k]
-        )
-        for rows, side in ((m, tile_m), (n, tile_n))
-    )
-    out = torch.empty(m, n, device="cuda", dtype=torch.bfloat16)
-    log, steps = torch.zeros(GRID[0] * GRID[1], 3, device="cuda", dtype=torch.int64), K // tile_k
+    shape, steps = (GRID[0] * tile_m, GRID[1] * tile_n, K), K // tile_k
     try:
-        for _ in range(3):
-            kernel = timed_matmul[GRID](
-                a, w, out, log, m, n, steps, tile_m, tile_n, tile_k, num_warps=warps, num_stages=stages
-            )
+        kernel, loop, epilogue, _ = time_loop(shape, (tile_m, tile_n, warps), tile_k, stages, torch.bfloat16)
     except OutOfResources:
         return None
-    loop, epilogue, _ = log.double().median(dim=0).values.tolist()
     return round(loop / steps), round(epilogue), kernel.n_regs, kernel.n_spills, kernel.metadata.shared
 
 
