@@ -38,8 +38,9 @@ def plan_matmul(
     problem = Problem(
         case.counts, case.n, case.k, a.multiplied, w.multiplied, a.stored, w.stored, layout, case.out_dtype
     )
-    planes = digits_of(problem.a_dtype, problem.right).planes if stated.pipeline == "planes" else 1
+    planes = 1
     if stated.pipeline == "planes":
+        planes = digits_of(problem.a_dtype, problem.right).planes
         problem, stated = _for_planes(case, problem, stated, planes)
     fuse_epilogue = stated.fuse_epilogue if case.out_dtype.is_quantized else None
     if case.epilogue or case.out_dtype.scale:
@@ -49,10 +50,11 @@ def plan_matmul(
     pipeline = _pipeline(case, chip, stated, problem, defaults)
     if stated.tile_m or stated.tile_n or stated.tile_k or stated.stream_k:
         stated = stated.with_defaults(split_k=1)
-    loop = defaults.main_loop(problem, chip, stated.model_copy(update={"pipeline": pipeline}))
+    piped = stated.model_copy(update={"pipeline": pipeline})
+    loop = defaults.main_loop(problem, chip, piped)
     if spare_rows := loop.tiles.tile_m % planes:  # a tile holds every plane of its rows
-        whole = {"pipeline": pipeline, "tile_m": loop.tiles.tile_m - spare_rows}
-        loop = defaults.main_loop(problem, chip, stated.model_copy(update=whole))
+        whole = piped.model_copy(update={"tile_m": loop.tiles.tile_m - spare_rows})
+        loop = defaults.main_loop(problem, chip, whole)
     _check_tiles(case, problem, loop.tiles, fuse_epilogue)
     converts_experts = case.op == "grouped_matmul" and pipeline not in ("native", "planes")
     dequant_experts, serial = stated.dequant_experts or "active" if converts_experts else None, None

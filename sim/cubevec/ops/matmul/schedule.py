@@ -80,7 +80,7 @@ class MatmulSchedule:
     transpose_weights: str | None
     upcast: str | None
     fuse_epilogue: bool | None
-    planes: int = 1
+    planes: int
     """How many rows the cube multiplies for each row of A. The loop's tiles count those."""
 
     def flat(self) -> Schedule:
