@@ -61,6 +61,9 @@ hbm:
   efficiency: {value: 0.897, origin: measured, source: timings, fit: null}
 sync:
   cube_launch_ns: {value: 1580, origin: fitted, source: timings}
+library:
+  mla:
+    start_ns: {value: 3480, origin: fitted, source: serving}
 links:
   bandwidth_gb_s: {value: 900, origin: documented, source: nvidia, note: NVLink 5}
   latency_ns: {value: 690, origin: fitted, source: nccl, fit: [0, 2000]}

@@ -5,6 +5,7 @@ aliases: [h100]
 style: cublas
 sources:
   nccl: nccl-tests timings in NVIDIA's aiconfigurator-core 0.12.0
+  serving: timings of SGLang's and TensorRT-LLM's kernels in NVIDIA's aiconfigurator-core 0.12.0
   nvidia: NVIDIA's data sheets, architecture white papers and CUDA C++ Programming Guide, mostly at second hand
   hopper: Luo et al., Dissecting the NVIDIA Hopper Architecture through Microbenchmarking (arXiv 2501.12084), at second hand
   marlin: instruction counts of Marlin's conversions (IST-DASLab/marlin)
@@ -12,6 +13,7 @@ sources:
   micro: the bundled table of bandwidths and latencies, micro.csv
   tile_loads: benchmarks/gpu/tile_loads.cu
   triton_loop: benchmarks/gpu/triton_loop.py
+  triton_steps: benchmarks/gpu/triton_steps.py
   llmcompass: transistor counts of LLMCompass's cost model (PrincetonUniversity/LLMCompass)
   fit: the bundled H100 timings; see docs/accuracy.md
   power: the bundled table of board power, power.csv
@@ -38,7 +40,8 @@ cores:
         bytes_per_cycle: {value: 108, origin: measured, source: tile_loads}
         issue_cycles: {value: 20, origin: inferred, note: a few instructions of one thread}
         burst_bytes: {value: 128, origin: measured, source: tile_loads, note: a row a cycle however short}
-        outside_cost: {value: 2.71, origin: fitted, source: fit, fit: [1, 4]}
+        outside_cost: {value: 2.83, origin: fitted, source: fit, fit: [1, 4]}
+        warp_request_cycles: {value: 9.12, origin: fitted, source: fit, fit: [2, 20]}
       gm_to_reg:
         source: GM
         target: REG
@@ -51,7 +54,8 @@ cores:
         source: REG
         target: GM
         pipe: STG
-        bytes_per_cycle: {value: 21.4, origin: fitted, source: fit, fit: [16, 64]}
+        bytes_per_cycle: {value: 18.4, origin: fitted, source: fit, fit: [16, 64]}
+        warp_request_cycles: {value: 10.2, origin: fitted, source: fit, fit: [2, 64]}
     cube_unit:
       macs_per_cycle:
         fp16: {value: 2048, origin: documented, source: nvidia}
@@ -71,6 +75,11 @@ cores:
       rows_per_pass: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
       startup_cycles: {value: 20, origin: measured, source: triton_loop}
       latency_cycles: {value: 32, origin: measured, source: triton_loop}
+      queued_instructions: {value: 4, origin: measured, source: triton_steps}
+      by_warps:  # mma, which Triton uses for tiles of fewer than 64 rows
+        fractal_m: {value: 16, origin: documented, source: nvidia}
+        speed: {value: 0.62, origin: measured, source: hopper}
+        latency_cycles: {value: 16, origin: measured, source: triton_steps}
       full_load_speed: {value: 0.899, origin: fitted, source: fit, fit: [0.65, 1]}
     vector_unit:
       store_turns: {value: 6, origin: fitted, source: fit, fit: [1, 32]}
@@ -115,16 +124,17 @@ cores:
 
 l2:
   size_mib: {value: 50, origin: documented, source: nvidia}
-  usable_share: {value: 0.566, origin: fitted, source: fit, fit: [0.4, 1], note: shared data sits in both halves}
+  usable_share: {value: 0.567, origin: fitted, source: fit, fit: [0.4, 1], note: shared data sits in both halves}
   line_bytes: {value: 128, origin: inferred, source: nvidia, note: "recalled, not checked"}
   sector_bytes: {value: 32, origin: inferred, source: nvidia, note: "recalled, not checked"}
   partial_write_fill: false
   least_request_bytes: {value: 64, origin: measured, source: tile_loads}
   bandwidth_gb_s: {value: 7700, origin: measured, source: tile_loads}
   write_cost: {value: 1.9, origin: measured, source: micro}
-  fill_cost: {value: 0.309, origin: fitted, source: fit, fit: [0, 1]}
-  same_line_speed: {value: 5.33, origin: fitted, source: fit, fit: [1, 16]}
-  merge_window_ns: {value: 84.5, origin: fitted, source: fit, fit: [0, 400]}
+  fill_cost: {value: 0.271, origin: fitted, source: fit, fit: [0, 1]}
+  same_line_speed: {value: 14, origin: fitted, source: fit, fit: [1, 16]}
+  resident_drift: {value: 0.336, origin: fitted, source: fit, fit: [0, 1]}
+  merge_window_ns: {value: 89.9, origin: fitted, source: fit, fit: [0, 400]}
   neighbour_cores: {value: 16, origin: measured, source: tile_loads, note: the SMs of a GPC}
   latency_ns: {value: 148, origin: measured, source: micro}
   latency_spread_ns: {value: 100, origin: measured, source: benches, note: 142 ns near and 250 ns far}
@@ -133,16 +143,31 @@ hbm:
   capacity_gib: {value: 80, origin: documented, source: nvidia}
   usable_share: {value: 0.989, origin: measured, source: "vllm-project/vllm#27508", note: PyTorch sees 79.11 GiB}
   bandwidth_gb_s: {value: 3350, origin: documented, source: nvidia}
-  efficiency: {value: 0.924, origin: fitted, source: fit, fit: [0.8, 0.96]}
-  latency_ns: {value: 527, origin: fitted, source: fit, fit: [350, 700], note: of a tile's slowest line}
-  loaded_latency_ns: {value: 1050, origin: fitted, source: fit, fit: [0, 1500]}
-  write_cost: {value: 1.12, origin: fitted, source: fit, fit: [1, 1.5]}
+  efficiency: {value: 0.933, origin: fitted, source: fit, fit: [0.8, 0.96]}
+  latency_ns: {value: 496, origin: fitted, source: fit, fit: [350, 700], note: of a tile's slowest line}
+  loaded_latency_ns: {value: 1090, origin: fitted, source: fit, fit: [0, 1500]}
+  write_cost: {value: 1.14, origin: fitted, source: fit, fit: [1, 1.5]}
 
 sync:
   launch_ns: {value: 990, origin: measured, source: micro}
-  cube_launch_ns: {value: 865, origin: fitted, source: fit, fit: [0, 4000]}
-  block_start_ns: {value: 463, origin: fitted, source: fit, fit: [100, 1500]}
+  cube_launch_ns: {value: 879, origin: fitted, source: fit, fit: [0, 4000]}
+  block_start_ns: {value: 512, origin: fitted, source: fit, fit: [100, 1500]}
   barrier_ns: {value: 1000, origin: inferred, note: as a kernel boundary}
+
+library:
+  fp32:
+    cube_work: {value: 1.19, origin: fitted, source: fit, fit: [1, 1.5], note: loads and FMAs share the issue slots}
+    start_ns: {value: 2500, origin: fitted, source: fit, fit: [0, 5000]}
+  tf32:
+    start_ns: {value: 2090, origin: fitted, source: fit, fit: [0, 5000]}
+  scaled_matmul:
+    cube_work: {value: 1.13, origin: fitted, source: serving, fit: [1, 1.5], note: its few tiles leave waves half full}
+    start_ns: {value: 2050, origin: fitted, source: serving, fit: [0, 5000]}
+  quantize:
+    start_ns: {value: 3120, origin: fitted, source: serving, fit: [0, 5000]}
+    hbm_share: {value: 0.808, origin: fitted, source: serving, fit: [0.4, 1]}
+  mla:
+    start_ns: {value: 7770, origin: fitted, source: serving, fit: [0, 15000], note: probably the small kernels around each call}
 
 links:
   topology: switch

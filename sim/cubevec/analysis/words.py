@@ -88,7 +88,7 @@ def author_text(schedule: Mapping[str, Any]) -> str:
     style = load_style(schedule["style"]) if "style" in schedule else None
     if style is None or style.main_loop != "l0_tiled":
         return ""
-    if style.kernels:
+    if style.hand_written:
         return (
             f"This is the kernel that the chip's library runs (style {schedule['style']}). "
             "State a schedule, or run `cubevec tune`, to time a hand-written one."

@@ -31,9 +31,8 @@ def transfer(machine: Machine, stream: Row, op: Row) -> None:
 def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: int) -> None:
     """A copy engine's transfer: the stream goes on at once, and the port is held only to move bytes."""
     shared, access, issued = machine.shared[0], machine.access[0], stream.clock
-    in_l2, miss_ps = access.ready, 0
+    in_l2, miss_ps = access.ready, shared.hbm_latency_ps - shared.l2_latency_ps
     if access.missed_bytes > 0:
-        miss_ps = shared.hbm_latency_ps - shared.l2_latency_ps
         in_l2 = max(in_l2, max(hbm_done, issued + _loaded_latency_ps(shared)) + miss_ps)
     else:
         in_l2 = max(in_l2, hbm_done)  # what it evicts must leave first
@@ -51,7 +50,9 @@ def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: i
     if land(
         stream, arrived + shared.l2_latency_ps + stream.distance_ps + op.latency_ps, cause, fmt.BY_LATENCY
     ):
-        queued_ps = 0 if arrived == ported else max(0, served - miss_ps - stream.clock)
+        # A line that another core is fetching has the same way to come as one's own.
+        travel_ps = miss_ps if access.missed_bytes > 0 or served == access.ready else 0
+        queued_ps = 0 if arrived == ported else max(0, served - travel_ps - stream.clock)
         port_ps = (ported - issued if arrived == ported else op.hold_ps) - op.issue_ps
         stream.landed_path[fmt.BY_HBM if in_l2 > l2_done else fmt.BY_L2] += queued_ps
         stream.landed_path[fmt.BY_PORT] += port_ps
@@ -63,18 +64,19 @@ def _stream_through(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_do
     shared, access, tensor = machine.shared[0], machine.access[0], machine.tensors[op.target]
     start = begin(machine, stream, op)
 
-    in_flight = access.ready > stream.clock
+    miss_ps, in_flight = shared.hbm_latency_ps - shared.l2_latency_ps, access.ready > stream.clock
     from_hbm = access.missed_bytes > 0 or in_flight
     level = fmt.WAIT_HBM if from_hbm else fmt.WAIT_L2
     served, cause, resource = l2_done, fmt.WAIT_L2, fmt.BY_L2
     if max(hbm_done, access.ready) > served:
         served, cause, resource = max(hbm_done, access.ready), fmt.WAIT_HBM, fmt.BY_HBM
+        if served - miss_ps <= max(start, hbm_done) < served:  # another core's fetch has left the queue
+            resource = fmt.BY_LATENCY
     hop_done, hop = cross_hops(machine, stream, op)
     if hop_done > served:
         served, cause, resource = hop_done, machine.hops[hop].cause, machine.hops[hop].resource
 
     # Little's law: the transfer holds its share of the path's window for as long as it is in flight.
-    miss_ps = shared.hbm_latency_ps - shared.l2_latency_ps
     latency_ps = shared.l2_latency_ps + miss_ps * access.missed_bytes // max(1, access.moved_bytes)
     unloaded_ps = latency_ps * op.window_share // WHOLE
     queued_ps = served - start
@@ -153,14 +155,16 @@ def _loaded_latency_ps(shared: Row) -> int:
 
 
 def _queue_at_hbm(machine: Machine, shared: Row, stream: Row, op: Row, access: Row) -> int:
-    read_bytes = access.fetched_bytes + access.repeated_bytes * shared.repeat_miss_share // WHOLE
-    read_bytes += access.late_bytes * op.fetches_sectors
+    repeated_bytes = access.repeated_bytes * shared.repeat_miss_share // WHOLE
+    read_bytes = access.fetched_bytes + repeated_bytes + access.late_bytes * op.fetches_sectors
     if read_bytes + access.written_back_bytes == 0:
         return 0
     service_ps = (read_bytes * op.hbm_ps_per_mib + access.written_back_bytes * shared.write_ps_per_mib) // MIB
     done: int = max(shared.hbm_free, stream.clock) + service_ps
     shared.hbm_free = done
     shared.hbm_busy_ps += service_ps
+    if repeated_bytes:
+        shared.hbm_repeat_ps += repeated_bytes * op.hbm_ps_per_mib // MIB
     if shared.loaded_latency_ps:
         kept_ps = max(0, _LOAD_MEMORY_PS - (stream.clock - shared.hbm_load_at))
         shared.hbm_load_ps = shared.hbm_load_ps * kept_ps // _LOAD_MEMORY_PS + service_ps

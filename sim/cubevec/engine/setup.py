@@ -36,10 +36,9 @@ def start_clock(lasting: dict[str, Any], program: fmt.Program, recording: Record
     """Make it tick 0 with nothing in flight. L2 keeps its contents."""
     shared, pipes = lasting["shared"], len(program.pipes)
     if shared["l2_free"]:
-        lasting["cells"]["ready"] = lasting["cells"]["read_until"] = shared["l2_free"] = shared[
-            "hbm_free"
-        ] = 0
-        lasting["cells"]["joinable_until"] = 0
+        for field in ("ready", "read_until", "joinable_until"):
+            lasting["cells"][field] = 0
+        shared["l2_free"] = shared["hbm_free"] = 0
     shared["hbm_load_ps"] = shared["hbm_load_at"] = 0
     if recording:
         shared["bins"], shared["bin_ps"] = recording.bins, ceil_div(recording.time_ps + 1, recording.bins)

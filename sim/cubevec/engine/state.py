@@ -81,6 +81,7 @@ ACCESS = record(  # the transfer being priced
 TRAFFIC_COUNTERS = (
     "l2_busy_ps",
     "hbm_busy_ps",
+    "hbm_repeat_ps",  # the part of that spent on lines that were already on their way
     "l2_read_bytes",
     "l2_hit_bytes",
     "l2_write_bytes",

@@ -33,6 +33,8 @@ class L2(Spec):
     """The bandwidth for lines that another core is reading at that moment, over the plain one."""
     neighbour_cores: Size | None = None
     """`same_line_speed` holds among this many consecutive cores; by default among all."""
+    resident_drift: NonNegative = 0
+    """Blocks that share a core fall out of step. With r of them, r ** -this of the reads that could merge do."""
     merge_window_ns: NonNegative = 0
     """A copy engine's read can be joined for this long after its lines are in L2."""
     least_request_bytes: Size = 1
@@ -195,6 +197,12 @@ class Chip(Spec):
     def accumulator_kib(self) -> int:
         """The room that a cube core has for sums."""
         return self.cube_core.capacity_bytes("accumulator") // 1024
+
+    @property
+    def sums_in_registers(self) -> bool:
+        """Whether the cube keeps its sums where the vector unit keeps its values."""
+        core = self.cube_core
+        return "vector" in core.buffers[core.buffer_for("accumulator")].holds
 
     @property
     def has_path_to_cube(self) -> bool:

@@ -51,10 +51,22 @@ class DataPath(Spec):
     """A miss takes a whole line's turn at HBM but brings only its sectors; the rest, asked for later, pay again."""
     outside_cost: Annotated[Positive, Field(ge=1)] = 1
     """L2's time for a byte past the tensor's edge, over that for a real one."""
+    warp_request_cycles: NonNegative = 0
+    """Where rows are too unaligned for wide accesses: the time for a warp to move a few bytes a thread."""
     cannot_convert: tuple[Annotated[str, Word], ...] = ()
     """Conversions, such as `int32_to_bf16`, that this path leaves to the vector unit."""
     reformats: bool = False
     """Turns plain rows into fractals. Used instead of its plain twin for tensors not stored as `nz`."""
+
+
+class WarpInstructions(Spec):
+    """How a cube runs the fractals that single warps issue from their registers."""
+
+    fractal_m: Annotated[Size, Field(le=256)] = 16
+    speed: Share = 1
+    """The share of the cube's rate that they reach."""
+    latency_cycles: NonNegative = 0
+    """Until the next fractal along k can be added to the same sums."""
 
 
 class CubeUnit(Spec):
@@ -73,6 +85,9 @@ class CubeUnit(Spec):
     """What is left of its speed when every core multiplies, as the clock then sags."""
     asynchronous: bool = True
     """It runs whole tiles by itself. If not, warps issue it fractal by fractal from their registers."""
+    queued_instructions: Size | None = None
+    """A warp that issues more to an asynchronous cube waits until only so many are left."""
+    by_warps: WarpInstructions | None = None
     operand_bytes_per_cycle: Positive | None = None
     """The rate at which it reads its operands, where that can bound it."""
     rows_per_pass: Size = 64

@@ -21,6 +21,8 @@ class KernelCosts(Spec):
     """The same for each row of a vector kernel that takes a row's result through the scalar unit."""
     vector_work: Positive = 1
     """The time of its vector instructions over that of the shortest chain."""
+    cube_work: Positive = 1
+    """The time of its products over that at the cube's rate, where other instructions share their slots."""
     in_flight_share: Share = 1
     """The share of a path's bursts in flight that its loads keep up."""
     hbm_share: Share = 1
@@ -57,8 +59,9 @@ class LibraryKernel(Spec):
     """Where the library publishes the rule."""
     when: dict[str, Bounds | list[str | int | bool | list[str] | None]]
     """What each attribute of the case must be. Names are dotted, and those of the chip start with `chip.`."""
-    costs: Words
+    costs: Words = ()
     """Keys of the chip's `library`. Each overrides those before it, and all of them `every_kernel`."""
     schedule: Schedule = Field(default_factory=Schedule)
+    """It may name another style, for a family of kernels that is written differently."""
     shaped_by: tuple[str, ...] | None = None
     """The schedule keys that make such a kernel hand-written, if not all do."""

@@ -21,6 +21,8 @@ from cubevec.hardware.chip import Chip
 from cubevec.hardware.core import GLOBAL_MEMORY, CubeUnit, DataPath
 from cubevec.number_formats.catalog import NumberFormat
 
+THREADS_A_WARP = 32
+
 Price = dict[str, Sizes]
 Work = tuple[Sequence[str], Sizes]
 """A chain of vector instructions, and the elements that each runs over."""
@@ -36,6 +38,10 @@ class Copy(NamedTuple):
     """Within the pitch, a row starts on a multiple of this."""
     elements: Sizes
     bypasses_l2: bool
+    thread_bytes: int | None = None
+    """What each thread moves at a time, where the rows are too unaligned for anything wider."""
+    resident: int = 1
+    """How many blocks share its core."""
 
 
 def in_cycles(chip: Chip, useful: Sizes, padded: Sizes, total: Sizes, latency: float = 0) -> Price:
@@ -70,6 +76,18 @@ def operand_cycles(
     rows, cols = sides
     right_rows = cols * ceil_div(rows, cube.rows_per_pass) / either(paired, 2, 1)
     return (either(left_in_registers, 0, rows) + right_rows) * row_bytes / cube.operand_bytes_per_cycle
+
+
+def fragment_cycles(cube: CubeUnit, sides: tuple[int, int], row_bytes: Sizes, warps: int) -> Sizes:
+    """The same where warps lie in a grid over the tile, and each reads its own rows of both into registers."""
+    if cube.operand_bytes_per_cycle is None:
+        return 0
+    grids = ((down, warps // down) for down in range(1, warps + 1) if warps % down == 0)
+    read_rows = min(
+        max(sides[0], down * cube.fractal_m) * across + max(sides[1], across * cube.fractal_n) * down
+        for down, across in grids
+    )
+    return read_rows * row_bytes / cube.operand_bytes_per_cycle
 
 
 def promotion_cycles(chip: Chip, products: Sizes, left: NumberFormat, right: NumberFormat) -> Sizes:
@@ -129,6 +147,11 @@ def move_price(chip: Chip, path: DataPath, useful_bytes: Sizes, moved_bytes: Siz
     return in_cycles(chip, useful_bytes / path.bytes_per_cycle, padded, total, path.latency_cycles)
 
 
+def narrow_cycles(path: DataPath, size_bytes: Sizes, thread_bytes: int) -> Sizes:
+    """Moving a tile by threads that each take only so many bytes at a time."""
+    return size_bytes / (THREADS_A_WARP * thread_bytes) * path.warp_request_cycles
+
+
 def transfer_price(chip: Chip, path: DataPath, copy: Copy) -> Price:
     """A copy to or from global memory. The memory system adds what depends on L2's contents."""
     contiguous = copy.row_bytes >= copy.pitch_bytes
@@ -143,13 +166,15 @@ def transfer_price(chip: Chip, path: DataPath, copy: Copy) -> Price:
     padded = burst_bytes / path.bytes_per_cycle
     issues = runs.number if path.max_pitch_bytes and copy.pitch_bytes >= path.max_pitch_bytes else 1
     total = greater(padded / either(aligned, 1, path.unaligned_rate_share), issues * path.issue_cycles)
+    if copy.thread_bytes:
+        total = greater(total, narrow_cycles(path, copy.rows * copy.row_bytes, copy.thread_bytes))
     if path.elements_per_cycle:
         total = greater(total, copy.elements / path.elements_per_cycle)
     window_bytes = path.in_flight_kib * 1024 if path.in_flight_kib else float("inf")
     useful = runs.number * runs.size_bytes / path.bytes_per_cycle
     return {
         **in_cycles(chip, useful, padded, total, path.latency_cycles),
-        **_l2_price(chip, path, runs, copy.pitch_bytes),
+        **_l2_price(chip, path, runs, copy),
         "fetches_sectors": int(path.fetches_sectors),
         "issue_ps": max(1, round(path.issue_cycles * chip.cycle_ps)) if path.asynchronous else 0,
         "hbm_ps_per_mib": _hbm_ps_per_mib(chip, path, runs.size_bytes, aligned, copy.bypasses_l2),
@@ -171,20 +196,22 @@ class _Runs(NamedTuple):
         return self.number * (round_up(self.size_bytes, step) + unit_bytes - step)
 
 
-def _l2_price(chip: Chip, path: DataPath, runs: _Runs, pitch_bytes: int) -> Price:
+def _l2_price(chip: Chip, path: DataPath, runs: _Runs, copy: Copy) -> Price:
     l2, whole_lines = chip.l2, runs.size_bytes >= chip.l2.line_bytes
     request_bytes = greater(runs.covered_bytes(l2.sector_bytes), runs.number * l2.least_request_bytes)
     if path.asynchronous:  # a copy engine asks for whole lines
         request_bytes = either(whole_lines, runs.covered_bytes(l2.line_bytes), request_bytes)
     l2_ps = request_bytes * 1e3 / l2.bandwidth_gb_s
     if l2.conflict_free_pitch_kib is not None:
-        power_of_two = pitch_bytes & -pitch_bytes
+        power_of_two = copy.pitch_bytes & -copy.pitch_bytes
         ways = power_of_two / (l2.conflict_free_pitch_kib * 1024) / ceil_div(runs.size_bytes, l2.line_bytes)
         l2_ps = l2_ps * greater(1, lesser(lesser(runs.number, ways), l2.max_bank_conflicts))
     if path.target == GLOBAL_MEMORY:
         l2_ps = l2_ps * l2.write_cost
     # Only requests for whole lines merge.
     same_line_speed = either(whole_lines, l2.same_line_speed, min(l2.same_line_speed, 1))
+    if (in_step := copy.resident**-l2.resident_drift) < 1:
+        same_line_speed = 1 / (1 - in_step + in_step / same_line_speed)
     return {
         "l2_ps": nearest(l2_ps),
         "same_line_l2_ps": nearest(l2_ps / same_line_speed),

@@ -83,7 +83,11 @@ def _write(builder: ProgramBuilder, case: Case) -> Schedule:
         case = case.model_copy(update={"schedule": stated})
     schedule = stated.with_defaults(**load_style(style).schedule.model_dump(exclude_none=True))
     builder.start_op(schedule.l2_bypass or (), case.in_l2 or ())
-    with builder.library_kernel(*library_kernel.costs) if library_kernel else nullcontext():
+    with (
+        builder.library_kernel(*library_kernel.costs)
+        if library_kernel and library_kernel.costs
+        else nullcontext()
+    ):
         used = KERNELS[case.op](builder, case, schedule)
     if not isinstance(used, Schedule):
         raise ProgramError(f"kernel '{case.op}' must return the schedule that it used")

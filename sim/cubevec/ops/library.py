@@ -23,16 +23,21 @@ class Author(NamedTuple):
 
 
 def author_of(case: Case, chip: Chip) -> Author:
-    """A case that names the library as its style keeps its kernel, whatever else it states."""
+    """A library with a `hand_written` style keeps its kernel for a case that names it, whatever else that states."""
     stated = case.schedule
     name = chip.style if stated.style is None else stated.style
     style = load_style(name)
-    if style.hand_written is None:
-        return Author(name)
     kernel = next((each for each in style.kernels if _suits(each, case, chip)), None)
-    if kernel is None or (stated.style is None and _shapes(stated, kernel)):
-        return Author(style.hand_written)
-    return Author(name, kernel)
+    insists = stated.style and style.hand_written
+    if kernel is None or (not insists and _shapes(stated, kernel)):
+        return Author(style.hand_written or name)
+    if kernel.schedule.style in (None, name):
+        return Author(name, kernel)
+    referred = case.model_copy(
+        update={"schedule": stated.model_copy(update={"style": kernel.schedule.style})}
+    )
+    own = author_of(referred, chip)
+    return own if own.kernel else Author(own.style, kernel)
 
 
 def _suits(kernel: LibraryKernel, case: Case, chip: Chip) -> bool:

@@ -30,6 +30,8 @@ class ProgramBuilder:
     def __init__(self, chip: Chip, bypass: Collection[str] = ()) -> None:
         self.chip = chip
         self.tensors: list[Tensor] = []
+        self.advice: dict[str, str] = {}
+        """For each slow path that a kernel has fallen on, by its name: how to leave it."""
         self._scales: dict[Tensor, Tensor] = {}
         self._launches: list[LaunchBuilder] = []
         self._stage_starts: list[int] = []
@@ -161,7 +163,9 @@ class ProgramBuilder:
         grids, cells = cell_grids(self.tensors, self._launches, self.chip.l2)
         launches = tuple(assemble(launch, self.tensors, grids) for launch in self._launches)
         stages = tuple(range(*ends) for ends in pairwise([*self._stage_starts, len(launches)]))
-        program = Program(launches, stages, tuple(self.tensors), grids, cells, tuple(self._pipes))
+        program = Program(
+            launches, stages, tuple(self.tensors), grids, cells, tuple(self._pipes), self.advice
+        )
         if program.instructions > MAX_INSTRUCTIONS:
             raise LimitError(
                 f"this needs {program.instructions:,} instructions, above the limit of {MAX_INSTRUCTIONS:,}; "

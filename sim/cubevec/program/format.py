@@ -193,6 +193,8 @@ class Program:
     """Each tensor's grid of L2 cells."""
     cells: int
     pipes: tuple[Pipe, ...]
+    advice: "Mapping[str, str]"
+    """On the slow paths that its kernels are on, by their names. Engines ignore it."""
 
     @property
     def instructions(self) -> int:

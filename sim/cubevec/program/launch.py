@@ -46,6 +46,9 @@ class LaunchBuilder:
         """The launches of the kernel that it is a phase of."""
         self.planes = 1
         """How many of its products make up one of the op's."""
+        self.load_bytes: int | None = None
+        self.store_bytes: int | None = None
+        """What each thread moves at a time, where its tensors' rows are too unaligned for anything wider."""
         self.lookups: list[fmt.Integers] = []
         self.worker = Affine.register(fmt.WORKER_REGISTER)
         """The number of the worker that runs the block."""

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from cubevec.arithmetic import Sizes, ceil_div, largest, nearest, round_up, varies
 from cubevec.errors import InputError, ProgramError
 from cubevec.hardware import prices
-from cubevec.hardware.chip import Chip
 from cubevec.hardware.core import GLOBAL_MEMORY, DataPath, PipeRole
 from cubevec.hardware.prices import Price, Work
 from cubevec.program import format as fmt
@@ -125,7 +124,7 @@ class Stream:
         """Work on the cube at a stated price, slowed by the load of the whole launch."""
         if useful_share != 1:
             price = prices.partly_useful(price, nearest(price["useful_ps"] * useful_share))
-        price = _ON_CUBE | prices.slowed(price, self.core.cube_speed)
+        price = _ON_CUBE | prices.slowed(price, self.core.cube_speed / self.core.launch.costs.cube_work)
         self.work(self.core.pipe("cube"), price, meaning, also, nearest(flops * useful_share))
 
     def pause(self, cycles: Sizes) -> None:
@@ -181,7 +180,7 @@ class Stream:
     def _transfer(
         self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]
     ) -> None:
-        fields, pipe = _transfer_fields(self._chip, path, region), self.core.pipe_named(path.pipe)
+        fields, pipe = _transfer_fields(self.core.launch, path, region), self.core.pipe_named(path.pipe)
         costs = self.core.launch.costs
         for key, share in (("hbm_ps_per_mib", costs.hbm_share), ("window_share", costs.in_flight_share)):
             fields[key] = fields[key] if share == 1 else nearest(fields[key] / share)
@@ -198,7 +197,7 @@ class Multicast(Stream):
     def _transfer(
         self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]
     ) -> None:
-        fields = _transfer_fields(self._chip, path, region)
+        fields = _transfer_fields(self.core.launch, path, region)
         fields |= {key: fields[key] // self._parts for key in ("useful_ps", "padding_ps")}
         fields["hold_ps"] = ceil_div(fields["hold_ps"], self._parts)
         first, *others = (core.pipe_named(path.pipe) for core in self._receivers)
@@ -206,12 +205,22 @@ class Multicast(Stream):
         self.core.launch.add(Op(self.index, opcode, fields, meaning, first, hops, region))
 
 
-def _transfer_fields(chip: Chip, path: DataPath, region: Region) -> dict[str, Sizes]:
+def _transfer_fields(launch: "LaunchBuilder", path: DataPath, region: Region) -> dict[str, Sizes]:
     row, col, col_bits, rows, row_bytes, pitch_bytes = region.stored()
     alignment_bytes, elements = ceil_div(col.alignment * col_bits, 8), region.rows * region.cols
-    copy = prices.Copy(rows, row_bytes, pitch_bytes, alignment_bytes, elements, region.tensor.bypass)
+    thread_bytes = launch.store_bytes if path.target == GLOBAL_MEMORY else launch.load_bytes
+    copy = prices.Copy(
+        rows,
+        row_bytes,
+        pitch_bytes,
+        alignment_bytes,
+        elements,
+        region.tensor.bypass,
+        thread_bytes,
+        launch.resident,
+    )
     where = {"row": row, "col": col, "col_bits": col_bits, "rows": rows, "row_bytes": row_bytes}
-    return prices.transfer_price(chip, path, copy) | where | {"resource": fmt.BY_PORT}
+    return prices.transfer_price(launch.chip, path, copy) | where | {"resource": fmt.BY_PORT}
 
 
 def _part_for(view: View, rows: int, cols: int) -> View:

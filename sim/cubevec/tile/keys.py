@@ -108,10 +108,22 @@ class OneCoreKeys(Keys):
     loop: SharedMemoryLoop = field(default_factory=SharedMemoryLoop)
     waits_for_cube: bool = False
     """The warps that load also wait for each product, so that nothing overlaps it."""
+    by_warps: bool = False
+    """Each warp reads its operands into registers, and multiplies them fractal by fractal."""
+    spilled_bytes: int = 0
+    """The sums that the registers have no room for, and that each step writes out."""
+    load_bytes: int | None = None
+    store_bytes: int | None = None
+    """What each thread moves at a time, where rows are too unaligned for anything wider."""
     band_rows: int | None = None
     """Bands of so many rows take turns between the cube and the vector unit, as groups of warps do."""
     shares_instructions: bool = False
     """Two blocks with the same right operand make up each instruction of cubes that work in pairs."""
+
+    @property
+    def step_cycles(self) -> float:
+        """The barriers and address arithmetic that go with the loads of one K step."""
+        return self.loop.step_cycles + max(0, (self.warps or 0) - WARPS_A_GROUP) * self.loop.warp_step_cycles
 
     def backend(self, traced: "Traced") -> "Backend":
         """Open the launch."""

@@ -9,6 +9,7 @@ from cubevec.graph.model.description import Linear, Model
 from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
+from cubevec.hardware.style import load_style
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
 from cubevec.ops.case import Case
 from cubevec.ops.catalog import lower
@@ -105,6 +106,8 @@ class BlockWriter:
             "out_dtype": self.model.dtype,
         }
         settings |= self.schedule.stated() | keys
+        if not self.schedule.style and settings["a_dtype"].element.startswith(("fp8", "fp4")):
+            settings["style"] = load_style(self.chip.style).serving
         if linear.w_dtype == self.model.dtype:  # there is nothing to convert
             settings |= {"pipeline": None, "upcast": None}
         name = f"{label(linear)}+{fused}" if fused else label(linear)

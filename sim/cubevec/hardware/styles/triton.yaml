@@ -5,10 +5,13 @@ schedule:
   persistent: false
   cluster_m: 1
   cluster_n: 1
-# Read from the compiled loop on an H100, and timed inside it: benchmarks/gpu/triton_loop.py.
+# Read from the compiled loop on an H100, and timed inside it: benchmarks/gpu/triton_loop.py and triton_steps.py.
 shared_memory:
   producer_warp: false
   step_cycles: 250  # four block-wide barriers; 290 with its loads
+  warp_step_cycles: 20
+  by_warps_below_rows: 64
+  spill_keeps_registers: 110  # of 256 sums a thread, ptxas spills 128 to 158
   conversion_step_cycles: 480
   max_stages: 4
   power_of_two_tiles: true

@@ -8,10 +8,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from cubevec.errors import InputError
 from cubevec.number_formats.catalog import FORMATS, Dtype, NumberFormat
 from cubevec.ops.case import Case, DataFile, case_for
+from cubevec.ops.matmul.alignment import row_alignment_bytes
 from cubevec.ops.matmul.epilogue_steps import Steps, check_steps
 from cubevec.ops.matmul.routing import Routing, counts_from_totals, read_counts, route_tokens, split_numbers
 from cubevec.program.operands import Layout
-from cubevec.reading.limits import MAX_EXPERTS
+from cubevec.reading.limits import MAX_BATCH, MAX_DIMENSION, MAX_EXPERTS
 from cubevec.reading.schema import Count, NonNegative, Size, Word, canonical
 
 _PerExpert = Annotated[
@@ -34,6 +35,8 @@ class ProductCase(Case):
     a_dtype: Dtype = FORMATS["bf16"]
     w_dtype: Dtype = FORMATS["bf16"]
     out_dtype: Dtype = FORMATS["bf16"]
+    a_layout: Annotated[Literal["mk", "km"], Word] = "mk"
+    """`km` is a transposed A, as in the product that gives a weight's gradient."""
     w_layout: Annotated[Layout, Word] = "nk"
     quantize_a: bool = False
     """A arrives in 16 bits, and a kernel first quantises it to `a_dtype`."""
@@ -80,23 +83,63 @@ class ProductCase(Case):
         """The rows of A and C, used or not."""
         return sum(self.counts)
 
+    @property
+    def row_lengths(self) -> dict[str, tuple[str, int]]:
+        """For A, W and the result: the key that says how long a stored row is, and its value."""
+        return {
+            "a": ("k", self.k) if self.a_layout == "mk" else ("m", self._rows_of_one),
+            "w": ("n", self.n) if self.w_layout == "kn" else ("k", self.k),
+            "out": ("n", self.n if self.rows > 1 else 1),
+        }
+
+    @property
+    def alignment_bytes(self) -> int:
+        """What all rows of A, W and the result start on a multiple of, up to the widest access."""
+        types = {"a": self.a_dtype, "w": self.w_dtype, "out": self.out_dtype}
+        return min(row_alignment_bytes(size, types[name]) for name, (_, size) in self.row_lengths.items())
+
+    @property
+    def _rows_of_one(self) -> int:
+        return self.rows
+
     def title(self) -> str:
         """The operation and its sizes, in a few words."""
         weights = f"{self.w_dtype.name} {self.w_sparsity}" if self.w_sparsity else self.w_dtype.name
         types = " -> ".join((f"{self.a_dtype.name} x {weights}", *self.epilogue, self.out_dtype.name))
-        return f"{self.op} {self.rows}x{self.n}x{self.k}, {types}"
+        return f"{self.op} {self._rows_of_one}x{self.n}x{self.k}, {types}"
 
 
 @case_for("matmul")
 class MatmulCase(ProductCase):
-    """One weight."""
+    """One product, or a batch of products that share nothing."""
 
     m: Size
+    batch: Annotated[Size, Field(le=MAX_BATCH)] = 1
+    """Each has m rows of A and a weight of its own."""
 
     @property
     def counts(self) -> tuple[int, ...]:
-        """The rows of A that the weight multiplies."""
-        return (self.m,)
+        """The rows of A that each weight multiplies."""
+        return (self.m,) * self.batch
+
+    @property
+    def rows(self) -> int:
+        """The rows of A and C."""
+        return self.m * self.batch
+
+    @property
+    def _rows_of_one(self) -> int:
+        return self.m
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        return f"{super().title()}, a batch of {self.batch}" if self.batch > 1 else super().title()
+
+    @model_validator(mode="after")
+    def _batch_fits(self) -> Self:
+        if self.rows > MAX_DIMENSION:
+            raise ValueError(f"batch x m is {self.rows:,}, above the limit of {MAX_DIMENSION:,}; lower them")
+        return self
 
 
 @case_for("grouped_matmul")

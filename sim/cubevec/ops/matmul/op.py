@@ -10,6 +10,7 @@ from cubevec.number_formats.catalog import BF16, FP32, NumberFormat
 from cubevec.ops.catalog import KERNELS
 from cubevec.ops.dequant.kernel import stored_weights, write_dequant
 from cubevec.ops.dequant.schedule import Slab, Weights, plan_launch
+from cubevec.ops.matmul.advice import advice_on
 from cubevec.ops.matmul.blocks import OutputBlocks, output_blocks
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.matmul.epilogue import Epilogue, EpilogueStep, plan_epilogues
@@ -38,6 +39,7 @@ def matmul(builder: ProgramBuilder, case: ProductCase, stated: Schedule) -> Sche
         stated = stated.with_defaults(pipeline="planes")
     a_types, w_types = operand_types(case, builder.chip, stated)
     problem, s = plan_matmul(case, builder.chip, stated, a_types, w_types)
+    builder.advice |= advice_on(case, s.loop)
     keys = vector_keys(s.style, vector_cores(builder.chip, stated.cores))
 
     a = _activations(builder, keys, case, a_types, by_library=bool(load_style(s.style).kernels))
@@ -79,7 +81,10 @@ def _widened(
 ) -> tuple[Tensor, Tensor]:
     """The operands, after any launch that converts one of them whole."""
     if a.dtype != problem.left and s.loop.a_chain is None:
-        narrow, a = a, builder.tensor("a_workspace", a.rows, a.cols, problem.left, temporary=True)
+        narrow, a = (
+            a,
+            builder.tensor("a_workspace", a.rows, a.cols, problem.left, layout=a.layout, temporary=True),
+        )
         stored = Weights(a.rows, a.cols, narrow.dtype, narrow.layout)
         widening = plan_launch(builder.chip, stated.only("style"), stored, a.dtype, keys.cores)
         write_dequant(builder, keys, widening, narrow, a, name="dequant_a")
@@ -148,9 +153,10 @@ def _activations(
     builder: ProgramBuilder, keys: VectorKeys, case: ProductCase, types: OperandTypes, by_library: bool
 ) -> Tensor:
     """A in its stored format: given so, or quantised by a launch."""
+    layout = "nk" if case.a_layout == "mk" else "kn"
     if not case.quantize_a:
-        return builder.tensor("a", case.rows, case.k, types.stored)
-    given = builder.tensor("a", case.rows, case.k, BF16)
+        return builder.tensor("a", case.rows, case.k, types.stored, layout=layout)
+    given = builder.tensor("a", case.rows, case.k, BF16, layout=layout)
     quantized = builder.tensor("a_quantized", case.rows, case.k, types.stored, temporary=True)
     if types.late_scales:
         builder.share_scales(quantized, scale_tensor(builder, quantized, types.late_scales))

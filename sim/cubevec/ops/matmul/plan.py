@@ -35,9 +35,9 @@ def plan_matmul(
     """The product as the cube sees it, and its schedule."""
     style, layout = style_of(stated), layout_in_use(case.w_layout, stated.transpose_weights)
     defaults = cast(Defaults, import_module(f"{__package__}.{_DEFAULTS[load_style(style).main_loop]}"))
-    problem = Problem(
-        case.counts, case.n, case.k, a.multiplied, w.multiplied, a.stored, w.stored, layout, case.out_dtype
-    )
+    row_lengths = tuple(size for _, size in case.row_lengths.values())
+    types = a.multiplied, w.multiplied, a.stored, w.stored
+    problem = Problem(case.counts, case.n, case.k, *types, case.a_layout, layout, case.out_dtype, row_lengths)
     planes = 1
     if stated.pipeline == "planes":
         planes = digits_of(problem.a_dtype, problem.right).planes

@@ -27,8 +27,11 @@ class Problem(NamedTuple):
     a_dtype: NumberFormat
     w_dtype: NumberFormat
     """As stored."""
+    a_layout: str
     w_layout: Layout
     out_dtype: NumberFormat
+    row_lengths: tuple[int, ...]
+    """The elements in a stored row of A, of W and of the result."""
 
     @property
     def accumulator(self) -> NumberFormat:

@@ -79,7 +79,7 @@ def _verdict(tunings: Sequence[Tuning]) -> str:
         speedups = [tuning.best.speedup for tuning in tunings]
         return f"The best schedules are {min(speedups):.2f}x to {max(speedups):.2f}x as fast as the defaults."
     best, default = tunings[0].best, tunings[0].default
-    by_library = "style" in default.schedule and load_style(default.schedule["style"]).kernels
+    by_library = "style" in default.schedule and load_style(default.schedule["style"]).hand_written
     if best.speedup == 1:
         usual = "library's kernel" if by_library else "default schedule"
         return f"Nothing found is faster than the {usual}, at {default.time_us:,.1f} us."

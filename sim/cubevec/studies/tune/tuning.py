@@ -86,7 +86,7 @@ class Tuner:
         """One op's tuning, and the run of its winner."""
         with errors_from(job.source):
             usual, _ = with_upcast_settled(job)
-            library = author_of(job.case, job.chip).kernel
+            library = load_style(author_of(job.case, job.chip).style).hand_written
             job = _hand_written(usual) if library else usual
             job = self.target.styled(job) if self.target else job
             default = lower(job.case, job.chip).schedule.stated()

@@ -32,6 +32,7 @@ class OneCore(Backend):
         groups = keys.cores and keys.cores // size
         launch = traced.builder.launch(traced.name, [chip.cube_kind] * size, groups, keys.blocks_per_core)
         super().__init__(traced, launch, "static" if keys.persistent else "dynamic")
+        launch.load_bytes, launch.store_bytes = keys.load_bytes, keys.store_bytes
         self.keys, self.main = keys, flow.main_loop()
         self.cluster = Cluster(launch, dict(zip(flow.dots[0].axes, counts, strict=True)))
         self.band: Rooms = {flow.dots[0].axes[0]: keys.band_rows} if keys.band_rows else {}
@@ -134,7 +135,8 @@ class OneCore(Backend):
         else:
             vector.allocate({}, self.keys.stages if stage.operand else _BOX_SLOTS, False)
 
-    def _cube_tile(self, dot: Dot) -> CubeTile:
+    def cube_tile(self, dot: Dot) -> CubeTile:
+        """How a product lies on the cube."""
         converts = bool(self.main) and not all(isinstance(node, Load) for node in dot.inputs)
         if self.main:  # its converted activations go back into shared memory
             in_registers = converts and bool(self.keys.swap_operands)
@@ -147,7 +149,7 @@ class OneCore(Backend):
         )
 
     def _dot_steps(self, dot: Dot) -> Steps:
-        keys, cubes, tile = self.keys, self.cubes_of(dot), self._cube_tile(dot)
+        keys, cubes, tile = self.keys, self.cubes_of(dot), self.cube_tile(dot)
         total, total_layout = self.held[dot.into or dot], Arrangement.of(dot.axes)
         factors = [(self.held[each.node], Arrangement.of(each.axes)) for each in (dot.left, dot.right)]
         if dot.rescale:
@@ -169,7 +171,7 @@ class OneCore(Backend):
 
         def issue_next_loads(_: Places) -> None:
             for cube in cubes:
-                cube.pause(keys.loop.step_cycles + self.chip.cube_unit.latency_cycles)
+                cube.pause(keys.step_cycles + (0 if keys.by_warps else self.chip.cube_unit.latency_cycles))
 
         holds = total.by(cubes) + self.further_holds[dot]
         product = Step(write, holds + [hold for held, _ in factors for hold in held.by(cubes)])

@@ -12,6 +12,7 @@ from cubevec.tile.flow import Segment
 from cubevec.tile.lanes import own_home
 from cubevec.tile.one_core.cluster import Feed
 from cubevec.tile.one_core.held import Held, Streams
+from cubevec.tile.one_core.units import queueing_cycles
 from cubevec.tile.spans import Place, Places
 from cubevec.tile.statements import Dot, Loop, Node
 from cubevec.tile.steps import Nest, Step, Steps
@@ -20,13 +21,15 @@ from cubevec.tile.transfers import tile_of
 if TYPE_CHECKING:
     from cubevec.tile.one_core.backend import OneCore
 
+_BARRIERS_A_STEP = 4
+
 
 class MainLoop:
     """Making one declares the operands' rings, and tells the backend where they are held."""
 
     def __init__(self, core: "OneCore", dot: Dot) -> None:
         self._core, self._dot = core, dot
-        keys, cubes = core.keys, core.cubes_of(dot)
+        cubes = core.cubes_of(dot)
         self._loads = {node: load for node in dot.inputs if (load := core.flow.source(node))}
         self._stages = {
             node: core.stages[core.flow.segments[node].stage]
@@ -36,7 +39,7 @@ class MainLoop:
         converters = next(iter(self._stages.values())).vectors if self._stages else cubes
         self._feed = feed = self._declare_feed(cubes, converters)
         self._first_load = self._loads[dot.left.node]
-        core.planned[self._first_load].append(feed.step(keys.loop.step_cycles))
+        core.planned[self._first_load].append(feed.step(self._issuing_cycles()))
         core.further_holds[dot] += [(feed.ring, cube) for cube in cubes]
         for load in self._loads.values():
             core.held[load] = Held([feed.ring] * len(cubes), feed.views(load))
@@ -71,6 +74,19 @@ class MainLoop:
             Step(give),
         ]
 
+    def _issuing_cycles(self) -> float:
+        """Warps that also multiply get to their loads once the cube has queued their last instruction."""
+        keys, dot = self._core.keys, self._dot
+        if keys.by_warps:
+            return (
+                keys.step_cycles / _BARRIERS_A_STEP
+            )  # they refill a slot at the first barrier after reading it
+        if keys.loop.producer_warp or keys.waits_for_cube:
+            return keys.loop.step_cycles
+        types = dot.left.node.dtype, dot.right.node.dtype
+        tile = self._core.cube_tile(dot)
+        return keys.step_cycles + queueing_cycles(self._core.chip, keys, tile, dot.depth.room, types)
+
     def _declare_feed(self, cubes: Streams, converters: Streams) -> Feed:
         core, dot, keys = self._core, self._dot, self._core.keys
         on_n_side = dot.left if keys.swap_operands else dot.right
@@ -81,7 +97,8 @@ class MainLoop:
         # Triton counts the registers that hold converted weights as one of the stages.
         slots = max(1, keys.stages - 1) if keys.waits_for_cube else keys.stages
         name = " and ".join(load.access.tensor.name for load in self._loads.values())
-        feed.declare(name, core.loaders[0], list(readers), slots, slots if self._stages else keys.stages)
+        stored_slots = slots if self._stages or keys.by_warps else keys.stages
+        feed.declare(name, core.loaders[0], list(readers), slots, stored_slots)
         return feed
 
     def _declare_converted(self, cubes: Streams, converters: Streams) -> None:

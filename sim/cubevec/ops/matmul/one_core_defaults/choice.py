@@ -16,19 +16,18 @@ from cubevec.ops.matmul.one_core_defaults.occupancy import (
     accumulator_room,
     least_warps,
     resident_blocks,
+    spilled_bytes,
     stages_that_fit,
 )
 from cubevec.ops.matmul.one_core_defaults.tiling import Tiling, activation_chain, fused_chain, loop_style
 from cubevec.ops.matmul.schedule import MainLoop, Problem, Tiles
 from cubevec.tile.keys import WARPS_A_GROUP, OneCoreKeys
 
-_SPLITS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16)
-_LEAST_STEPS_A_SPLIT = 20  # both read from its choices: benchmarks/gpu/cublas_choices.py
-_LEAST_OUTPUTS_A_CORE = 7000
 _LONGEST_SIDE = 512
 _LONGEST_INSTRUCTION = 256
 _SHORTEST_WARP_TILE = 64
 _ROW_BYTES = 128  # of a tile in shared memory: one line, and one turn of its banks
+_CHUNK_BYTES = 64
 _ROOM_FOR_WHOLE_LINES = (
     3 * (256 + 128) * _ROW_BYTES
 )  # with less shared memory, large tiles take half a line a step
@@ -75,24 +74,23 @@ def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
 
 def _keys(tiling: Tiling, tiles: Tiles, s: Schedule, cores: int) -> OneCoreKeys:
     style, chip, needed_warps = loop_style(s), tiling.chip, least_warps(tiling)
-    if (s.warps or needed_warps) < needed_warps:
-        raise InputError(
-            f"warps: a {tiling.tile_m}x{tiling.tile_n} tile needs at least {needed_warps}, "
-            f"not {s.warps}; raise it, or use a smaller tile"
-        )
     groups = 2 if tiling.tile_m * tiling.tile_n > WARPS_A_GROUP * _ACCUMULATORS_A_WARP else 1
     producers = WARPS_A_GROUP if style.producer_warp and chip.cube_unit.asynchronous else 0
     warps = s.warps or max(needed_warps, WARPS_A_GROUP * groups) + producers
     stages = s.stages or int(max(2, stages_that_fit(tiling, s)))
     persistent = chip.cube_unit.asynchronous or bool(s.stream_k) if s.persistent is None else s.persistent
-    two_fit = 2 * tiling.accumulator_bytes <= accumulator_room(chip) // (s.blocks_per_core or 1)
+    room = accumulator_room(chip) // (s.blocks_per_core or 1)
+    two_fit = 2 * tiling.accumulator_bytes <= room and not tiling.promotion_cycles
     accumulators = s.accumulators or (2 if persistent and style.producer_warp and two_fit else 1)
+    by_warps, spilled = bool(tiling.by_warps(s)), spilled_bytes(tiling, s, warps)
+    load_bytes, store_bytes = tiling.thread_bytes(s)
+    buffers = max(1, stages - by_warps)  # the registers are one of such a loop's stages
     return OneCoreKeys(
         cores=cores,
         stages=stages,
         accumulators=accumulators,
         blocks_per_core=s.blocks_per_core
-        or (1 if persistent else resident_blocks(tiling, stages, warps, accumulators)),
+        or (1 if persistent else resident_blocks(tiling, buffers, warps, accumulators)),
         persistent=persistent,
         swap_operands=tiling.swapped,
         cluster_m=tiling.cluster_m,
@@ -100,7 +98,11 @@ def _keys(tiling: Tiling, tiles: Tiles, s: Schedule, cores: int) -> OneCoreKeys:
         warps=warps,
         loop=style,
         waits_for_cube=not style.producer_warp
-        and (tiling.fused or _is_serialised(tiling.problem, tiles, warps, style)),
+        and (tiling.fused or by_warps or spilled > 0 or _is_serialised(tiling.problem, tiles, warps, style)),
+        by_warps=by_warps,
+        spilled_bytes=spilled,
+        load_bytes=load_bytes,
+        store_bytes=store_bytes,
     )
 
 
@@ -173,6 +175,7 @@ def _best_at_depth(
     if schedule.warps and not (schedule.tile_m and schedule.tile_n):
         room = min(room, schedule.warps * _ACCUMULATORS_A_WARP * 4)
     allowed = (stages >= (schedule.stages or LEAST_STAGES)) & (tiling.accumulator_bytes <= room)
+    allowed &= _suits_layouts(tiling, schedule)
     estimate = Estimate(tiling, schedule, keys["split_k"], np.maximum(1, stages))
     if share := loop_style(schedule).largest_tile_filling:
         allowed = _largest_tiles(estimate, allowed, share)
@@ -182,6 +185,19 @@ def _best_at_depth(
     one = {key: values[best].item() for key, values in keys.items()}
     sizes = {key: one[key] for key in ("tile_m", "tile_n", "cluster_m", "cluster_n")}
     return float(time_ns[best]), replace(tiling, swapped=one["swap_operands"], **sizes), one["split_k"]
+
+
+def _suits_layouts(tiling: Tiling, schedule: Schedule) -> Sizes:
+    """Unaligned rows cannot be multicast, and an operand stored across k lies in whole chunks of shared memory."""
+    problem, suits = tiling.problem, True
+    if tiling.thread_bytes(schedule)[0] and not (schedule.cluster_m or schedule.cluster_n):
+        suits = tiling.cluster_m * tiling.cluster_n == 1
+    chunk = 8 * _CHUNK_BYTES // problem.left.bits
+    if problem.a_layout == "km" and not schedule.tile_m:
+        suits &= tiling.tile_m % chunk == 0
+    if problem.w_layout == "kn" and not schedule.tile_n:
+        suits &= tiling.tile_n % chunk == 0
+    return suits
 
 
 def _largest_tiles(estimate: Estimate, allowed: Sizes, share: float) -> Sizes:
@@ -195,18 +211,21 @@ def _largest_tiles(estimate: Estimate, allowed: Sizes, share: float) -> Sizes:
 
 
 def _splits(problem: Problem, chip: Chip, schedule: Schedule, tile_k: int) -> list[int]:
-    """cuBLAS splits K only for a small output, and never into short parts."""
+    """A library splits K only for a small output, and never into short parts."""
     if schedule.split_k:
         return [schedule.split_k]
-    small = sum(problem.counts) * problem.n < _LEAST_OUTPUTS_A_CORE * (schedule.cores or chip.cube_core.count)
-    most = ceil_div(problem.k, tile_k) // _LEAST_STEPS_A_SPLIT if small else 1
-    return [split for split in _SPLITS if split <= max(1, most)]
+    rule, cores = loop_style(schedule).splits, schedule.cores or chip.cube_core.count
+    small = sum(problem.counts) * problem.n < rule.most_outputs_a_core * cores
+    most = ceil_div(problem.k, tile_k) // rule.least_steps if small else 1
+    return [1, *(split for split in rule.counts if split <= most)]
 
 
 @cached_for_chip
 def _candidates(chip: Chip, schedule: Schedule, splits: tuple[int, ...]) -> dict[str, Any]:
     s, cube = schedule, chip.cube_unit
-    if loop_style(s).power_of_two_tiles or not cube.asynchronous:
+    if sides := loop_style(s).tile_sides:
+        along_m = along_n = list(sides)
+    elif loop_style(s).power_of_two_tiles or not cube.asynchronous:
         along_m, along_n = [64, 128, 256], [16, 32, 64, 128, 256]
     else:
         along_m = list(range(cube.fractal_m, _LONGEST_SIDE + 1, cube.fractal_m))

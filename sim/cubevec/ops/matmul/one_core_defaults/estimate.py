@@ -6,8 +6,8 @@ from math import gcd
 import numpy as np
 
 from cubevec.arithmetic import MIB, Sizes, ceil_div
-from cubevec.hardware.core import GLOBAL_MEMORY
-from cubevec.hardware.prices import cycles_an_element, loaded_cube_speed
+from cubevec.hardware.core import GLOBAL_MEMORY, DataPath
+from cubevec.hardware.prices import cycles_an_element, loaded_cube_speed, narrow_cycles
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.matmul.one_core_defaults.occupancy import accumulator_room
 from cubevec.ops.matmul.one_core_defaults.tiling import Tiling, fused_chain, loop_style
@@ -40,14 +40,14 @@ class Estimate:
         t, chip, style = self.tiling, self.chip, loop_style(self.schedule)
         rows, cols = t.sides
         rate = chip.cube_unit.rate_macs_per_cycle(t.problem.left, t.problem.right)
-        cube = np.maximum(rows * cols * t.tile_k / rate, t.operand_cycles)
+        cube = np.maximum(rows * cols * t.tile_k / rate, t.operand_cycles) + t.promotion_cycles
         cube = cube / loaded_cube_speed(chip, np.minimum(self.tiles, self.cores))
         if t.fused:
             chain = fused_chain(chip, self.schedule, t.w_dtype, t.problem.right)
             vector = t.tile_n * t.tile_k * cycles_an_element(chip, chain)
             cube = np.maximum(cube, vector) if style.producer_warp else cube + vector
         path = self.chip.cube_core.path_between(GLOBAL_MEMORY, chip.cube_core.buffer_for("staging"))
-        port = t.stage_bytes / path.bytes_per_cycle
+        port = self._port_cycles(path, t.stage_bytes)
         issue = style.step_cycles + 2 * path.issue_cycles + t.fused * style.conversion_step_cycles
         round_trip = chip.hbm.latency_ns / self.cycle_ns + path.latency_cycles + issue + port + cube
         return np.maximum(np.maximum(cube, port), np.maximum(issue, round_trip / self.stages)) * self.cycle_ns
@@ -76,8 +76,14 @@ class Estimate:
         t, core = self.tiling, self.chip.cube_core
         path = core.path_between(core.buffer_for("accumulator"), GLOBAL_MEMORY)
         elements = np.minimum(t.tile_m, max(t.problem.counts)) * t.tile_n
-        exposed = np.where(2 * t.accumulator_bytes <= accumulator_room(self.chip), 1, self.waves)
-        return exposed * elements * self._out_bytes() / path.bytes_per_cycle * self.cycle_ns
+        hidden = (2 * t.accumulator_bytes <= accumulator_room(self.chip)) & (t.promotion_cycles == 0)
+        exposed = np.where(hidden, 1, self.waves)
+        return exposed * self._port_cycles(path, elements * self._out_bytes()) * self.cycle_ns
+
+    def _port_cycles(self, path: DataPath, size_bytes: Sizes) -> Sizes:
+        thread_bytes = self.tiling.thread_bytes(self.schedule)[path.target == GLOBAL_MEMORY]
+        cycles = size_bytes / path.bytes_per_cycle
+        return np.maximum(cycles, narrow_cycles(path, size_bytes, thread_bytes)) if thread_bytes else cycles
 
     def _other_launches_ns(self) -> Sizes:
         problem, chip = self.tiling.problem, self.chip

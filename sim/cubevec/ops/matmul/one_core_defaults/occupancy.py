@@ -3,6 +3,7 @@
 import numpy as np
 
 from cubevec.arithmetic import Sizes, ceil_div
+from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.matmul.one_core_defaults.tiling import Tiling, loop_style
@@ -18,21 +19,34 @@ _RESERVED_BYTES_A_BLOCK = 1024  # of shared memory
 
 def accumulator_room(chip: Chip) -> int:
     """The bytes that a default schedule gives to accumulators."""
-    share = _ACCUMULATOR_SHARE if _in_registers(chip) else 1
+    share = _ACCUMULATOR_SHARE if chip.sums_in_registers else 1
     return int(chip.cube_core.capacity_bytes("accumulator") * share)
 
 
 def least_warps(tiling: Tiling) -> int:
     """Whole warpgroups, and enough that no thread runs out of registers for its part of the result."""
-    held_bytes = tiling.accumulator_bytes if _in_registers(tiling.chip) else 1
+    held_bytes = tiling.accumulator_bytes if tiling.chip.sums_in_registers else 1
     return WARPS_A_GROUP * ceil_div(held_bytes, WARPS_A_GROUP * _MOST_ACCUMULATOR_BYTES_A_WARP)
+
+
+def spilled_bytes(tiling: Tiling, schedule: Schedule, warps: int) -> int:
+    """The sums that so many warps have no registers for."""
+    if warps >= (needed := least_warps(tiling)):
+        return 0
+    kept = loop_style(schedule).spill_keeps_registers
+    if kept is None or warps < WARPS_A_GROUP:
+        raise InputError(
+            f"warps: a {tiling.tile_m}x{tiling.tile_n} tile needs at least {needed}, "
+            f"not {warps}; raise it, or use a smaller tile"
+        )
+    return int(tiling.accumulator_bytes) - warps * 32 * kept * 4
 
 
 def stages_that_fit(tiling: Tiling, schedule: Schedule) -> Sizes:
     """As many as stated, or as the style would take, if shared memory has room for them."""
     room = tiling.chip.cube_core.capacity_bytes("staging") / (schedule.blocks_per_core or 1)
     if schedule.stages:
-        return np.minimum(schedule.stages, room // tiling.stage_bytes)
+        return np.minimum(schedule.stages, room // tiling.stage_bytes + tiling.by_warps(schedule))
     stages = room * _STAGING_SHARE // tiling.stage_bytes
     if not (tiling.chip.cube_unit.asynchronous or schedule.blocks_per_core):
         # Warps that issue each fractal need a second block's to cover their stalls.
@@ -40,24 +54,19 @@ def stages_that_fit(tiling: Tiling, schedule: Schedule) -> Sizes:
     return np.minimum(loop_style(schedule).max_stages, stages)
 
 
-def resident_blocks(tiling: Tiling, stages: int, warps: int, accumulators: int) -> int:
+def resident_blocks(tiling: Tiling, buffers: int, warps: int, accumulators: int) -> int:
     """How many blocks shared memory, registers or tensor memory, and warp slots allow; at least one."""
     core = tiling.chip.cube_core
-    held_bytes = accumulators * tiling.accumulator_bytes
-    if _in_registers(tiling.chip):
-        held_bytes += warps * _OTHER_BYTES_A_WARP
+    held_bytes = (accumulators + (tiling.promotion_cycles > 0)) * tiling.accumulator_bytes
+    if tiling.chip.sums_in_registers:
+        held_bytes = min(held_bytes, warps * _MOST_ACCUMULATOR_BYTES_A_WARP) + warps * _OTHER_BYTES_A_WARP
     converted_bytes = (
         tiling.fused * (tiling.tile_m + tiling.tile_n) * tiling.tile_k * tiling.problem.left.bits // 8
     )
     limits = (
-        core.capacity_bytes("staging") // (stages * tiling.stage_bytes + _RESERVED_BYTES_A_BLOCK),
+        core.capacity_bytes("staging") // (buffers * tiling.stage_bytes + _RESERVED_BYTES_A_BLOCK),
         core.capacity_bytes("accumulator") // (held_bytes + converted_bytes),
         core.max_warps // warps,
         core.max_blocks,
     )
     return max(1, int(min(limits)))
-
-
-def _in_registers(chip: Chip) -> bool:
-    core = chip.cube_core
-    return "vector" in core.buffers[core.buffer_for("accumulator")].holds

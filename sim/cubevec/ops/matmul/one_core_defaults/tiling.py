@@ -7,12 +7,13 @@ import numpy as np
 from cubevec.arithmetic import Sizes, round_up
 from cubevec.hardware.chains import Chain
 from cubevec.hardware.chip import Chip
-from cubevec.hardware.prices import operand_cycles
+from cubevec.hardware.prices import operand_cycles, promotion_cycles
 from cubevec.hardware.schedule import Schedule
 from cubevec.hardware.style import SharedMemoryLoop, load_style
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.ops.catalog import style_of
 from cubevec.ops.dequant.schedule import chain_for
+from cubevec.ops.matmul.alignment import WIDEST_ACCESS_BYTES, row_alignment_bytes
 from cubevec.ops.matmul.schedule import Problem
 
 
@@ -93,3 +94,27 @@ class Tiling:
         return operand_cycles(
             self.chip.cube_unit, self.sides, row_bytes, self.fused & self.swapped, self.paired
         )
+
+    @property
+    def promotion_cycles(self) -> Sizes:
+        """Scaling a step's sums, where the cube waits for that. They take the place of a second accumulator."""
+        products = self.tile_m * self.tile_n * self.tile_k * self.chip.sums_in_registers
+        return promotion_cycles(self.chip, products, self.problem.left, self.problem.right)
+
+    def by_warps(self, schedule: Schedule) -> Sizes:
+        """Whether the style's compiler has each warp multiply from its own registers."""
+        least_rows = loop_style(schedule).by_warps_below_rows
+        rows = np.where(self.swapped, self.tile_n, self.tile_m)
+        return bool(least_rows and not self.fused) & (
+            (rows < least_rows) | (not self.chip.cube_unit.asynchronous)
+        )
+
+    def thread_bytes(self, schedule: Schedule) -> tuple[int | None, int | None]:
+        """What a thread loads at a time, and stores; None where rows are aligned for the widest accesses."""
+        problem, most_elements = self.problem, loop_style(schedule).unaligned_elements
+        a_dtype = problem.a_dtype if self.fused else problem.left
+        a, w, out = map(row_alignment_bytes, problem.row_lengths, (a_dtype, self.w_dtype, problem.out_dtype))
+        load = min(a, w)
+        if most_elements and min(load, out) < WIDEST_ACCESS_BYTES:
+            load = out = min(load, out, most_elements * problem.left.bits // 8)
+        return (load if load < WIDEST_ACCESS_BYTES else None, out if out < WIDEST_ACCESS_BYTES else None)

@@ -1,0 +1,12 @@
+description: The FP8 and FP4 kernels that vLLM, SGLang and TensorRT-LLM bring with them, from DeepGEMM and CUTLASS
+extends: cublas
+kernels:
+  - name: DeepGEMM, which compiles the best tile for each shape
+    source: deepseek-ai/DeepGEMM
+    when: {op: [matmul, grouped_matmul], a_dtype.name: [fp8_block, fp8_block_ue8m0]}
+    shaped_by: []
+  - name: CUTLASS, with a few tiles for all shapes and scales in its epilogue
+    source: sgl-project/sglang, sgl-kernel
+    when: {op: [matmul, grouped_matmul], a_dtype.element: [fp8_e4m3, fp4_e2m1]}
+    costs: scaled_matmul
+    shaped_by: []
