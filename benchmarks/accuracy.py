@@ -10,16 +10,20 @@ the record behind each result's `validation`, and the errors that the tests hold
 import argparse
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from cubevec.analysis.trust import RECORD_FILE
+from cubevec.analysis.trust import RECORD_FILE, ratios_among
 from cubevec.hardware.chip_file import load_chip
 from cubevec.hardware.chip_text import ChipText
-from cubevec.importers.tables.entries import MEASUREMENTS_DIR, bundled_tables, load_entries
+from cubevec.hardware.residuals import MeasuredKind
+from cubevec.importers.tables.entries import MEASUREMENTS_DIR, Entry, bundled_tables, load_entries
+from cubevec.ops.library import author_of
+from cubevec.ops.settings import resolve
 from cubevec.reading.bundled import CONFIGS_DIR, files_in
 from cubevec.report.files import write_file
 from cubevec.report.json_text import json_text
@@ -30,6 +34,7 @@ from cubevec.studies.groups import grouped
 from cubevec.studies.measured import scores
 from cubevec.studies.measured.constants import value_of
 from cubevec.studies.measured.estimates import estimate_entries
+from cubevec.studies.measured.ranges import measured_kinds
 from cubevec.studies.measured.sampling import is_held_back, stratified
 from cubevec.studies.measured.validate import measured_entries, validation
 
@@ -39,6 +44,12 @@ ERRORS = ROOT / "reports" / "accuracy" / "errors.json"
 TESTED_ROWS = 10
 # A constant was fitted to all their rows.
 NONE_HELD_BACK = {"gpu/mxfp4", "other-gpus/collectives", "other-gpus/community"}
+# Chips with the same cores, which lend each other their ranges.
+RELATIVES = [
+    ["h100-sxm", "h200-sxm"],
+    ["ascend-910b1", "ascend-910b2", "ascend-910b3", "ascend-910b4", "ascend-a3", "atlas-300i-a2"],
+    ["rtx-pro-6000", "rtx-5090"],
+]
 
 Figures = dict[str, Any]
 
@@ -59,9 +70,57 @@ def side_figures(pairs: scores.Pairs) -> Figures:
     }
 
 
+def own_constants(entry: Entry) -> int:
+    """The fitted costs of the library kernel that runs a row."""
+    if "model" in entry.settings:
+        return 0
+    job = resolve(entry.settings)
+    kernel = author_of(job.case, job.chip).kernel
+    prefixes = tuple(f"library.{name}." for name in (kernel.costs if kernel else ()))
+    return sum(
+        key.startswith(prefixes) and figure.origin == "fitted" for key, figure in job.chip.figures.items()
+    )
+
+
+def kinds_of(pairs: scores.Pairs, unseen: set[Entry]) -> tuple[MeasuredKind, ...]:
+    """Each kind is taken to have had its own constants, and one of the chip's shared ones, fitted to it."""
+    leverages = {}
+    for rows in grouped(
+        (pair for pair in pairs if pair[0] not in unseen), lambda p: p[1].likeness.kind
+    ).values():
+        leverages |= dict.fromkeys((entry for entry, _ in rows), (own_constants(rows[0][0]) + 1) / len(rows))
+    return measured_kinds(pairs, lambda entry: leverages.get(entry, 0))
+
+
+def unseen_ranges(pairs: scores.Pairs, unseen: set[Entry]) -> Figures:
+    """How the held-back rows fare with the ranges that the table's other rows give them."""
+    outcomes = []
+    for rows in grouped(pairs, lambda pair: pair[0].chip_name).values():
+        known = kinds_of([pair for pair in rows if pair[0] not in unseen], unseen)
+        for entry, estimate in (pair for pair in rows if pair[0] in unseen):
+            low, high = ratios_among(known, estimate.likeness) or (0, 0)
+            outcomes.append([high - low, low <= entry.row.time_us / estimate.time_us <= high])
+    widths = [round(width, 2) for width, _ in outcomes if width]
+    return {"rows": len(outcomes), "inside": sum(inside for _, inside in outcomes), "widths": Counter(widths)}
+
+
+def range_rows(tables: dict[str, Figures]) -> Iterator[Sequence[str]]:
+    yield "tables", "held-back rows", "with a range", "of those, inside it", "median width"
+    for name, own in [*grouped(tables, lambda table: table.split("/")[0]).items(), ("all", tables)]:
+        parts = [tables[table]["unseen_ranges"] for table in own]
+        widths = [float(width) for part in parts for width in Counter(part["widths"]).elements()]
+        rows, inside = (sum(part[key] for part in parts) for key in ("rows", "inside"))
+        yield (
+            name,
+            f"{rows:,}",
+            f"{len(widths) / rows:.0%}",
+            f"{inside / len(widths):.0%}",
+            f"{median(widths):.0%}",
+        )
+
+
 def table_figures(table: str, pairs: scores.Pairs) -> Figures:
     ran = scores.ran(pairs)
-    kinds = grouped(ran, lambda pair: (pair[0].chip_name, pair[1].kind))
     sample = set(stratified([entry for entry, _ in pairs], TESTED_ROWS))
     unseen = {entry for entry, _ in ran if is_held_back(entry) and table not in NONE_HELD_BACK}
     return {
@@ -74,25 +133,21 @@ def table_figures(table: str, pairs: scores.Pairs) -> Figures:
             }
             for chip, rows in grouped(ran, lambda pair: pair[0].chip_name).items()
         },
-        "kinds": [
-            {"chip": chip, "kind": kind, **(plain(scores.time_errors(rows)) or {})}
-            for (chip, kind), rows in kinds.items()
-        ],
+        "kinds": {
+            chip: [each.model_dump(mode="json", exclude_defaults=True) for each in kinds_of(rows, unseen)]
+            for chip, rows in grouped(ran, lambda pair: pair[0].chip_name).items()
+        },
+        "unseen_ranges": unseen_ranges(ran, unseen),
         "sample": plain(scores.time_errors([pair for pair in ran if pair[0] in sample])),
     }
 
 
 def record(tables: dict[str, Figures]) -> Figures:
-    kinds = defaultdict(list)
+    chips = defaultdict(list)
     for figures in tables.values():
-        for one in figures["kinds"]:
-            kinds[one["chip"], one["kind"]].append(one)
-    checked = []
-    for (chip, kind), parts in sorted(kinds.items()):
-        rows = sum(part["rows"] for part in parts)
-        mean = sum(part["rows"] * part["mean"] for part in parts) / rows
-        checked.append({"chip": chip, "kind": kind, "rows": rows, "mean_error": round(mean, 4)})
-    return {"format_version": 1, "checked": checked}
+        for chip, kinds in figures["kinds"].items():
+            chips[chip] += kinds
+    return {"format_version": 2, "relatives": RELATIVES, "chips": dict(sorted(chips.items()))}
 
 
 def percent(figures: Figures | None, key: str = "mean", sign: str = "") -> str:
@@ -160,6 +215,7 @@ def rewritten_page(tables: dict[str, Figures]) -> str:
     blocks = {
         "time": time_rows(tables),
         "ranking": ranking_rows(tables),
+        "ranges": range_rows(tables),
         "bytes": byte_rows(tables),
         "constants": constant_rows(),
     }

@@ -45,7 +45,7 @@ cores:
         latency_cycles: {value: 580, origin: inferred, source: kpp, note: 430 ns a transfer against 115}
         burst_bytes: {value: 512, origin: inferred, source: catlass, note: from the rate against row pitch}
         least_burst_share: {value: 0.375, origin: inferred, source: "hw-native-sys/pypto#2309", note: rows of 128 bytes}
-        unaligned_rate_share: {value: 0.6, origin: inferred, source: catlass}
+        unaligned_rate_share: {value: 0.5, origin: fitted, source: fit, fit: [0.2, 1]}
         max_pitch_bytes: {value: 131072, origin: documented, source: catlass}
         in_flight_kib: {value: 64.9, origin: fitted, source: fit, fit: [16, 256]}
       l1_to_l0a:
@@ -177,16 +177,16 @@ library:
   planes:
     in_flight_share: {value: 0.458, origin: fitted, source: fit, fit: [0.2, 1]}
     start_ns: {value: 0, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 6, origin: fitted, source: fit, fit: [0.5, 6]}
+    vector_work: {value: 6, origin: fitted, source: fit, fit: [0.5, 10]}
   weight_quant:
     start_ns: {value: 14600, origin: fitted, source: fit, fit: [0, 20000]}
     vector_work: {value: 1.49, origin: fitted, source: fit, fit: [0.5, 6]}
   prefill:
-    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
+    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 20000]}
     block_cycles: {value: 10600, origin: fitted, source: fit, fit: [0, 20000]}
     vector_work: {value: 1.04, origin: fitted, source: fit, fit: [0.5, 6]}
   decode:
-    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
+    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 20000]}
     block_cycles: {value: 4920, origin: fitted, source: fit, fit: [0, 20000]}
     hbm_share: {value: 0.824, origin: fitted, source: fit, fit: [0.5, 1]}
   mla:

@@ -12,7 +12,7 @@ cores:
     paths:
       gm_to_l1_nd2nz:
         burst_bytes: {value: 128, origin: inferred, source: devkit, note: an odd pitch costs only 8%}
-        unaligned_rate_share: {value: 1, origin: inferred, source: devkit}
+        unaligned_rate_share: {value: 1, origin: inferred, source: devkit, fit: null}
       l1_to_l0b:
         bytes_per_cycle: {value: 256, origin: documented, source: devkit}
       l0c_to_gm:

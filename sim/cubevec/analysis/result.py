@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cubevec.analysis.trust import Trust
+from cubevec.analysis.trust import TimeRange, Trust
 from cubevec.result import SCHEMA_VERSION, Result
 
 if TYPE_CHECKING:
@@ -81,6 +81,8 @@ class RunResult(Figures, Result):
     """Settings that, with `schedule`, repeat the run."""
     validation: str = ""
     trust: Trust | None = None
+    time_range_us: TimeRange | None = None
+    advice: tuple[str, ...] = ()
     fp8_upcast: dict[str, Any] | None = None
     clock_mhz: float | None = None
     vector_peak_tflops: float | None = None
@@ -91,7 +93,8 @@ class RunResult(Figures, Result):
 
     def to_dict(self) -> dict[str, Any]:
         """As its JSON document, without the keys that do not apply."""
-        return {key: value for key, value in super().to_dict().items() if value is not None}
+        entries = super().to_dict().items()
+        return {key: value for key, value in entries if value is not None or key == "time_range_us"}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from cubevec.analysis.area import vector_lanes
+from cubevec.analysis.bound import CURES, bound_of, critical_path_ps
 from cubevec.analysis.energy import energy_figures
+from cubevec.analysis.likeness import Likeness
 from cubevec.analysis.pipes import PipeGroups, pipe_groups
 from cubevec.analysis.result import RunReport, Stage
-from cubevec.analysis.trust import kernel_kind, trust_in
+from cubevec.analysis.trust import trust_in
 from cubevec.analysis.verdict import verdict
 from cubevec.engine.results import Run, StageRun
 from cubevec.hardware.chip import Chip
@@ -38,7 +40,9 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
         )
         for launches, figures in zip(launches_by_stage, by_stage, strict=True)
     )
-    trust = trust_in(job.chip, kernel_kind(job.case, stated))
+    whole = _figures(pairs, pipes, job.chip) if len(pairs) > 1 else by_stage[0]
+    likeness = Likeness.of(job.case, stated, program.advice, whole["bound"], whole["time_us"])
+    trust = trust_in(job.chip, likeness)
     lanes = sum(core.count * vector_lanes(core) for core in job.chip.cores.values())
     return RunReport(
         name=job.case.name,
@@ -54,11 +58,13 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
         schedule=stated,
         validation=trust.sentence(),
         trust=trust,
+        time_range_us=trust.range_around(whole["time_us"]),
+        advice=tuple(program.advice.values()) or (CURES[whole["bound"]],),
         case=job.written_out(),
         clock_mhz=job.chip.clock_mhz,
         vector_peak_tflops=round(lanes / job.chip.cycle_ps, 6),
         **energy_figures(run, job.chip),
-        **(_figures(pairs, pipes, job.chip) if len(pairs) > 1 else by_stage[0]),
+        **whole,
     )
 
 
@@ -70,7 +76,8 @@ def _figures(
     launches = [launch for own, _ in pairs for launch in own]
     flops = sum(launch.flops for launch in launches)
     traffic = {name: sum(run.traffic[name] for run in runs) for name in runs[0].traffic}
-    path_ps = np.sum([run.path_ps for run in runs], axis=0)
+    paths_ps = [critical_path_ps(run, pipes) for run in runs]
+    path_us = {name: sum(path[name] for path in paths_ps) / 1e6 for name in paths_ps[0]}
     busy = pipes.means(np.sum([run.busy_ps for run in runs], axis=0) / time_ps)
     spent_ps = np.sum([_spent_ps(run) for run in runs], axis=0)
     shared = {"l2": _share(traffic["l2_busy_ps"], time_ps), "hbm": _share(traffic["hbm_busy_ps"], time_ps)}
@@ -79,14 +86,14 @@ def _figures(
         "cycles": round(time_ps / chip.cycle_ps),
         "flops": flops,
         "tflops": round(flops / time_ps, 6),
-        "bound": fmt.RESOURCES[int(path_ps.argmax())],
+        "bound": bound_of(path_us),
         "utilization": _by_role(busy, pipes) | shared,
         "pipe_utilization": busy,
         "cube_useful_share": _mean(spent_ps[pipes.roles == "cube", fmt.USEFUL] / time_ps),
         "load_imbalance": round(sum(_imbalance(own[0], run, pipes, chip) for own, run in pairs) / time_ps, 6),
         **{name: traffic[name] for name in traffic if name in _TRAFFIC},
         "l2_hit_rate": _share(traffic["l2_hit_bytes"], traffic["l2_read_bytes"]),
-        "critical_path_us": {name: int(ps) / 1e6 for name, ps in zip(fmt.RESOURCES, path_ps, strict=True)},
+        "critical_path_us": path_us,
         "stalls_us": {
             label: dict(zip(_CAUSES, times_us, strict=True))
             for label, times_us in pipes.means(spent_ps / 1e6).items()

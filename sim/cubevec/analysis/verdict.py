@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from cubevec.analysis.bound import bound_of
 from cubevec.analysis.words import RESOURCES
 
 
@@ -12,8 +13,8 @@ def verdict(stages: Sequence[Any]) -> str:
     A stage is anything with a `name`, a `time_us` and a `critical_path_us`.
     """
     time_us = sum(stage.time_us for stage in stages)
-    path_us = {name: sum(stage.critical_path_us[name] for stage in stages) for name in RESOURCES}
-    bound = max(path_us, key=path_us.__getitem__)
+    path_us = {name: sum(stage.critical_path_us.get(name, 0) for stage in stages) for name in RESOURCES}
+    bound = bound_of(path_us)
     if path_us[bound] < time_us / 2:
         largest = sorted(path_us, key=lambda name: -path_us[name])[:3]
         parts = "; ".join(f"{RESOURCES[name]} {path_us[name] / time_us:.0%}" for name in largest)

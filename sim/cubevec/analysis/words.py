@@ -33,6 +33,7 @@ RESOURCES = {
     "latency": "memory latency",
     "l2": "L2 bandwidth",
     "hbm": "HBM bandwidth",
+    "repeated_misses": "repeated misses",
     "link": "the links",
 }
 
@@ -46,6 +47,22 @@ def figure(value: float, digits: int = 3) -> str:
 def microseconds(time_us: float) -> str:
     """A time with its unit."""
     return f"{figure(time_us, 4)} us"
+
+
+def range_text(range_us: tuple[float, float] | None) -> str:
+    """A sentence on where the real time lies, if that is known."""
+    if range_us is None:
+        return ""
+    unit, size = ("ms", 1e3) if range_us[0] >= 1e4 else ("us", 1)
+    return f"Nine times in ten, a real chip takes {figure(range_us[0] / size)} to {figure(range_us[1] / size)} {unit}."
+
+
+def too_small_text(sure_ratio: float) -> str:
+    """For a difference that lies within the model's error."""
+    return (
+        f"This difference is too small to trust: below {sure_ratio - 1:.0%}, "
+        "a real chip may order such runs the other way."
+    )
 
 
 def traffic(count_bytes: float) -> str:

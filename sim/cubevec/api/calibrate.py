@@ -58,8 +58,8 @@ def calibrate(
     if not constants:
         raise InputError("--skip leaves no constant to fit")
     with Runner(workers, scheduler, store, engine, progress) as runner:
-        result, values = calibration(Bench(chips, runner), constants, sample, rounds, seed)
-    texts = files.texts(values, _description(result))
+        result, values, measured = calibration(Bench(chips, runner), constants, sample, rounds, seed)
+    texts = files.texts(values, measured, _description(result))
     for path, text in texts.items():
         write_file(path, text)
     failures = dict((unread + Counter(result.failures)).most_common())

@@ -54,7 +54,11 @@ def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: i
         travel_ps = miss_ps if access.missed_bytes > 0 or served == access.ready else 0
         queued_ps = 0 if arrived == ported else max(0, served - travel_ps - stream.clock)
         port_ps = (ported - issued if arrived == ported else op.hold_ps) - op.issue_ps
-        stream.landed_path[fmt.BY_HBM if in_l2 > l2_done else fmt.BY_L2] += queued_ps
+        at_l2_ps = (
+            min(queued_ps, max(0, l2_done - travel_ps - stream.clock)) if in_l2 > l2_done else queued_ps
+        )
+        stream.landed_path[fmt.BY_L2] += at_l2_ps
+        stream.landed_path[fmt.BY_HBM] += queued_ps - at_l2_ps
         stream.landed_path[fmt.BY_PORT] += port_ps
         stream.landed_path[fmt.BY_LATENCY] -= queued_ps + port_ps
 
@@ -70,8 +74,6 @@ def _stream_through(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_do
     served, cause, resource = l2_done, fmt.WAIT_L2, fmt.BY_L2
     if max(hbm_done, access.ready) > served:
         served, cause, resource = max(hbm_done, access.ready), fmt.WAIT_HBM, fmt.BY_HBM
-        if served - miss_ps <= max(start, hbm_done) < served:  # another core's fetch has left the queue
-            resource = fmt.BY_LATENCY
     hop_done, hop = cross_hops(machine, stream, op)
     if hop_done > served:
         served, cause, resource = hop_done, machine.hops[hop].cause, machine.hops[hop].resource
@@ -79,30 +81,41 @@ def _stream_through(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_do
     # Little's law: the transfer holds its share of the path's window for as long as it is in flight.
     latency_ps = shared.l2_latency_ps + miss_ps * access.missed_bytes // max(1, access.moved_bytes)
     unloaded_ps = latency_ps * op.window_share // WHOLE
-    queued_ps = served - start
-    if 0 < op.window_share < WHOLE:
-        queued_ps = min(queued_ps, (queued_ps + latency_ps) * op.window_share // WHOLE)
-    end = start + max(op.hold_ps, unloaded_ps, queued_ps)
-    if end == start + queued_ps:
-        finish(machine, stream, op, start, end, cause, resource)
+    queued_ps = _held_ps(op, served - start, latency_ps)
+    own_ps = max(op.hold_ps, unloaded_ps)
+    own_resource = op.resource if own_ps == op.hold_ps else fmt.BY_LATENCY
+    end = start + max(own_ps, queued_ps)
+    if queued_ps < own_ps:
+        finish(machine, stream, op, start, end, level, own_resource)
     else:
-        finish(
-            machine,
-            stream,
-            op,
-            start,
-            end,
-            level,
-            op.resource if end == start + op.hold_ps else fmt.BY_LATENCY,
-        )
+        finish(machine, stream, op, start, end, cause, resource)
+        if resource == fmt.BY_HBM:  # it is to blame only for what the transfer would not take anyway
+            anyway_ps = max(own_ps, _held_ps(op, l2_done - start, latency_ps))
+            stream.path[fmt.BY_L2 if anyway_ps > own_ps else own_resource] += anyway_ps
+            # The rest of a wait for another core's fetch is that fetch's way here.
+            travel_ps = max(0, queued_ps - max(anyway_ps, _held_ps(op, shared.hbm_free - start, latency_ps)))
+            stream.path[fmt.BY_LATENCY] += travel_ps
+            stream.path[fmt.BY_HBM] -= anyway_ps + travel_ps
 
     in_l2 = max(end, served) + (miss_ps if access.missed_bytes > 0 else 0)
     if op.opcode == fmt.LOAD:
         cache.mark_read(machine, stream, access, tensor, max(end, served), in_l2)
     supplied = level if cause == fmt.WAIT_L2 or served <= start + op.hold_ps else cause
     if land(stream, in_l2 + shared.l2_latency_ps + op.latency_ps, supplied, fmt.BY_LATENCY) and served > end:
-        stream.landed_path[fmt.BY_LATENCY] -= served - end
-        stream.landed_path[resource] += served - end
+        queued_ps, at_l2_ps = served - end, 0
+        if resource == fmt.BY_HBM:
+            at_l2_ps = max(0, l2_done - end)
+            queued_ps = max(at_l2_ps, min(queued_ps, shared.hbm_free - end))
+        stream.landed_path[fmt.BY_LATENCY] -= queued_ps
+        stream.landed_path[fmt.BY_L2] += at_l2_ps
+        stream.landed_path[resource] += queued_ps - at_l2_ps
+
+
+def _held_ps(op: Row, queued_ps: int, latency_ps: int) -> int:
+    """How long a wait in a queue holds the pipe, which goes on once its window has room."""
+    if 0 < op.window_share < WHOLE:
+        queued_ps = min(queued_ps, (queued_ps + latency_ps) * op.window_share // WHOLE)
+    return queued_ps
 
 
 def _count(shared: Row, op: Row, access: Row) -> None:

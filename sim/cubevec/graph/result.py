@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cubevec.analysis.result import RunResult
-from cubevec.analysis.trust import Trust
+from cubevec.analysis.trust import TimeRange, Trust
 from cubevec.result import SCHEMA_VERSION, Result
 
 _ENERGY_KEYS = ("energy_uj", "energy_by_component_uj", "mean_power_w", "power_limit_w")
@@ -62,6 +62,9 @@ class GraphResult(Result):
     simulated_ops: int
     validation: str
     trust: Trust | None = None
+    time_range_us: TimeRange | None = None
+    advice: tuple[str, ...] = ()
+    """That of the op which takes longest."""
     schedule: dict[str, Any] = field(default_factory=dict)
     """The stated keys that some op used."""
     case: dict[str, Any] = field(default_factory=dict)

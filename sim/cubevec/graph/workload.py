@@ -8,8 +8,9 @@ from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
+from cubevec.analysis.bound import bound_of
 from cubevec.analysis.result import RunReport
-from cubevec.analysis.trust import TRUST_LEVELS, Trust
+from cubevec.analysis.trust import TRUST_LEVELS, TimeRange, Trust
 from cubevec.graph.calls import Calls, GraphCall, every_call, graph_calls, slowest_calls
 from cubevec.graph.graph import Block, Graph, Node
 from cubevec.graph.lives import most_live_bytes
@@ -22,6 +23,8 @@ from cubevec.ops.settings import Job, Settings, chip_settings, written_chip
 Runs = Mapping[str, RunReport]
 """The result of each of a workload's jobs, by its key."""
 
+_MOST_UNKNOWN_SHARE = 0.3
+_UNKNOWN_RATIOS = (0.5, 2)  # assumed, for an op that is unlike anything measured
 _AS_RUN = ("title", "time_us", "tflops", "bound", "critical_path_us", "schedule")
 
 
@@ -111,6 +114,20 @@ class Workload:
         records = [run.trust for run in runs.values() if run.trust]
         return max(records, key=lambda trust: TRUST_LEVELS.index(trust.level))
 
+    def _range_us(
+        self, trust: Trust, called: list[tuple[RunReport, int]], time_us: float
+    ) -> TimeRange | None:
+        """The sum of its ops' ranges, if those that have none are a small part of it."""
+        unknown_us = sum(run.time_us * count for run, count in called if not run.time_range_us)
+        if unknown_us > _MOST_UNKNOWN_SHARE * time_us:
+            return None
+        ranges = [(run.time_range_us, count) for run, count in called if run.time_range_us]
+        low, high = (
+            round(sum(ends[end] * count for ends, count in ranges) + unknown_us * _UNKNOWN_RATIOS[end], 6)
+            for end in (0, 1)
+        )
+        return low, high
+
     def _figures(self, runs: Runs) -> dict[str, Any]:
         """The fields of a GraphResult."""
         counts, trust = self.counts(runs), self._trust(runs)
@@ -133,13 +150,15 @@ class Workload:
             "tflops": mean_over_time("tflops"),
             "cube_useful_share": mean_over_time("cube_useful_share"),
             "communication_share": round(link_us / time_us, 6),
-            "bound": max(path_us, key=path_us.__getitem__),
+            "bound": bound_of(path_us),
             "critical_path_us": path_us,
             "peak_bytes": self.graphs[0].resident_bytes + live_bytes,
             "ops": tuple(_ops(counts, runs, time_us)),
             "simulated_ops": len(self.jobs),
             "validation": trust.sentence(),
             "trust": trust,
+            "time_range_us": self._range_us(trust, called, time_us),
+            "advice": max(called, key=lambda pair: pair[0].time_us * pair[1])[0].advice,
             "schedule": self.used_schedule(runs),
             "case": self.written_out(),
         } | self._energy(called, time_us)

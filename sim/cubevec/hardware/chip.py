@@ -12,6 +12,7 @@ from cubevec.hardware.core import GLOBAL_MEMORY, Core, CubeUnit, VectorUnit
 from cubevec.hardware.energy import Energy
 from cubevec.hardware.library import KernelCosts
 from cubevec.hardware.links import Links
+from cubevec.hardware.residuals import Residuals
 from cubevec.reading.schema import FormatVersion, NonNegative, Positive, Share, Size, Spec, Word
 
 _Arguments = ParamSpec("_Arguments")
@@ -131,6 +132,7 @@ class Chip(Spec):
     links: Links | None = None
     energy: Energy | None = None
     area: Area | None = None
+    residuals: Residuals | None = None
     sources: dict[str, str] = Field(default_factory=dict)
     figures: dict[str, Figure] = Field(default_factory=dict)
     """Origins by dotted key, gathered from values written as `{value: ..., origin: ...}`."""

@@ -1,5 +1,7 @@
 """Reading a chip: `extends`, overrides by dotted key, and the origin beside each figure."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,7 @@ ChipSource = str | Path | Mapping[str, Any] | Chip
 
 _MAX_EXTENDS = 16
 _NOT_INHERITED = ("name", "description", "aliases")
+_ABOUT = {"format_version", "sources", "figures", "residuals", *_NOT_INHERITED}
 _MOST_KEPT = 64
 _CHECKED: dict[str, Chip] = {}
 """By all that they were made from, since a sweep asks for the same chip at many points."""
@@ -65,8 +68,13 @@ def _bundled_chip(path: Path) -> Chip:
 
 def values_by_key(chip: Chip) -> dict[str, Any]:
     """Every value of the hardware, defaults included, by dotted key."""
-    about = {"format_version", "sources", "figures", *_NOT_INHERITED}
-    return dict(_leaves(chip.model_dump(mode="json", exclude=about, exclude_none=True), ""))
+    return dict(_leaves(chip.model_dump(mode="json", exclude=_ABOUT, exclude_none=True), ""))
+
+
+def hardware_digest(chip: Chip) -> str:
+    """Equal for chips with the same times. A key that a later version adds leaves it as it is."""
+    stated = chip.model_dump(mode="json", exclude=_ABOUT | {"area"}, exclude_defaults=True)
+    return hashlib.blake2b(json.dumps(stated, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
 def _leaves(section: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -133,7 +141,7 @@ def _nested(data: Mapping[str, Any], label: str) -> dict[str, Any]:
         raise InputError(f"{label}: {error}") from None
     nested: dict[str, Any] = {}
     for dotted, value in spelled.items():
-        if isinstance(value, Mapping) and dotted != "figures":
+        if isinstance(value, Mapping) and dotted not in ("figures", "residuals"):
             value = _nested(value, label)
         *sections, key = dotted.split(".", _MAX_EXTENDS)
         entry = {key: value}

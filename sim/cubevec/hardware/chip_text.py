@@ -7,6 +7,7 @@ import yaml
 
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import find_chip
+from cubevec.hardware.residuals import Residuals
 from cubevec.reading.limits import MAX_YAML_BYTES
 from cubevec.reading.schema import canonical
 from cubevec.reading.text import read_text
@@ -34,11 +35,18 @@ class ChipText:
             return [self]
         return [self, *ChipText(find_chip(parent.value, self.path.parent).resolve()).lineage()]
 
-    def with_fitted(self, values: Mapping[str, float]) -> str:
+    def with_fitted(self, values: Mapping[str, float], residuals: Residuals | None = None) -> str:
         """The text with these values, marked as fitted. Keys that it lacks go at its end."""
         edits = [edit for key in values if self.states(key) for edit in self._edits(key, values[key])]
         text = self._text
         added = [fitted_line(key, value) for key, value in values.items() if not self.states(key)]
+        if residuals:
+            new = residuals_text(residuals, " " * self._root.start_mark.column)
+            if old := self._nodes.get("residuals"):
+                start, end = _span(old)  # a mapping in block style ends where the next key starts
+                edits.append((start, start + len(text[start:end].rstrip()), new))
+            else:
+                added.append(f"residuals: {new}")
         if added and self._root.flow_style:
             inside = self._root.start_mark.index + 1
             edits.append((inside, inside, "".join(f"{line}, " for line in added)))
@@ -75,6 +83,19 @@ class ChipText:
 def fitted_line(key: str, value: float) -> str:
     """A line of a chip file."""
     return f"{key}: {_figure(value)}"
+
+
+def residuals_text(residuals: Residuals, indent: str = "") -> str:
+    """The value of a chip file's `residuals`, with a line for each kind."""
+    listed = (each.model_dump(mode="json", exclude_defaults=True) for each in residuals.kinds)
+    kinds = "".join(f"\n{indent}  {_flow(each)}," for each in listed)
+    return (
+        f'{{format_version: {residuals.format_version}, hardware: "{residuals.hardware}", kinds: [{kinds}]}}'
+    )
+
+
+def _flow(data: object) -> str:
+    return yaml.safe_dump(data, default_flow_style=True, sort_keys=False, width=float("inf")).strip()
 
 
 def _figure(value: float) -> str:

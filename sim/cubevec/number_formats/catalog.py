@@ -216,6 +216,8 @@ FORMATS: Mapping[str, NumberFormat] = {
     ),
     "int8_channel": NumberFormat(element="int8", scale="fp32"),
     "int4_channel": NumberFormat(element="int4", scale="fp32"),
+    "int8_channel_zp": NumberFormat(element="int8", scale="fp16", zero_point=True),
+    "int4_channel_zp": NumberFormat(element="int4", scale="fp16", zero_point=True),
     "int4_g128": NumberFormat(element="int4", scale="fp16", block_cols=128, zero_point=True),
     "int4_g32": NumberFormat(element="int4", scale="fp16", block_cols=32),
     "mxfp8": _mx("fp8_e4m3"),

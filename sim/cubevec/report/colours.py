@@ -37,6 +37,7 @@ RESOURCE_COLOURS = {
     "latency": CAUSE_COLOURS["wait_buffer"],
     "l2": CAUSE_COLOURS["wait_l2"],
     "hbm": CAUSE_COLOURS["wait_hbm"],
+    "repeated_misses": "#a31b5b",
     "link": CAUSE_COLOURS["wait_link"],
 }
 

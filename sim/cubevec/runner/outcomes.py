@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 from cubevec.analysis.result import RunReport, Stage
 from cubevec.analysis.trust import Trust
@@ -81,4 +81,9 @@ def read_outcome(text: str) -> Outcome:
     if kind == Failure.__name__:
         return Failure(**data | {"kind": FailureKind(data["kind"])})
     stages = tuple(Stage(**stage) for stage in data["stages"])
-    return RunReport(**data | {"stages": stages, "trust": Trust(**data["trust"])})
+    trust = Trust(**_with_tuples(data["trust"]))
+    return RunReport(**_with_tuples(data | {"stages": stages, "trust": trust}))
+
+
+def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}

@@ -6,6 +6,7 @@ from typing import Any
 
 from cubevec.analysis import words
 from cubevec.analysis.result import RunResult
+from cubevec.analysis.trust import least_sure_ratio
 from cubevec.analysis.words import setting_text
 from cubevec.graph.result import WorkloadResult
 
@@ -28,6 +29,8 @@ class Difference:
     stage_change_us: dict[str, float]
     verdict: str
     reasons: tuple[str, ...]
+    too_small_to_trust: bool | None = None
+    """Whether a real chip may well order the two the other way. None where neither has a range."""
 
     @property
     def ties(self) -> bool:
@@ -51,6 +54,10 @@ def difference(baseline: WorkloadResult, run: WorkloadResult) -> Difference:
         if isinstance(baseline, RunResult) and isinstance(run, RunResult):  # only a kernel has pipes
             reasons += [*_traffic(baseline, run), *_work(baseline, run)]
         reasons += _chosen_schedule(baseline, run, changed)
+    sure_ratio = least_sure_ratio(baseline.time_range_us, run.time_range_us)
+    too_small = None if sure_ratio is None else max(speedup, 1 / speedup) < sure_ratio
+    if sure_ratio and too_small and not _is_tie(speedup):
+        reasons.insert(0, words.too_small_text(sure_ratio))
     return Difference(
         name=run.name,
         baseline=baseline.name,
@@ -60,6 +67,7 @@ def difference(baseline: WorkloadResult, run: WorkloadResult) -> Difference:
         stage_change_us=stages,
         verdict=_verdict(baseline, run, run.name),
         reasons=tuple(reasons),
+        too_small_to_trust=too_small,
     )
 
 

@@ -15,6 +15,8 @@ from cubevec.reading.schema import Count, FormatVersion, NonNegative, Size, Spec
 
 _DECODE_KV_LEN = 1024
 
+_MOST_DRAFTED = 8
+
 
 class ModelStep(Spec):
     """A prefill or decode step on tp x dp chips."""
@@ -67,8 +69,9 @@ class ModelStep(Spec):
 
     @property
     def phase(self) -> str:
-        """`decode` or `prefill`."""
-        return "decode" if self.q_len == 1 else "prefill"
+        """`decode`, also for a few drafted tokens after a cache; or else `prefill`."""
+        checks_a_draft = self.q_len <= _MOST_DRAFTED and self.kv_len > self.q_len and not self.output_len
+        return "decode" if self.q_len == 1 or checks_a_draft else "prefill"
 
     @property
     def final_kv_len(self) -> int:

@@ -1,11 +1,15 @@
 """A step of a model as a workload, and what its result says beyond any other's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
-from cubevec.analysis.trust import Trust, model_kind, trust_in
+from cubevec.analysis.bound import bound_of
+from cubevec.analysis.likeness import Likeness, model_kind
+from cubevec.analysis.result import RunReport
+from cubevec.analysis.trust import TimeRange, Trust, trust_in
 from cubevec.errors import LimitError
 from cubevec.graph.calls import GraphCall
 from cubevec.graph.model.description import Model
@@ -92,8 +96,20 @@ class ModelWorkload(Workload):
         return figures
 
     def _trust(self, runs: Runs) -> Trust:
-        formats = {linear.w_dtype.name for linear in self.model.linears} | {self.model.kv_dtype.name}
-        return trust_in(self.chip, model_kind(formats, self.step.chips))
+        formats = {(linear.a_dtype.name, linear.w_dtype.name) for linear in self.model.linears}
+        _, *layers, _ = self.calls(runs)
+        shares = {calls: count / len(layers) for calls, count in Counter(layers).items()}
+        path_us = summed(
+            (runs[call.key].critical_path_us, shares[calls]) for calls in shares for call in calls
+        )
+        kind = model_kind(formats, self.model.kv_dtype.name, self.step.chips)
+        return trust_in(self.chip, Likeness(kind, bound_of(path_us), sum(path_us.values())))
+
+    def _range_us(
+        self, trust: Trust, called: list[tuple[RunReport, int]], time_us: float
+    ) -> TimeRange | None:
+        """Measured layers say more than the sum of their ops' ranges."""
+        return trust.range_around(time_us) or super()._range_us(trust, called, time_us)
 
     def _layers(self, runs: Runs, ops: tuple[GraphOp, ...]) -> tuple[ModelLayer, ...]:
         names = {(call.name, call.key): op.name for call, op in zip(self.counts(runs), ops, strict=True)}
@@ -103,7 +119,7 @@ class ModelWorkload(Workload):
             path_us = summed((runs[call.key].critical_path_us, 1) for call in calls)
             return {
                 "time_us": round(sum(runs[call.key].time_us for call in calls), 6),
-                "bound": max(path_us, key=path_us.__getitem__),
+                "bound": bound_of(path_us),
                 "ops": tuple(names[call.name, call.key] for call in calls),
             }
 

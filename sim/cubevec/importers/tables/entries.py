@@ -17,6 +17,7 @@ from cubevec.importers.tables.grid import column_key
 from cubevec.importers.tables.read import read_table
 from cubevec.importers.tables.table import PIPES, Row, Table
 from cubevec.importers.workload import names_a_model
+from cubevec.number_formats.catalog import FORMATS
 from cubevec.ops.case import CASE_TYPES
 from cubevec.ops.settings import Settings, known_keys
 from cubevec.reading.bundled import WORKLOADS_DIR, find_file, squeezed
@@ -28,6 +29,7 @@ TableSource = str | os.PathLike[str]
 
 MEASUREMENTS_DIR = WORKLOADS_DIR / "measurements"
 _LOG = logging.getLogger("cubevec")
+_YES = ("yes", "true", "1")
 _NOT_CASES = ("micro", "power")
 _LABELS = {"name", "description", "layer", "label"}
 _MEASURES = {"time_us", "time_ms", "time_ns", "spread", "hbm_read_bytes", *(f"{p}_ratio" for p in PIPES)}
@@ -96,7 +98,7 @@ def load_entries(
 def unused_columns(entries: Iterable[Entry]) -> list[str]:
     """The columns of users' own tables that are neither a setting nor a measurement in any row."""
     stated: dict[str, Any] = {}
-    used = _ASIDE | {"op", "includes_act_quant"}
+    used = _ASIDE | {"op", "includes_act_quant", "has_offset"}
     for entry in entries:
         stated |= entry.row.settings
         used.update(entry.settings)
@@ -147,14 +149,25 @@ def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterab
 def _own_settings(in_row: Settings, path: Path, changes: Settings) -> Settings:
     """The settings that the row's op takes. A table may have other columns, and rows of several ops."""
     stated = anchored(in_row, path) | changes
-    if canonical(stated.get("includes_act_quant")) in ("yes", "true"):
+    if canonical(stated.get("includes_act_quant")) in _YES:
         stated.setdefault("quantize_a", True)
+    if canonical(stated.get("has_offset")) in _YES and "w_dtype" not in changes:
+        stated["w_dtype"] = _with_zero_point(stated.get("w_dtype", "bf16"))
     if "op" not in stated and {"group_counts", "group_list"} & stated.keys():
         stated["op"] = "grouped_matmul"
     if names_a_model(stated) and "n" not in stated:  # beside a matmul's sizes, a model's name is a label
         return {key: value for key, value in stated.items() if is_model_key(key) and key not in _LABELS}
     known = set(known_keys(canonical(stated.get("op", "matmul")))) - _LABELS
     return {key: value for key, value in stated.items() if key in known or key.startswith("chip.")}
+
+
+def _with_zero_point(w_dtype: Any) -> Any:
+    name = canonical(w_dtype)
+    if name in FORMATS and FORMATS[name].zero_point:
+        return w_dtype
+    if (with_one := f"{name.removesuffix('_channel')}_channel_zp") not in FORMATS:
+        raise InputError(f"has_offset: {w_dtype} has no form with a zero point; int8 and int4 have")
+    return with_one
 
 
 def _matching(entries: list[Entry], key: str, wanted: Any) -> list[Entry]:

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cubevec.analysis.words import range_text
 from cubevec.graph.model.memory import GIB
 from cubevec.graph.model.result import ModelLayer, ModelResult
 from cubevec.graph.result import GraphOp, GraphResult
@@ -31,6 +32,9 @@ def document(result: GraphResult, with_cases: bool = False) -> Document:
     verdict = f"The largest part is {largest.name} ({largest.share:.0%}, bound by {largest.bound})."
     breakdown = Plot(lambda: figure(result), "Each op's time, by what bounds it", "breakdown")
     sections = [
+        Section(
+            "", [range_text(result.time_range_us), *(f"For {largest.name}: {one}" for one in result.advice)]
+        ),
         Section("", [_headline(result), breakdown]),
         Section("Ops by time", [_ops_table(result, with_cases)]),
         energy_section(result),

@@ -20,7 +20,7 @@ from cubevec.report.measured_tables import (
 )
 from cubevec.studies.measured.predict import PredictedRow, PredictResult
 
-_ALWAYS = ("predicted_us", "predicted_hbm_read_bytes", "failure")
+_ALWAYS = ("predicted_us", "predicted_hbm_read_bytes", "failure", "predicted_low_us", "predicted_high_us")
 _OF_SAVINGS = ("saving_us", "best_us", "best_schedule")
 
 

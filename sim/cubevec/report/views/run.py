@@ -55,6 +55,7 @@ def document(result: RunResult, recorded: RecordedRun | None = None) -> Document
     schedule = [words.settings_text(result.schedule), run_tables.buffers_text(result)]
     stalls = Plot(lambda: plots.stalls_figure(result), _PLOTS["stalls"], "stalls")
     sections = [
+        Section("", [words.range_text(result.time_range_us), *result.advice]),
         Section("", [run_tables.figures_table(result), stalls]),
         Section("Where each pipe's time goes", [run_tables.pipes_table(result)]),
         Section("Critical path", [run_tables.critical_path_text(result)]),
@@ -68,7 +69,7 @@ def document(result: RunResult, recorded: RecordedRun | None = None) -> Document
     if recorded:
         drawn = _plots(result, recorded)
         viewer = Viewer(viewer_data(recorded.run, recorded.series, recorded.chosen, recorded.window_ps))
-        sections.insert(1, Section("Timeline", [viewer, _detail_note(recorded)]))
+        sections.insert(2, Section("Timeline", [viewer, _detail_note(recorded)]))
         sections += [
             Section("Stalls", [run_tables.stalls_table(result)]),
             Section("Utilisation", [drawn["utilization"]]),

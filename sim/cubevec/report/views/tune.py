@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cubevec.analysis.words import settings_text
+from cubevec.analysis.words import settings_text, too_small_text
 from cubevec.hardware.style import load_style
 from cubevec.report.case_file import case_file, run_command
 from cubevec.report.document import Document, Part, Section, TextTable
@@ -41,7 +41,12 @@ def document(result: TuneResult, with_command: bool = False) -> Document:
         sum(getattr(tuning, count) for tuning in tunings) for count in ("simulated", "pruned", "refused")
     )
     note = f"{simulated:,} schedules simulated, {pruned:,} ruled out by their lower bound, {refused:,} not legal."
-    sections = [Section("", [*parts, _table("op", ops), note]), Section("", [result.validation])]
+    doubts = [
+        too_small_text(one.least_sure_speedup)
+        for one in tunings
+        if one.least_sure_speedup and 1 < max(each.best.speedup for each in tunings) < one.least_sure_speedup
+    ]
+    sections = [Section("", [*doubts[:1], *parts, _table("op", ops), note]), Section("", [result.validation])]
     if with_command and len(tunings) == 1 and not result.ops:
         sections.append(Section("Run the best", [run_command(result.case, result.best.schedule)]))
     return Document(result.title, _verdict(tunings), sections, f"on {result.chip}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import astuple
 from pathlib import Path
 
 from cubevec.report import plots
@@ -25,6 +26,16 @@ def document(result: ValidateResult) -> Document:
         [row for one in result.tables for row in _error_rows(one)],
         word_columns=(0, 1),
         note="Errors are predicted / measured - 1. The roofline is fitted to the same rows.",
+    )
+    ranges = TextTable(
+        ("table", "chip", "rows with a range", "of those, inside it", "median width"),
+        [
+            (one.table, one.chip, *map(share_text, astuple(one.coverage)))
+            for one in result.tables
+            if one.coverage and one.coverage.with_range
+        ],
+        word_columns=(0, 1),
+        note="A range should hold nine rows in ten. Those that it was derived from flatter it.",
     )
     ranks = TextTable(
         ("table", "chip", "shapes", "rank correlation", "mean regret", "worst regret"),
@@ -54,6 +65,7 @@ def document(result: ValidateResult) -> Document:
     )
     sections = [
         Section("", [errors, plot] if result.tables else []),
+        Section("Ranges", [ranges]),
         Section("Shapes with several schedules", [ranks]),
         Section("Worst rows", [worst]),
     ]

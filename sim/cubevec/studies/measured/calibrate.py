@@ -5,17 +5,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cubevec.errors import InputError
+from cubevec.hardware.residuals import MeasuredKind
 from cubevec.importers.tables.entries import Entry
 from cubevec.ops.settings import Settings
 from cubevec.result import SCHEMA_VERSION, Result
 from cubevec.runner.runner import Runner
+from cubevec.studies.groups import grouped
 from cubevec.studies.measured.constants import Constant
 from cubevec.studies.measured.estimates import RowEstimate, estimate_all
 from cubevec.studies.measured.fitting import STEPS_PER_ROUND, Fit, Mask
+from cubevec.studies.measured.ranges import measured_kinds
 from cubevec.studies.measured.sampling import family, per_table, quotas, split_by_shape, stratified, stratum
 from cubevec.studies.measured.scores import Errors, Floats, Pairs, ran, time_errors
 from cubevec.studies.measured.validate import by_table_and_chip
@@ -91,9 +95,18 @@ class Bench:
         return list(zip(entries, estimate_all(cases, self.runner), strict=True))
 
 
+class Calibration(NamedTuple):
+    """What a fit reports, and what it writes."""
+
+    result: CalibrateResult
+    values: Values
+    measured: dict[Path, tuple[MeasuredKind, ...]]
+    """For each chip file, with the new values."""
+
+
 def calibration(
     bench: Bench, constants: Sequence[Constant], sample: int, rounds: int, seed: int
-) -> tuple[CalibrateResult, Values]:
+) -> Calibration:
     """Fit the constants to at most `sample` of the bench's rows, and check as many of other shapes."""
     pool, held_back = split_by_shape(list(bench.chips), seed)
     bench.runner.expect(min(sample, len(pool)) * (rounds * (len(constants) + STEPS_PER_ROUND) + 6))
@@ -126,7 +139,12 @@ def calibration(
         failures=dict(failures.most_common()),
         simulations=bench.done,
     )
-    return result, values
+    leverages = {entry: len(values) / len(fitted) for entry, _ in fitted}
+    by_chip = grouped(after, lambda pair: bench.chips[pair[0]])
+    measured = {
+        chip: measured_kinds(own, lambda entry: leverages.get(entry, 0)) for chip, own in by_chip.items()
+    }
+    return Calibration(result, values, measured)
 
 
 def _shared_out(entries: Sequence[Entry], sample: int) -> list[tuple[list[Entry], int]]:

@@ -12,8 +12,9 @@ from typing import Any
 
 from cubevec.errors import InputError, suggestion
 from cubevec.hardware.chip import Chip
-from cubevec.hardware.chip_file import find_chip, load_chip
-from cubevec.hardware.chip_text import ChipText, fitted_line
+from cubevec.hardware.chip_file import find_chip, hardware_digest, load_chip
+from cubevec.hardware.chip_text import ChipText, fitted_line, residuals_text
+from cubevec.hardware.residuals import MeasuredKind, Residuals
 from cubevec.reading.bundled import CONFIGS_DIR
 from cubevec.reading.schema import canonical
 
@@ -104,12 +105,28 @@ class ChipFiles:
         heirs = (text.path for text in reversed(lineage[:depth]))
         return next((path for path in heirs if path in self._rewritten and not _is_bundled(path)), None)
 
-    def texts(self, values: Mapping[Constant, float], description: str) -> dict[Path, str]:
-        """What to write where."""
+    def texts(
+        self,
+        values: Mapping[Constant, float],
+        measured: Mapping[Path, tuple[MeasuredKind, ...]],
+        description: str,
+    ) -> dict[Path, str]:
+        """What to write where. A bundled chip's residuals are in the record of all measured tables."""
+
+        def residuals(chip: Path) -> Residuals | None:
+            fitted = load_chip(chip, {one.key: value for one, value in values.items() if chip in one.chips})
+            return (
+                Residuals(hardware=hardware_digest(fitted), kinds=measured[chip])
+                if chip in measured
+                else None
+            )
+
         written = {}
         for path in sorted(self._rewritten):
-            if own := {constant.key: value for constant, value in values.items() if constant.home == path}:
-                written[path] = self._texts[path].with_fitted(own)
+            own = {constant.key: value for constant, value in values.items() if constant.home == path}
+            found = residuals(path) if path in measured and not _is_bundled(path) else None
+            if own or found:
+                written[path] = self._texts[path].with_fitted(own, found)
         for chip, path in self._new.items():
             parent = chip.stem if _is_bundled(chip) else _relative(chip, path)
             lines = [
@@ -118,6 +135,8 @@ class ChipFiles:
                 f"description: {json.dumps(f'{chip.stem}, {description}', ensure_ascii=False)}",
                 *(fitted_line(one.key, value) for one, value in values.items() if chip in one.chips),
             ]
+            if found := residuals(chip):
+                lines.append(f"residuals: {residuals_text(found)}")
             written[path] = "\n".join(lines) + "\n"
         return written
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cubevec.analysis.likeness import Likeness, sizes_of
 from cubevec.analysis.result import RunResult
+from cubevec.analysis.trust import TimeRange
 from cubevec.graph.model.result import ModelResult
 from cubevec.graph.workload import Runs, Workload
 from cubevec.importers.tables.entries import Entry
@@ -29,7 +31,8 @@ class RowEstimate:
     pipe_ratios: dict[str, float] = field(default_factory=dict)
     """The busy share of each pipe, under a profiler's names."""
     schedule: dict[str, Any] = field(default_factory=dict)
-    kind: str = ""
+    likeness: Likeness | None = None
+    time_range_us: TimeRange | None = None
     validation: str = ""
     notes: tuple[str, ...] = ()
     instructions: int = 0
@@ -62,16 +65,24 @@ def _estimate(workload: Workload, runs: Runs) -> RowEstimate:
     """A model's time is that of its mean decoder layer."""
     result = workload.result(runs)
     assert result.trust
-    shared = RowEstimate(bound=result.bound, kind=result.trust.kind, validation=result.validation)
+    time_us = result.layer_time_us if isinstance(result, ModelResult) else result.time_us
+    share, ends_us = time_us / result.time_us, result.time_range_us
+    shared = RowEstimate(
+        time_us=time_us,
+        bound=result.bound,
+        likeness=Likeness(result.trust.kind, result.bound, time_us),
+        time_range_us=ends_us and (round(ends_us[0] * share, 6), round(ends_us[1] * share, 6)),
+        validation=result.validation,
+    )
     if isinstance(result, ModelResult):
         note = "a model's time is that of one decoder layer; `cubevec sweep` times whole steps"
-        return replace(shared, time_us=result.layer_time_us, notes=(note,))
+        return replace(shared, notes=(note,))
     if not isinstance(result, RunResult):
-        return replace(shared, time_us=result.time_us)
+        return shared
     [job] = workload.jobs.values()
     return replace(
         shared,
-        time_us=result.time_us,
+        likeness=Likeness(result.trust.kind, result.bound, time_us, sizes_of(job.case)),
         hbm_read_bytes=result.hbm_read_bytes,
         pipe_ratios=_pipe_ratios(job, result),
         schedule=result.schedule,

@@ -37,6 +37,8 @@ class PredictedRow:
     time_us: float | None
     """As measured."""
     predicted_us: float | None
+    predicted_low_us: float | None = None
+    predicted_high_us: float | None = None
     predicted_hbm_read_bytes: int | None
     failure: str | None
     bound: str
@@ -92,6 +94,7 @@ def prediction(pairs: Pairs, savings: dict[str, Saving]) -> PredictResult:
 def _row(entry: Entry, estimate: RowEstimate, case: str, saving_rank: int | None) -> PredictedRow:
     row = entry.row
     m, n, k = (size if isinstance(size := row.settings.get(key), int) else None for key in "mnk")
+    low_us, high_us = estimate.time_range_us or (None, None)
     return PredictedRow(
         line=row.line,
         name=row.name,
@@ -102,6 +105,8 @@ def _row(entry: Entry, estimate: RowEstimate, case: str, saving_rank: int | None
         k=k,
         time_us=row.time_us,
         predicted_us=None if estimate.failure else estimate.time_us,
+        predicted_low_us=low_us,
+        predicted_high_us=high_us,
         predicted_hbm_read_bytes=estimate.hbm_read_bytes,
         failure=estimate.failure,
         bound=estimate.bound,

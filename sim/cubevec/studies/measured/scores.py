@@ -40,6 +40,30 @@ class Ranking:
     worst_regret: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Coverage:
+    """How well the ranges hold. All are shares."""
+
+    with_range: float
+    inside: float | None
+    """Of the rows that have a range: those whose measured time lies in it."""
+    median_width: float | None
+    """Of a range, over its predicted time."""
+
+
+def coverage(pairs: Pairs) -> Coverage:
+    """Of rows that ran."""
+    ranged = [(*e.time_range_us, e.time_us, entry.row.time_us) for entry, e in pairs if e.time_range_us]
+    if not ranged:
+        return Coverage(with_range=0, inside=None, median_width=None)
+    low, high, predicted, measured = np.array(ranged, float).T
+    return Coverage(
+        with_range=_rounded(len(ranged) / len(pairs)),
+        inside=_rounded(np.mean((low <= measured) & (measured <= high))),
+        median_width=_rounded(np.median((high - low) / predicted)),
+    )
+
+
 def ran(pairs: Pairs) -> Pairs:
     """Those that have no failure."""
     return [pair for pair in pairs if not pair[1].failure]

@@ -15,7 +15,7 @@ from cubevec.studies.measured import scores
 from cubevec.studies.measured.predict import PredictResult, prediction
 from cubevec.studies.measured.sampling import per_table
 from cubevec.studies.measured.savings import Saving
-from cubevec.studies.measured.scores import Errors, Pairs, Ranking, ran
+from cubevec.studies.measured.scores import Coverage, Errors, Pairs, Ranking, ran
 
 _LOG = logging.getLogger("cubevec")
 
@@ -42,6 +42,7 @@ class TableAccuracy:
     roofline: Errors | None
     ranking: Ranking | None
     worst: tuple[Miss, ...]
+    coverage: Coverage | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,7 @@ class ValidateResult(Result):
     unused_columns: tuple[str, ...]
     savings: tuple[Saving, ...]
     """The kernels of Ascend profiles, the tuned ones first."""
+    coverage: Coverage | None = None
     predictions: dict[str, PredictResult] = field(repr=False)
     """Every row, by table. The JSON leaves them out."""
 
@@ -112,6 +114,7 @@ def validation(pairs: Pairs, savings: dict[str, Saving], worst: int) -> Validate
         other_ops=dict(sum((Counter(part.other_ops) for part in parts), Counter()).most_common()),
         unused_columns=tuple(unused_columns(entry for entry, _ in pairs)),
         savings=tuple(savings.values()),
+        coverage=scores.coverage(ran(pairs)),
         predictions=predictions,
     )
 
@@ -138,4 +141,5 @@ def _accuracy(table: str, chip: str, pairs: Pairs, worst: int) -> TableAccuracy:
         roofline=scores.roofline_errors(pairs),
         ranking=scores.ranking(pairs),
         worst=tuple(misses),
+        coverage=scores.coverage(pairs),
     )

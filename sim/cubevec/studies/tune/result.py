@@ -31,6 +31,8 @@ class Tuning:
     refused: int
     case: dict[str, Any]
     """Settings that, with a candidate's schedule, repeat it."""
+    least_sure_speedup: float | None = None
+    """A smaller gain lies within the model's error. None where nothing measured is near."""
     ops: tuple["Tuning", ...] = ()
     """Of a workload with several ops: the searches of its costliest. Its one candidate has their winners."""
 

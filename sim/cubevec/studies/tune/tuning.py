@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cubevec.analysis.result import RunReport
+from cubevec.analysis.trust import least_sure_ratio
 from cubevec.errors import InputError, errors_from
 from cubevec.graph.calls import SideBySide
 from cubevec.graph.workload import CaseWorkload, Runs, Workload
@@ -114,6 +115,7 @@ class Tuner:
         unbeaten = library and not (self.target or self.own_space) and baseline.time_ps < ranked[0][1].time_ps
         found = [baseline] * bool(unbeaten) + [timed for _, timed in ranked]
         shortlist = _shortlist(found, self.top, varied=not self.own_space)
+        [winner] = self.runner.runs(CaseWorkload.of(job.scheduled(ranked[0][0])), warn=False).values()
         tuning = Tuning(
             title=job.case.title(),
             candidates=tuple(_candidate(timed, baseline) for timed in shortlist),
@@ -122,8 +124,8 @@ class Tuner:
             pruned=sum(isinstance(outcome, Pruned) for outcome in outcomes),
             refused=len(failures),
             case=job.written_out(),
+            least_sure_speedup=least_sure_ratio(run.time_range_us, winner.time_range_us),
         )
-        [winner] = self.runner.runs(CaseWorkload.of(job.scheduled(ranked[0][0])), warn=False).values()
         return tuning, run if unbeaten else winner
 
 

@@ -38,7 +38,7 @@ def multiply(
     core, chip = stream.core, stream.core.launch.chip
     cube = _cube_as_driven(chip, keys)
     total, (left, right) = meaning.output, meaning.inputs[:2]
-    assert total and isinstance(left, View) and isinstance(right, View)
+    assert isinstance(total, View) and isinstance(left, View) and isinstance(right, View)
     depth = left.rows if meaning.attributes["turned"][0] else left.cols
     types = left.tile.dtype, right.tile.dtype
     rows, cols = _padded_sides(cube, keys, tile)

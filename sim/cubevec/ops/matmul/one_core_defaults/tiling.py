@@ -104,7 +104,7 @@ class Tiling:
     def by_warps(self, schedule: Schedule) -> Sizes:
         """Whether the style's compiler has each warp multiply from its own registers."""
         least_rows = loop_style(schedule).by_warps_below_rows
-        rows = np.where(self.swapped, self.tile_n, self.tile_m)
+        rows: Sizes = np.where(self.swapped, self.tile_n, self.tile_m)
         return bool(least_rows and not self.fused) & (
             (rows < least_rows) | (not self.chip.cube_unit.asynchronous)
         )

@@ -1,0 +1,102 @@
+"""Matmuls as frameworks and Triton's autotuner issue them. The measured times are an H100's."""
+
+import pytest
+
+import cubevec
+from cubevec.errors import InputError
+
+
+def run(chip="h100-sxm", **settings):
+    return cubevec.run(chip=chip, engine="compiled", **settings)
+
+
+def triton(m, n, k, tile, stages, warps, **settings):
+    sides = dict(zip(("tile_m", "tile_n", "tile_k"), tile, strict=True))
+    keys = {"style": "triton", "order": "banded", "band": 8, "stages": stages, "warps": warps}
+    return run(m=m, n=n, k=k, **sides, **keys | settings)
+
+
+@pytest.mark.parametrize(
+    ("shape", "measured_us", "padded"),
+    [((4096, 50257, 768), 3323, "n from 50,257 to 50,264"), ((9477, 1152, 588), 84.6, "k from 588 to 592")],
+)
+def test_unaligned_rows_take_the_slow_path_and_are_told_to_pad(shape, measured_us, padded):
+    result = run(**dict(zip("mnk", shape, strict=True)))
+    assert result.time_us == pytest.approx(measured_us, rel=0.3)
+    assert padded in result.advice[0]
+    assert run(result.case, **result.schedule).time_us == result.time_us
+
+
+def test_stated_tiles_do_not_escape_unaligned_rows():
+    times_us = [triton(2048, 2048, k, (128, 128, 64), 3, 4).time_us for k in (2048, 2047)]
+    assert times_us[1] > 3 * times_us[0]
+
+
+def test_a_transposed_a_is_aligned_by_m():
+    assert "Pad m from 1,001" in run(m=1001, n=1024, k=1024, a_layout="km").advice[0]
+    assert "Pad" not in run(m=1001, n=1024, k=1024).advice[0]
+
+
+def test_one_token_needs_no_aligned_result():
+    assert run(m=1, n=50257, k=768).time_us == pytest.approx(run(m=1, n=50304, k=768).time_us, rel=0.05)
+
+
+@pytest.mark.parametrize("chip", ["h100-sxm", "ascend-910b2"])
+def test_each_product_of_a_batch_has_its_own_weight(chip):
+    result = run(chip, batch=40, m=48, n=256, k=512)
+    assert result.flops == 40 * 2 * 48 * 256 * 512
+    assert result.tensor_bytes["w"] == 40 * 256 * 512 * 2 <= result.hbm_read_bytes
+
+
+@pytest.mark.parametrize("chip", ["h100-sxm", "ascend-910b2", "ascend-950pr"])
+@pytest.mark.parametrize(
+    "types", [{}, {"w_dtype": "int8_channel_zp"}, {"a_dtype": "int8", "w_dtype": "int8", "quantize_a": True}]
+)
+def test_batches_with_a_transposed_a_compute_the_product(chip, types):
+    for batch in (1, 3):
+        assert cubevec.check(chip=chip, batch=batch, m=40, n=96, k=160, a_layout="km", **types).passed
+
+
+def test_a_batch_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="batch x m"):
+        run(batch=2**20, m=2**20, n=8, k=8)
+
+
+def test_a_tile_of_16_rows_keeps_one_buffer_fewer_than_its_stages():
+    assert triton(16, 5120, 8192, (16, 64, 256), 4, 4).peak_buffer_bytes["SMEM"] == 3 * (16 + 64) * 256 * 2
+    assert triton(64, 5120, 8192, (64, 64, 128), 4, 4).peak_buffer_bytes["SMEM"] == 4 * (64 + 64) * 128 * 2
+
+
+def test_spilling_is_slow_but_legal_in_triton():
+    spilled, held = (triton(2048, 2048, 2048, (128, 256, 32), 4, warps) for warps in (4, 8))
+    assert spilled.time_us > 4 * held.time_us
+    assert "spills" in spilled.advice[0]
+    with pytest.raises(InputError, match="needs at least 8"):
+        triton(2048, 2048, 2048, (128, 256, 32), 4, 4, style="cublas")
+
+
+def test_two_deep_stages_lose_to_four_shallow_ones():
+    assert triton(3072, 4096, 7168, (128, 256, 128), 2, 8).time_us == pytest.approx(334, rel=0.12)
+    assert triton(3072, 4096, 7168, (256, 128, 64), 4, 8).time_us == pytest.approx(226, rel=0.05)
+
+
+@pytest.mark.parametrize("k", [2048, 16384])
+def test_block_scales_favour_the_tile_that_fills_the_last_wave(k):
+    """deepseek-ai/DeepGEMM#74."""
+    case = {"m": 4096, "n": 7168, "k": k, "a_dtype": "fp8_block", "w_dtype": "fp8_block", "tile_m": 128}
+    assert run(**case, tile_n=160).time_us < run(**case, tile_n=128).time_us
+
+
+def test_a_model_multiplies_fp8_with_a_serving_engines_kernels():
+    result = cubevec.model("Qwen3-32B-FP8", chip="h100-sxm", batch=64, q_len=2, kv_len=4096, workers=1)
+    assert {op.schedule["style"] for op in result.ops if "fp8_block x" in op.title} == {"serving"}
+    assert (result.phase, result.trust.kind) == ("decode", "fp8_block decoder layer")
+
+
+def test_a_table_says_which_weights_have_a_zero_point(tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("m,n,k,w_dtype,has_offset\n128,512,512,int8,0\n128,512,512,int8,1\n128,512,512,bf16,1\n")
+    result = cubevec.predict(table, chip="ascend-910b2", workers=1)
+    without, with_one, impossible = result.rows
+    assert with_one.predicted_us > without.predicted_us and not result.unused_columns
+    assert "has_offset: bf16" in impossible.failure
