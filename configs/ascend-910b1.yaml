@@ -45,7 +45,7 @@ cores:
         latency_cycles: {value: 580, origin: inferred, source: kpp, note: 430 ns a transfer against 115}
         burst_bytes: {value: 512, origin: inferred, source: catlass, note: from the rate against row pitch}
         least_burst_share: {value: 0.375, origin: inferred, source: "hw-native-sys/pypto#2309", note: rows of 128 bytes}
-        unaligned_rate_share: {value: 0.5, origin: fitted, source: fit, fit: [0.2, 1]}
+        unaligned_rate_share: {value: 0.23, origin: fitted, source: fit, fit: [0.2, 1]}
         max_pitch_bytes: {value: 131072, origin: documented, source: catlass}
         in_flight_kib: {value: 64.9, origin: fitted, source: fit, fit: [16, 256]}
       l1_to_l0a:
@@ -167,20 +167,20 @@ sync:
 # What CANN's kernels cost beyond their data flow, by the kinds that styles/cann.yaml names.
 library:
   grouped_matmul:
-    start_ns: {value: 1480, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 1930, origin: fitted, source: fit, fit: [0, 20000]}
   quant_matmul:
-    block_cycles: {value: 1810, origin: fitted, source: fit, fit: [0, 20000]}
-    start_ns: {value: 2030, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 4.11, origin: fitted, source: fit, fit: [0.5, 6]}
-  turned_weights:
-    in_flight_share: {value: 0.47, origin: fitted, source: fit, fit: [0.2, 1]}
-  planes:
-    in_flight_share: {value: 0.458, origin: fitted, source: fit, fit: [0.2, 1]}
+    block_cycles: {value: 2380, origin: fitted, source: fit, fit: [0, 20000]}
     start_ns: {value: 0, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 6, origin: fitted, source: fit, fit: [0.5, 10]}
+    vector_work: {value: 3.48, origin: fitted, source: fit, fit: [0.5, 6]}
+  turned_weights:
+    in_flight_share: {value: 0.517, origin: fitted, source: fit, fit: [0.2, 1]}
+  planes:
+    in_flight_share: {value: 0.559, origin: fitted, source: fit, fit: [0.2, 1]}
+    start_ns: {value: 0, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 5.91, origin: fitted, source: fit, fit: [0.5, 10]}
   weight_quant:
-    start_ns: {value: 14600, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 1.49, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 15400, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 1.53, origin: fitted, source: fit, fit: [0.5, 6]}
   prefill:
     start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 20000]}
     block_cycles: {value: 10600, origin: fitted, source: fit, fit: [0, 20000]}
@@ -195,26 +195,26 @@ library:
     block_cycles: {value: 3000, origin: fitted, source: fit, fit: [0, 20000]}
     vector_work: {value: 1, origin: fitted, source: fit, fit: [0.5, 6]}
   short_norm:
-    start_ns: {value: 2460, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 2.28, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 2680, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 2.09, origin: fitted, source: fit, fit: [0.5, 6]}
   norm:
-    start_ns: {value: 383, origin: fitted, source: fit, fit: [0, 20000]}
-    row_cycles: {value: 826, origin: fitted, source: fit, fit: [0, 2000]}
-    vector_work: {value: 0.899, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 334, origin: fitted, source: fit, fit: [0, 20000]}
+    row_cycles: {value: 715, origin: fitted, source: fit, fit: [0, 2000]}
+    vector_work: {value: 1.06, origin: fitted, source: fit, fit: [0.5, 6]}
   quantize:
-    start_ns: {value: 2510, origin: fitted, source: fit, fit: [0, 20000]}
-    row_cycles: {value: 376, origin: fitted, source: fit, fit: [0, 2000]}
-    vector_work: {value: 1.78, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 3420, origin: fitted, source: fit, fit: [0, 20000]}
+    row_cycles: {value: 363, origin: fitted, source: fit, fit: [0, 2000]}
+    vector_work: {value: 1.84, origin: fitted, source: fit, fit: [0.5, 6]}
   swiglu:
     hbm_share: {value: 0.625, origin: fitted, source: fit, fit: [0.5, 1]}
-    start_ns: {value: 1120, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 2.29, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 1080, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 2.36, origin: fitted, source: fit, fit: [0.5, 6]}
   softmax:
-    start_ns: {value: 116, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 2.98, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 0, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 2.79, origin: fitted, source: fit, fit: [0.5, 6]}
   gelu:
-    core_start_ns: {value: 14.8, origin: fitted, source: fit, fit: [0, 115]}
-    vector_work: {value: 0.971, origin: fitted, source: fit, fit: [0.5, 6]}
+    core_start_ns: {value: 15.7, origin: fitted, source: fit, fit: [0, 115]}
+    vector_work: {value: 0.967, origin: fitted, source: fit, fit: [0.5, 6]}
 
 links:  # HCCS; no timing of an A2's is published
   topology: mesh
