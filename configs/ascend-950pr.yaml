@@ -80,34 +80,34 @@ sync:
   core_start_ns: {value: 17.7, origin: fitted, source: fit, fit: [0, 115]}
 library:
   every_kernel:  # the devkit's copies reach all of HBM's rate, and no kernel of cann-bench does
-    hbm_share: {value: 0.885, origin: fitted, source: fit, fit: [0.5, 1]}
+    hbm_share: {value: 0.858, origin: fitted, source: fit, fit: [0.5, 1]}
   vector:  # these also write as much as they read
-    hbm_share: {value: 0.801, origin: fitted, source: fit, fit: [0.5, 1]}
+    hbm_share: {value: 0.807, origin: fitted, source: fit, fit: [0.5, 1]}
   grouped_matmul:
-    start_ns: {value: 2590, origin: fitted, source: fit, fit: [0, 20000]}
-  quant_matmul: {block_cycles: null, vector_work: null, start_ns: {value: 4000, origin: fitted, source: fit, fit: [0, 20000]}}
+    start_ns: {value: 2540, origin: fitted, source: fit, fit: [0, 20000]}
+  quant_matmul: {block_cycles: null, vector_work: null, start_ns: {value: 3900, origin: fitted, source: fit, fit: [0, 20000]}}
   turned_weights: null
   planes: null
-  weight_quant: {start_ns: null, vector_work: {value: 0.485, origin: fitted, source: fit, fit: [0.3, 6]}}
+  weight_quant: {start_ns: null, vector_work: {value: 0.3, origin: fitted, source: fit, fit: [0.3, 6]}}
   prefill:
-    start_ns: {value: 692, origin: fitted, source: fit, fit: [0, 8000]}
-    block_cycles: {value: 2780, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 899, origin: fitted, source: fit, fit: [0, 8000]}
+    block_cycles: {value: 2300, origin: fitted, source: fit, fit: [0, 20000]}
     vector_work: {value: 1.06, origin: fitted, source: fit, fit: [0.5, 6]}
-  decode: {hbm_share: null, start_ns: {value: 493, origin: fitted, source: fit, fit: [0, 8000]}, block_cycles: {value: 2380, origin: fitted, source: fit, fit: [0, 20000]}}
+  decode: {hbm_share: null, start_ns: {value: 146, origin: fitted, source: fit, fit: [0, 8000]}, block_cycles: {value: 1680, origin: fitted, source: fit, fit: [0, 20000]}}
   mla:
-    in_flight_share: {value: 0.55, origin: fitted, source: fit, fit: [0.1, 1]}
-    start_ns: {value: 5000, origin: fitted, source: fit, fit: [0, 8000]}
+    in_flight_share: {value: 0.512, origin: fitted, source: fit, fit: [0.1, 1]}
+    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
     block_cycles: null
-    vector_work: {value: 2.1, origin: fitted, source: fit, fit: [0.5, 6]}
+    vector_work: {value: 1.58, origin: fitted, source: fit, fit: [0.5, 6]}
   short_norm:
-    start_ns: {value: 617, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 665, origin: fitted, source: fit, fit: [0, 20000]}
     vector_work: {value: 1.41, origin: fitted, source: fit, fit: [0.5, 6]}
   # A row's results stay in vector registers.
-  norm: {row_cycles: null, start_ns: {value: 897, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 1.12, origin: fitted, source: fit, fit: [0.5, 6]}}
-  quantize: {row_cycles: null, start_ns: {value: 1510, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 3.92, origin: fitted, source: fit, fit: [0.5, 6]}}
-  swiglu: {hbm_share: null, vector_work: null, start_ns: {value: 65.1, origin: fitted, source: fit, fit: [0, 20000]}}
-  softmax: {start_ns: null, vector_work: {value: 1.43, origin: fitted, source: fit, fit: [0.5, 6]}}
-  gelu: {core_start_ns: null, vector_work: {value: 0.439, origin: fitted, source: fit, fit: [0.3, 6]}}
+  norm: {row_cycles: null, start_ns: {value: 971, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 1.16, origin: fitted, source: fit, fit: [0.5, 6]}}
+  quantize: {row_cycles: null, start_ns: {value: 1360, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 4.86, origin: fitted, source: fit, fit: [0.5, 6]}}
+  swiglu: {hbm_share: null, vector_work: null, start_ns: {value: 60.1, origin: fitted, source: fit, fit: [0, 20000]}}
+  softmax: {start_ns: null, vector_work: {value: 1.45, origin: fitted, source: fit, fit: [0.5, 6]}}
+  gelu: {core_start_ns: null, vector_work: {value: 0.449, origin: fitted, source: fit, fit: [0.3, 6]}}
 links:
   topology: switch
   bandwidth_gb_s: {value: 1000, origin: inferred, note: "half of an announced 2 TB/s; recalled, not checked"}

@@ -11,7 +11,7 @@ from command_line import cubevec as command
 from cubevec.hardware.chip_file import load_chip
 
 FAST = {"engine": "compiled", "workers": 1}
-USUAL = {"m": 512, "n": 4096, "k": 4096}
+USUAL = {"m": 4096, "n": 4096, "k": 4096}
 TRITON = {"style": "triton", "tile_m": 128, "tile_n": 128, "tile_k": 64}
 
 
@@ -71,7 +71,7 @@ def test_compare_says_which_differences_are_too_small_to_trust():
 
 
 def test_tune_says_when_its_gain_is_too_small_to_trust():
-    result = cubevec.tune(chip="h100-sxm", m=16, n=4096, k=4096, **FAST)
+    result = cubevec.tune(chip="h100-sxm", m=16, n=4096, k=4096, workers=1, store=False)
     assert 1 < result.best.speedup < result.least_sure_speedup < 1.3
     assert "too small to trust" in str(result)
 

@@ -245,4 +245,4 @@ def test_causes_and_the_critical_path_add_up_to_the_time(seed):
 
 def test_every_cause_and_resource_has_a_name():
     assert tuple(words.CAUSES) == (*fmt.CAUSES, "unused")
-    assert tuple(words.RESOURCES) == fmt.RESOURCES
+    assert set(words.RESOURCES) == {*fmt.RESOURCES, "repeated_misses"}

@@ -51,7 +51,7 @@ def blocks_of(counts, n, k, stream_k=False):
     tiles = Tiles(
         tile_m=16, tile_n=16, tile_k=1, order="row", band=None, split_k=1, stream_k=stream_k, cast_on="store"
     )
-    problem = Problem(counts, n, k, BYTE, BYTE, BYTE, BYTE, "nk", BYTE)
+    problem = Problem(counts, n, k, BYTE, BYTE, BYTE, BYTE, "mk", "nk", BYTE, (k, k, n))
     return output_blocks(problem, MainLoop(tiles=tiles, keys=None, workers=4)).listed
 
 

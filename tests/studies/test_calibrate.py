@@ -44,8 +44,11 @@ def test_true_constants_are_recovered_where_they_are_stated(table):
     child = load_chip(table.with_name("child.yaml"))
     assert (child.hbm.efficiency, child.sync.launch_ns) == pytest.approx((0.55, 5000), rel=0.05)
     assert result.overall.held_back.mean < 0.02 < 0.2 < result.overall.held_back_before.mean
-    assert (result.unchanged, result.files) == (("sync.barrier_ns",), (str(table.with_name("parent.yaml")),))
-    assert table.with_name("parent.yaml").read_text() == PARENT.replace(
+    assert result.unchanged == ("sync.barrier_ns",)
+    assert result.files == tuple(str(table.with_name(name)) for name in ("child.yaml", "parent.yaml"))
+    constants, _, residuals = table.with_name("parent.yaml").read_text().partition("residuals:")
+    assert "cast" in residuals and "efficiency" not in table.with_name("child.yaml").read_text()
+    assert constants.rstrip() + "\n" == PARENT.replace(
         "0.9, origin: inferred, source: a guess",
         f"{child.hbm.efficiency}, origin: fitted, source: cubevec calibrate",
     ).replace("{value: 1000", f"{{origin: fitted, value: {child.sync.launch_ns:g}")

@@ -4,6 +4,8 @@ import pytest
 
 from command_line import cubevec
 from cubevec.analysis import trust
+from cubevec.analysis.likeness import Likeness
+from cubevec.hardware.residuals import MeasuredKind
 from cubevec.api.run import run
 from cubevec.api.validate import validate
 from cubevec.hardware.chip_file import load_chip
@@ -101,10 +103,12 @@ def test_whole_shapes_are_held_back_and_samples_cover_every_stratum():
 def test_the_note_says_what_stands_behind_a_result(monkeypatch):
     def note(chip, **changes):
         job = load_job({"chip": chip, "m": 1, "n": 1, "k": 64}, changes)
-        return trust.trust_in(job.chip, trust.kernel_kind(job.case, job.case.schedule.stated())).sentence()
+        run = Likeness.of(job.case, job.case.schedule.stated(), (), "launch", 5)
+        return trust.trust_in(job.chip, run).sentence()
 
-    checked = {"chip": CHIP, "kind": "bf16/fp16 matmul", "rows": 40, "mean_error": 0.07}
-    monkeypatch.setattr(trust, "_record", lambda: [checked])
+    kind = "bf16/fp16 matmul"
+    checked = MeasuredKind(kind=kind, rows=40, mean_error=0.07, times_us=(1, 9), ratios=(0.9, 1.1))
+    monkeypatch.setattr(trust, "_measured", lambda asked: {CHIP: [checked]} if asked == kind else {})
     stock = f"Validated: bf16/fp16 matmul on {CHIP} is 7.0% off on average over 40 measured rows."
     assert note(CHIP) == note(load_chip(CHIP), a_dtype="fp16", w_dtype="fp16") == stock
     assert note("ascend-910b4").startswith("Not validated") and f"On {CHIP} it is 7.0%" in note(

@@ -142,7 +142,7 @@ def batch_key(settings: Settings) -> str:
     if stated := [key for key in _FIXED_ROUTING_KEYS if settings.get(key) is not None]:
         raise InputError(f"--batch-sizes: {stated[0]} fixes the batch; state experts and top_k instead")
     for key in _BATCH_KEYS:
-        if key in known_keys(op) and op != "dequant":
+        if key in known_keys(op) and (op, key) != ("matmul", "batch") and op != "dequant":
             return key
     raise InputError(f"--batch-sizes: op {op} has no batch size; remove it")
 
