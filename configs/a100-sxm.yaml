@@ -73,3 +73,7 @@ links:
     bandwidth_gb_s: {value: 25, origin: inferred, source: nvidia, note: "a 200 Gb/s adapter for each GPU of a DGX; recalled, not checked"}
 
 energy: null  # measured on Hopper only
+
+cores.sm.warps.compute_capability: 80
+cores.sm.warps.lanes.float: {value: 64, origin: documented, source: nvidia}
+cores.sm.warps.lanes.double: {value: 32, origin: documented, source: nvidia}

@@ -81,3 +81,5 @@ links:
     bandwidth_gb_s: {value: 100, origin: documented, source: systems, note: an 800 Gb/s adapter for each GPU}
 
 energy: null  # measured on Hopper only
+
+cores.sm.warps.compute_capability: 100

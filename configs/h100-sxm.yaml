@@ -12,10 +12,12 @@ sources:
   benches: gpu-benches (RRZE-HPC/gpu-benches)
   micro: the bundled table of bandwidths and latencies, micro.csv
   tile_loads: benchmarks/gpu/tile_loads.cu
+  warp_units: benchmarks/gpu/warp_units.cu
   triton_loop: benchmarks/gpu/triton_loop.py
   triton_steps: benchmarks/gpu/triton_steps.py
   llmcompass: transistor counts of LLMCompass's cost model (PrincetonUniversity/LLMCompass)
   fit: the bundled H100 timings; see docs/accuracy.md
+  programs: the timings in workloads/programs; see docs/accuracy.md
   power: the bundled table of board power, power.csv
   jouppi: Jouppi et al., Ten Lessons From Three Generations Shaped Google's TPUv4i (ISCA 2021)
 
@@ -24,10 +26,35 @@ clock_mhz: {value: 1830, origin: measured, source: triton_loop, note: while the 
 cores:
   sm:
     count: {value: 132, origin: documented, source: nvidia}
-    pipes: {SCALAR: scalar, TMA: load, LDG: load, TENSOR: cube, CUDA: vector, SFU: vector, STG: store}
+    pipes: {SCALAR: scalar, TMA: load, LDG: load, TENSOR: cube, CUDA: vector, SFU: vector, LSU: move, STG: store}
     max_blocks: {value: 32, origin: inferred, source: nvidia, note: "recalled, not checked"}
     max_warps: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
     max_cluster: {value: 8, origin: inferred, source: nvidia, note: "recalled, not checked"}
+    warps:
+      compute_capability: 90
+      lanes:
+        integer: {value: 64, origin: measured, source: warp_units}
+        float: {value: 128, origin: documented, source: nvidia}
+        half: {value: 128, origin: measured, source: warp_units, note: each on a packed pair}
+        double: {value: 64, origin: documented, source: nvidia}
+        special: {value: 16, origin: measured, source: warp_units}
+      special_latency_cycles: {value: 17, origin: measured, source: warp_units}
+      shared_latency_cycles: {value: 24, origin: measured, source: warp_units}
+      barrier_cycles: {value: 12, origin: measured, source: warp_units}
+      barrier_warp_cycles: {value: 2, origin: measured, source: warp_units}
+      fence_cycles: {value: 16, origin: measured, source: warp_units}
+      block_interval_ns: {value: 80, origin: measured, source: warp_units}
+      block_start_ns: {value: 66, origin: measured, source: warp_units, note: 146 with the interval}
+      lines_per_cycle: {value: 2, origin: fitted, source: programs, fit: [1, 4]}
+      miss_request_cycles: {value: 8.9, origin: fitted, source: programs, fit: [1, 16]}
+      crowding: {value: 1.1, origin: fitted, source: programs, fit: [1, 1.5]}
+      lockstep_share: {value: 0.2, origin: fitted, source: programs, fit: [0, 1]}
+      port_crowding: {value: 1.55, origin: fitted, source: programs, fit: [1, 2]}
+      store_bytes_per_cycle: {value: 28.6, origin: fitted, source: programs, fit: [16, 64]}
+      speed_without_cube: {value: 1.08, origin: measured, source: triton_loop}
+      partial_store_cost: {value: 4.9, origin: fitted, source: programs, fit: [1, 8]}
+      miss_sooner_ns: {value: 225, origin: fitted, source: programs, fit: [0, 340]}
+      atomic_cost: {value: 1.35, origin: fitted, source: programs, fit: [1, 8]}
     buffers:
       SMEM: {holds: [staging], size_kib: {value: 228, origin: documented, source: nvidia}}
       REG: {holds: [accumulator, vector], size_kib: {value: 256, origin: documented, source: nvidia}}
@@ -168,6 +195,67 @@ library:
     hbm_share: {value: 0.808, origin: fitted, source: serving, fit: [0.4, 1]}
   mla:
     start_ns: {value: 7770, origin: fitted, source: serving, fit: [0, 15000], note: probably the small kernels around each call}
+  # PyTorch's own kernels, by the names in the pytorch style.
+  optimiser:
+    hbm_share: {value: 0.588, origin: fitted, source: programs, fit: [0.3, 1]}
+  concatenate:
+    element_cycles: {value: 1.25, origin: fitted, source: programs, fit: [0, 9]}
+  layout:
+    element_cycles: {value: 0.399, origin: fitted, source: programs, fit: [0, 9]}
+  batch_norm:
+    element_cycles: {value: 0.401, origin: fitted, source: programs, fit: [0, 9]}
+    start_ns: {value: 1560, origin: fitted, source: programs, fit: [0, 15000]}
+  indexed:
+    element_cycles: {value: 1.01, origin: fitted, source: programs, fit: [0, 9]}
+  transposed:
+    element_cycles: {value: 1.55, origin: fitted, source: programs, fit: [0, 9]}
+  strided:
+    element_cycles: {value: 0.602, origin: fitted, source: programs, fit: [0, 9]}
+  casting:
+    element_cycles: {value: 0.672, origin: fitted, source: programs, fit: [0, 9]}
+  statistics:
+    element_cycles: {value: 0.567, origin: fitted, source: programs, fit: [0, 9]}
+  channel_statistics:
+    serial_cycles: {value: 1.35, origin: fitted, source: programs, fit: [0.05, 4]}
+  group_statistics:
+    serial_cycles: {value: 0.537, origin: fitted, source: programs, fit: [0.05, 4]}
+  norm_weights:
+    element_cycles: {value: 1.06, origin: fitted, source: programs, fit: [0, 9]}
+  column_reduce:
+    start_ns: {value: 7840, origin: fitted, source: programs, fit: [0, 15000]}
+    hbm_share: {value: 0.681, origin: fitted, source: programs, fit: [0.2, 1]}
+  reduce:
+    start_ns: {value: 2250, origin: fitted, source: programs, fit: [0, 15000]}
+  layer_norm:
+    element_cycles: {value: 0.253, origin: fitted, source: programs, fit: [0, 9]}
+    row_cycles: {value: 224, origin: fitted, source: programs, fit: [0, 1000]}
+  row_softmax:
+    element_cycles: {value: 0.278, origin: fitted, source: programs, fit: [0, 9]}
+  depthwise:
+    vector_work: {value: 3.63, origin: fitted, source: programs, fit: [1, 40]}
+    start_ns: {value: 8260, origin: fitted, source: programs, fit: [0, 15000]}
+  depthwise_backward:
+    vector_work: {value: 8.05, origin: fitted, source: programs, fit: [1, 40]}
+  window:
+    vector_work: {value: 18.3, origin: fitted, source: programs, fit: [1, 40]}
+  slow_window:
+    vector_work: {value: 26, origin: fitted, source: programs, fit: [1, 40]}
+    element_cycles: {value: 1.57, origin: fitted, source: programs, fit: [0, 9]}
+  bag:
+    element_cycles: {value: 0.423, origin: fitted, source: programs, fit: [0, 9]}
+  scatter:
+    element_cycles: {value: 2.01, origin: fitted, source: programs, fit: [0, 9]}
+  sort:
+    block_cycles: {value: 10500, origin: fitted, source: programs, fit: [0, 30000]}
+  grouped:
+    cube_work: {value: 1.42, origin: fitted, source: programs, fit: [1, 2]}
+  few_channels:
+    cube_work: {value: 5.74, origin: fitted, source: programs, fit: [1, 16]}
+  convolution:
+    cube_work: {value: 1.28, origin: fitted, source: programs, fit: [1, 2]}
+    start_ns: {value: 737, origin: fitted, source: programs, fit: [0, 15000]}
+  unaligned_bias:
+    block_cycles: {value: 5000, origin: fitted, source: programs, fit: [0, 30000]}
 
 links:
   topology: switch

@@ -40,3 +40,5 @@ links:  # no timing of MetaXLink is published, so the protocols are NCCL's on th
   bandwidth_gb_s: {value: 343, origin: inferred, note: "7 ports, and a diagnostic's threshold of 49 GB/s"}
   cores: {value: 16, origin: inferred, note: enough to fill the links}
   algorithms: [ring, tree, recursive_doubling, halving_doubling, direct, hierarchical]
+
+cores.sm.warps: null  # it runs none of NVIDIA's machine code

@@ -70,3 +70,6 @@ links:  # through the host's PCIe tree
     fenced: {efficiency: {value: 0.39, origin: inferred, source: nccl, note: all-reduce reaches 25 GB/s}}
 
 energy: null  # measured on Hopper only
+
+cores.sm.warps.compute_capability: 120
+cores.sm.warps.lanes.double: {value: 2, origin: documented, source: nvidia}

@@ -23,6 +23,7 @@ from .errors import DeadlockError as DeadlockError
 from .errors import InputError as InputError
 from .graph.model.result import ModelReport as ModelReport
 from .graph.model.result import ModelResult as ModelResult
+from .graph.program.result import ProgramResult as ProgramResult
 from .number_formats.format_table import FormatTable as FormatTable
 from .plugin_loader import load_plugin as load_plugin
 from .studies.compare import ComparisonReport as ComparisonReport

@@ -5,10 +5,10 @@ import pytest
 from command_line import cubevec
 from cubevec.analysis import trust
 from cubevec.analysis.likeness import Likeness
-from cubevec.hardware.residuals import MeasuredKind
 from cubevec.api.run import run
 from cubevec.api.validate import validate
 from cubevec.hardware.chip_file import load_chip
+from cubevec.hardware.residuals import MeasuredKind
 from cubevec.importers.case_file import load_job
 from cubevec.importers.tables.entries import load_entries
 from cubevec.studies.measured.estimates import RowEstimate

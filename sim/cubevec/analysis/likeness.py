@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from cubevec.hardware.style import load_style
 from cubevec.ops.case import Case
 from cubevec.ops.matmul.alignment import WIDEST_ACCESS_BYTES
+from cubevec.program.listing import Listing
 
 _FORMAT_KEYS = ("a_dtype", "w_dtype", "kv_dtype")
 _OWN_FORMAT_KEYS: dict[str, tuple[str, ...]] = {"dequant": ("w_dtype",), "cast": ()}
@@ -79,6 +80,18 @@ def kernel_kind(case: Case, schedule: Mapping[str, Any], slow_paths: Iterable[st
         extras.append(f"{schedule['style']} style")
     kind = " ".join(filter(None, words))
     return f"{kind} ({', '.join(extras)})" if extras else kind
+
+
+def triton_kind(listing: Listing) -> str:
+    """The same for a user's Triton kernel."""
+    kind = (
+        "a Triton kernel with products"
+        if any(line.work["cube"] for line in listing.lines)
+        else "a Triton kernel"
+    )
+    if listing.guesses_counts:
+        return f"{kind} whose loops depend on unknown data"
+    return f"{kind} that spills" if listing.facts.get("spilled_bytes") else kind
 
 
 def model_kind(products: Iterable[tuple[str, str]], cache: str, ranks: int = 1) -> str:

@@ -68,7 +68,7 @@ def _add_stream(work: _Work, launch: fmt.Launch, code: list[Any], entry: int, fi
 
 def _loop_count(launch: fmt.Launch, expression: int, fields: fmt.Integers) -> Any:
     count, first_term, end_term, divisor = launch.expressions[expression].tolist()
-    for register, factor in launch.terms[first_term:end_term].tolist():
+    for register, factor, _ in launch.terms[first_term:end_term].tolist():
         count = count + factor * fields[:, register - fmt.FIRST_FIELD]
     return np.maximum(0, count // divisor)
 

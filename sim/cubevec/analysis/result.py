@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cubevec.analysis.lines import KernelReport
 from cubevec.analysis.trust import TimeRange, Trust
 from cubevec.result import SCHEMA_VERSION, Result
 
@@ -83,6 +84,7 @@ class RunResult(Figures, Result):
     trust: Trust | None = None
     time_range_us: TimeRange | None = None
     advice: tuple[str, ...] = ()
+    kernel: KernelReport | None = None
     fp8_upcast: dict[str, Any] | None = None
     clock_mhz: float | None = None
     vector_peak_tflops: float | None = None

@@ -8,7 +8,8 @@ import numpy as np
 from cubevec.analysis.area import vector_lanes
 from cubevec.analysis.bound import CURES, bound_of, critical_path_ps
 from cubevec.analysis.energy import energy_figures
-from cubevec.analysis.likeness import Likeness
+from cubevec.analysis.likeness import Likeness, triton_kind
+from cubevec.analysis.lines import kernel_report
 from cubevec.analysis.pipes import PipeGroups, pipe_groups
 from cubevec.analysis.result import RunReport, Stage
 from cubevec.analysis.trust import trust_in
@@ -42,6 +43,8 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
     )
     whole = _figures(pairs, pipes, job.chip) if len(pairs) > 1 else by_stage[0]
     likeness = Likeness.of(job.case, stated, program.advice, whole["bound"], whole["time_us"])
+    if program.listing:
+        likeness = likeness._replace(kind=triton_kind(program.listing))
     trust = trust_in(job.chip, likeness)
     lanes = sum(core.count * vector_lanes(core) for core in job.chip.cores.values())
     return RunReport(
@@ -60,6 +63,7 @@ def summarise(job: Job, run: Run, schedule: Schedule) -> RunReport:
         trust=trust,
         time_range_us=trust.range_around(whole["time_us"]),
         advice=tuple(program.advice.values()) or (CURES[whole["bound"]],),
+        kernel=kernel_report(run, program.listing, whole["critical_path_us"]) if program.listing else None,
         case=job.written_out(),
         clock_mhz=job.chip.clock_mhz,
         vector_peak_tflops=round(lanes / job.chip.cycle_ps, 6),

@@ -29,6 +29,7 @@ def calibrate(
     sample: int = 120,
     rounds: int = 2,
     seed: int = 0,
+    python: str | os.PathLike[str] | None = None,
     engine: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
@@ -40,14 +41,14 @@ def calibrate(
 
     `out` is a new chip file, a folder for one for each chip, or a chip file in use, which is then rewritten.
     `in_place` rewrites every file that states a fitted figure. `only` and `skip` are keys or patterns.
-    `chip`, `where`, `store` and `settings` are as for `validate`.
+    `chip`, `python`, `where`, `store` and `settings` are as for `validate`.
     """
     if not tables or sample < 1 or rounds < 1:
         raise InputError(
             "calibrate needs a table of measured times, and a --sample and --rounds of 1 or more"
         )
     check_output(out, is_folder=out is not None and names_folder(Path(out)))
-    entries = measured_entries(load_entries(tables, chip, settings, where))
+    entries = measured_entries(load_entries(tables, chip, settings, where, python))
     unread = Counter(entry.row.failure for entry in entries if entry.row.failure and not entry.row.other_op)
     file_of = cache(chip_file) if isinstance(chip, str | Path | None) else chip_file
     chips = {entry: file_of(entry.settings["chip"]) for entry in entries if not entry.row.failure}

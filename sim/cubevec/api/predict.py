@@ -20,6 +20,7 @@ def predict(
     out: str | os.PathLike[str] | None = None,
     chip: ChipSource | None = None,
     tune: int = 5,
+    python: str | os.PathLike[str] | None = None,
     engine: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
@@ -31,10 +32,11 @@ def predict(
 
     `out` is a CSV file to write. `chip` serves the rows that name none, or replaces the table's if all do.
     `settings` override keys in every row. In an Ascend profile, the `tune` longest kernels are also tuned.
+    `python` is the file of the rows' `function`s, which is then run.
     `workers`, `scheduler` and `store` are as for `sweep`, so an interrupted call resumes.
     """
     check_output(out, is_folder=False)
-    entries = load_entries([table], chip, settings)
+    entries = load_entries([table], chip, settings, python=python)
     with Runner(workers, scheduler, store, engine, progress) as runner:
         pairs = estimate_entries(entries, runner)
         return saved(prediction(pairs, ranked_savings(pairs, runner, tune)), out)

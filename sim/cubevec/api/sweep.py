@@ -9,8 +9,10 @@ from cubevec.api.arguments import saved
 from cubevec.api.study import chosen_sections, overrides_of
 from cubevec.errors import InputError
 from cubevec.hardware.chip_file import ChipSource
-from cubevec.importers.case_file import CASES_DIR, CaseSource
+from cubevec.importers.case_file import CASES_DIR, CaseSource, is_trace, overridden
+from cubevec.importers.python.function import function_named
 from cubevec.importers.study_file import STUDIES_DIR, SectionSpec, Study, StudyFile, is_study, load_study
+from cubevec.importers.workload import names_a_program
 from cubevec.progress import Progress
 from cubevec.reading.bundled import files_in, find_file
 from cubevec.reading.schema import parse
@@ -73,6 +75,10 @@ def sweep(
 
 
 def _as_study(case: CaseSource) -> StudyFile:
+    if names_a_program(settings := _program_settings(case)):
+        name = str(case).rpartition(":")[2] if isinstance(case, str | Path) else "a function"
+        return StudyFile(Study(set=settings, title=f"Sweep of {Path(name).name}"), "sweep")
+    assert not callable(case)
     if case is None or isinstance(case, Mapping):
         return replace(
             load_study(case if case and is_study(case) else {"title": "Sweep", "set": case or {}}),
@@ -82,6 +88,11 @@ def _as_study(case: CaseSource) -> StudyFile:
     if is_study(read_yaml(path)):
         return load_study(path)
     return StudyFile(Study(case=str(case), title=f"Sweep of {path.stem}"), "sweep")
+
+
+def _program_settings(case: CaseSource) -> dict[str, Any]:
+    is_program = function_named(case) or (isinstance(case, str | Path) and is_trace(Path(case)))
+    return overridden(case, {})[0] if is_program else {}
 
 
 def _members(suite: Mapping[str | Path, float]) -> dict[str, dict[str, Any]]:

@@ -27,6 +27,7 @@ def validate(
     seed: int = 0,
     worst: int = 5,
     tune: int = 5,
+    python: str | os.PathLike[str] | None = None,
     engine: str = "auto",
     workers: int | None = None,
     scheduler: str | None = None,
@@ -38,12 +39,14 @@ def validate(
 
     `where` keeps the rows whose columns have these values; `held_back`, the shapes that `calibrate` holds
     back with this `seed`; `sample`, that many rows of each table. `out` is a folder for the plot and the rows.
-    `chip`, `tune`, `store` and `settings` are as for `predict`.
+    `chip`, `python`, `tune`, `store` and `settings` are as for `predict`.
     """
     if (sample is not None and sample < 1) or worst < 0:
         raise InputError("--sample must be 1 or more, and --worst 0 or more")
     check_output(out)
-    entries = measured_entries(load_entries(tables or bundled_tables().values(), chip, settings, where))
+    entries = measured_entries(
+        load_entries(tables or bundled_tables().values(), chip, settings, where, python)
+    )
     if held_back:
         entries = split_by_shape([entry for entry in entries if not entry.row.failure], seed)[1]
         if not entries:

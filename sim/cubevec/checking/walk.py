@@ -55,7 +55,7 @@ class _Walk:
         self.code = list(map(_Instruction, *(launch.code[name].tolist() for name in _Instruction._fields)))
         terms = launch.terms.tolist()
         self.expressions = [
-            Affine(constant, tuple(terms[first:end]), divisor=divisor)
+            Affine(constant, tuple(term[:2] for term in terms[first:end]), divisor=divisor)
             for constant, first, end, divisor in launch.expressions.tolist()
         ]
         dealt = launch.block_workers

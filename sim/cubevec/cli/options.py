@@ -18,7 +18,8 @@ Texts = list[str] | None
 CaseArgument = Annotated[
     str | None,
     typer.Argument(
-        metavar="[CASE]", help="A workload, bundled or a file; optional if --set gives everything."
+        metavar="[CASE]",
+        help="A bundled workload, a case file, a trace or FILE.py:FUNCTION; optional if --set gives everything.",
     ),
 ]
 EngineOption = Annotated[str, option("--engine", "auto, simpy or compiled. All give the same result.")]
@@ -31,6 +32,9 @@ WhereOption = Annotated[
 ]
 TuneOption = Annotated[
     int, option("--tune", "In an Ascend profile, search the schedules of this many kernels.", min=0)
+]
+PythonOption = Annotated[
+    Path | None, option("--python", "Run each row's `function` of this file, with its `keys`.", "FILE.py")
 ]
 SeedOption = Annotated[int, option("--seed", "Picks the sample and the shapes held back.")]
 

@@ -10,6 +10,9 @@ from cubevec.program.format import LOAD, NOTHING
 
 def locate(access: Row, tensor: Row, op: Row, row: int, col: int) -> None:
     """Start an access to the part of the instruction's region that lies inside its tensor."""
+    if tensor.wraps:
+        pitch = tensor.pitch_bytes * 8 // op.col_bits
+        row, col = row + col // pitch, col % pitch
     matrix_end = access.matrix_end = tensor.batch_rows
     if not 0 <= row < tensor.batch_stride:  # divisions are most of a transfer's cost, so each is guarded
         matrix_end = access.matrix_end = row - row % tensor.batch_stride + tensor.batch_rows
@@ -67,6 +70,12 @@ def touch(machine: Machine, stream: Row, op: Row, access: Row, tensor: Row) -> N
                 added = _write(op, access, cell, in_lines, absent)
             cell.valid_bytes += added
             shared.used_bytes += added
+    if shared.stale_bytes:
+        dropped_bytes = min(
+            shared.stale_bytes, max(0, shared.used_bytes + shared.stale_bytes - shared.capacity_bytes)
+        )
+        shared.stale_bytes -= dropped_bytes
+        access.written_back_bytes += dropped_bytes * shared.stale_dirty_share // WHOLE
     while shared.used_bytes > shared.capacity_bytes:
         _evict_oldest(machine, shared, access)
 

@@ -11,7 +11,8 @@ def evaluate(machine: Machine, stream: Row, number: int) -> int:
     value: int = expression.constant
     for at in range(expression.first_term, expression.end_term):
         term = machine.terms[at]
-        value += term.factor * stream.registers[term.register]
+        held = stream.registers[term.register]
+        value += term.factor * (held if term.table == fmt.NOTHING else machine.lookups[term.table + held])
     if expression.divisor > 1:
         value //= expression.divisor
     return value
@@ -24,7 +25,7 @@ def steer(machine: Machine, stream: Row, op: Row) -> None:
         _repeat(stream, op)
     elif op.opcode == fmt.PAUSE:
         if op.hold_ps:  # or it only carries a Meaning
-            stream.path[fmt.BY_SYNC] += op.hold_ps
+            stream.path[op.resource] += op.hold_ps
             move_clock(stream, stream.clock + op.hold_ps, fmt.OVERHEAD)
     elif op.opcode == fmt.LOOP:
         _start_loop(machine, stream, op)
@@ -51,8 +52,9 @@ def _start_loop(machine: Machine, stream: Row, op: Row) -> None:
         stream.pc = op.target
         return
     depth = op.register - fmt.FIRST_LOOP
-    stream.loop_count[depth] = stream.loop_left[depth] = count
-    stream.registers[op.register] = evaluate(machine, stream, op.col) % count
+    first = evaluate(machine, stream, op.col)
+    stream.loop_left[depth], stream.loop_count[depth] = count, fmt.NOTHING if op.counts_on else count
+    stream.registers[op.register] = first if op.counts_on else first % count
 
 
 def _repeat(stream: Row, op: Row) -> None:

@@ -89,7 +89,8 @@ def _launch_run(program: fmt.Program, machine: Machine, row: state.Row) -> Launc
     launch = program.launches[row["number"]]
     clocks = machine.streams["clock"][row["first_stream"] : row["end_stream"]]
     group_end_ps = clocks.reshape(launch.resident, launch.groups, -1).max(axis=(0, 2))
-    return LaunchRun(int(row["start"]), int(group_end_ps.max()), group_end_ps)
+    code_ps = machine.code_ps[row["first_instruction"] :][: len(launch.code)]
+    return LaunchRun(int(row["start"]), int(group_end_ps.max()), group_end_ps, code_ps)
 
 
 def _counters(machine: Machine, start_ps: int) -> StageRun:

@@ -31,7 +31,7 @@ def transfer(machine: Machine, stream: Row, op: Row) -> None:
 def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: int) -> None:
     """A copy engine's transfer: the stream goes on at once, and the port is held only to move bytes."""
     shared, access, issued = machine.shared[0], machine.access[0], stream.clock
-    in_l2, miss_ps = access.ready, shared.hbm_latency_ps - shared.l2_latency_ps
+    in_l2, miss_ps = access.ready, shared.hbm_latency_ps - shared.l2_latency_ps - op.sooner_ps
     if access.missed_bytes > 0:
         in_l2 = max(in_l2, max(hbm_done, issued + _loaded_latency_ps(shared)) + miss_ps)
     else:
@@ -54,6 +54,7 @@ def _hand_over(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_done: i
         travel_ps = miss_ps if access.missed_bytes > 0 or served == access.ready else 0
         queued_ps = 0 if arrived == ported else max(0, served - travel_ps - stream.clock)
         port_ps = (ported - issued if arrived == ported else op.hold_ps) - op.issue_ps
+        port_ps += min(0, shared.l2_latency_ps + stream.distance_ps + op.latency_ps)  # what the warps overlap
         at_l2_ps = (
             min(queued_ps, max(0, l2_done - travel_ps - stream.clock)) if in_l2 > l2_done else queued_ps
         )

@@ -23,6 +23,8 @@ class LaunchRun:
     start_ps: int
     end_ps: int
     group_end_ps: Integers
+    code_ps: Integers
+    """By address: the time that all streams together spent at each profiled instruction."""
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def _run_stream(machine: Machine, stream: Row, stack: Any, has_turn: bool) -> No
         op = machine.code[stream.pc]
         if op.ordered and not has_turn:
             return
-        has_turn = False
+        has_turn, address, clock = False, stream.pc, stream.clock
         if op.opcode == fmt.WAIT:
             sync.wait(machine, stream, op)
         elif op.opcode == fmt.SIGNAL:
@@ -58,6 +58,8 @@ def _run_stream(machine: Machine, stream: Row, stack: Any, has_turn: bool) -> No
             steer(machine, stream, op)
         elif sync.arrive(machine, stream, op):
             _release_barrier(machine, stream, stack)
+        if op.profiled:
+            machine.code_ps[address] += stream.clock - clock
     if stream.status == FINISHED:
         _end_stream(machine, stream, stack)
 

@@ -29,6 +29,9 @@ def starting_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     cells, access = np.zeros(program.cells, state.CELL), np.zeros(1, state.ACCESS)
     if any(tensor.in_l2 for tensor in program.tensors):
         _fill_l2(cells, shared[0], program)
+    if program.l2_dirty_share:
+        shared["stale_bytes"] = shared["capacity_bytes"] - shared["used_bytes"]
+        shared["stale_dirty_share"] = round(program.l2_dirty_share * WHOLE)
     return {"tensors": program.grids, "cells": cells, "access": access, "shared": shared}
 
 

@@ -49,7 +49,8 @@ def _run_stream(
 ) -> Generator[simpy.Event, None, None]:
     stream, code = machine.streams[number], machine.code
     while stream.status != FINISHED:
-        op = code[stream.pc]
+        address, clock = stream.pc, stream.clock
+        op = code[address]
         opcode = op.opcode
         if op.ordered:
             yield _Turn(env, stream.clock, number)
@@ -66,6 +67,7 @@ def _run_stream(
             steer(machine, stream, op)
         elif sync.arrive(machine, stream, op):
             _release_barrier(machine, stream.launch, wake_ups)
+        machine.code_ps[address] += op.profiled * (stream.clock - clock)
         if stream.status not in (RUNNING, FINISHED):
             wake_ups[number] = env.event()
             yield wake_ups[number]

@@ -57,9 +57,10 @@ def _groups_of_pipes(pipes: tuple[fmt.Pipe, ...], kinds: tuple[str, ...]) -> fmt
 
 def _tables(launch: fmt.Launch, offsets: _Offsets, alone: bool) -> dict[str, fmt.Records]:
     """What a run only reads."""
-    code, expressions = launch.code, launch.expressions
+    code, expressions, terms = launch.code, launch.expressions, launch.terms
     if not alone:
-        code, expressions = code.copy(), expressions.copy()
+        code, expressions, terms = code.copy(), expressions.copy(), terms.copy()
+        terms["table"][terms["table"] != fmt.NOTHING] += offsets["lookups"]
         code["ordered"][code["opcode"] == fmt.WORK] = 1  # another launch may hold the same pipe
         code["target"][np.isin(code["opcode"], (fmt.LOOP, fmt.REPEAT, fmt.JUMP))] += offsets["code"]
         code["target"][code["opcode"] == fmt.LOOK_UP] += offsets["lookups"]
@@ -77,7 +78,7 @@ def _tables(launch: fmt.Launch, offsets: _Offsets, alone: bool) -> dict[str, fmt
         "code": code,
         "hops": launch.hops,
         "expressions": expressions,
-        "terms": launch.terms,
+        "terms": terms,
         "lookups": launch.lookups,
         "entries": launch.entries.ravel() + offsets["code"],
         "block_bodies": launch.block_bodies,
@@ -105,6 +106,7 @@ def _state(launch: fmt.Launch, offsets: _Offsets, start_ps: int, shared: state.R
         "streams": streams,
         "semaphores": semaphores,
         "tokens": np.zeros(semaphores["slots"].sum(), state.TOKEN),
+        "code_ps": np.zeros(len(launch.code), np.int64),
         "block_spans": np.zeros(blocks if bins else 0, state.BLOCK_SPAN),
         "occupancy_bins": np.zeros(len(launch.rings) * bins, state.OCCUPANCY_BIN),
     }

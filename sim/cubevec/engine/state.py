@@ -129,6 +129,8 @@ SHARED = record(
     "hbm_load_ps",  # HBM's recent work, which leaks away,
     "hbm_load_at",  # as of this tick
     "used_bytes",
+    "stale_bytes",  # left by earlier kernels, and older than any cell
+    "stale_dirty_share",
     "newest",
     "oldest",
     "l2_free",
@@ -169,6 +171,8 @@ class Machine(NamedTuple):
     cells: Any
     access: Any
     shared: Any
+    code_ps: Any
+    """By address: the time that streams have spent at each profiled instruction."""
     events: Any
     block_spans: Any
     busy_bins: Any

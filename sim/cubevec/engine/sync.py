@@ -41,7 +41,11 @@ def signal(machine: Machine, stream: Row, op: Row) -> int:
         semaphore.first_token + (slot - semaphore.slots if slot >= semaphore.slots else slot)
     ]
     semaphore.waiting += 1
-    token.tick = _settled(stream, token.path) + op.latency_ps
+    if op.at_once:
+        token.tick = stream.clock + op.latency_ps
+        copy_path(token.path, stream.path)
+    else:
+        token.tick = _settled(stream, token.path) + op.latency_ps
     token.path[fmt.BY_SYNC] += op.latency_ps
     token.cause, token.resumed = op.cause, 0
     if op.cause == fmt.AS_SUPPLIED:

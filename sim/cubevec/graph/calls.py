@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from pydantic import SerializeAsAny
 
-from cubevec.graph.graph import Block, Graph, GraphTensor, Node, SlowestOf
+from cubevec.graph.graph import Block, FastestOf, Graph, GraphTensor, Node, SlowestOf
 from cubevec.graph.l2 import L2Contents, TensorLru
 from cubevec.hardware.chip import Chip
 from cubevec.ops.case import Case
@@ -48,6 +48,10 @@ Calls = tuple[GraphCall | Ranks, ...]
 """Those of one block. Where ranks differ, it has those of each."""
 
 
+class Choices(tuple[Calls, ...]):
+    """In place of ranks: ways to do the same work."""
+
+
 def lower_call(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
     """`lower`, for the case of any call."""
     if isinstance(case, SideBySide):
@@ -65,7 +69,7 @@ def graph_calls(graph: Graph, l2_bytes: float) -> list[Calls]:
         for group in _groups(block):
             if isinstance(group, SlowestOf):
                 ranks = [walk(rank, l2.contents()) for rank in group.ranks]
-                calls.append(tuple(own for own, _ in ranks))
+                calls.append((Choices if isinstance(group, FastestOf) else tuple)(own for own, _ in ranks))
                 l2 = TensorLru(l2_bytes, ranks[0][1])  # the slowest is not known before they are simulated
             else:
                 calls.append(_call(group, l2))
@@ -88,14 +92,16 @@ def every_call(calls: Calls) -> Iterator[GraphCall]:
 
 
 def slowest_calls(calls: Calls, time_us: Callable[[GraphCall], float]) -> tuple[GraphCall, ...]:
-    """Where ranks differ, those of the slowest."""
+    """Where ranks differ, those of the slowest; and of choices, those of the fastest."""
     chosen: list[GraphCall] = []
     for part in calls:
         if isinstance(part, GraphCall):
             chosen.append(part)
         else:
             ranks = [slowest_calls(rank, time_us) for rank in part]
-            chosen += max(ranks, key=lambda rank: sum(map(time_us, rank)))
+            chosen += (min if isinstance(part, Choices) else max)(
+                ranks, key=lambda rank: sum(map(time_us, rank))
+            )
     return tuple(chosen)
 
 

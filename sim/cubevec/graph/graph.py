@@ -27,6 +27,8 @@ class Node:
     stream: int = 0
     origin: str = ""
     """Where it came from, such as a part of a model or a line of a program."""
+    measured_us: float | None = None
+    """What a trace recorded for it. It is shown, and never used."""
 
 
 class Join:
@@ -38,6 +40,10 @@ class SlowestOf:
     """Ranks that do different work. The others wait for the slowest, so only its ops count."""
 
     ranks: tuple["Block", ...]
+
+
+class FastestOf(SlowestOf):
+    """Ways to do the same work, such as an autotuner's configs. Only the fastest counts."""
 
 
 @dataclass(frozen=True, eq=False)

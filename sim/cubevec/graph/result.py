@@ -33,6 +33,8 @@ class GraphOp:
     """Settings that `run` and `tune` take."""
     schedule: dict[str, Any]
     """As chosen."""
+    measured_us: float | None = None
+    """Of a trace: what it recorded for all the calls."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +60,7 @@ class GraphResult(Result):
     power_limit_w: float | None = None
     ops: tuple[GraphOp, ...]
     unmodelled: tuple[str, ...] = ()
-    """The ops that no kernel stands for, and that the time leaves out."""
+    """The ops that no kernel stands for, and that are priced by their bytes."""
     simulated_ops: int
     validation: str
     trust: Trust | None = None

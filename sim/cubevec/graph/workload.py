@@ -23,8 +23,8 @@ from cubevec.ops.settings import Job, Settings, chip_settings, written_chip
 Runs = Mapping[str, RunReport]
 """The result of each of a workload's jobs, by its key."""
 
-_MOST_UNKNOWN_SHARE = 0.3
-_UNKNOWN_RATIOS = (0.5, 2)  # assumed, for an op that is unlike anything measured
+MOST_UNKNOWN_SHARE = 0.3
+UNKNOWN_RATIOS = (0.5, 2)  # assumed, for an op that is unlike anything measured
 _AS_RUN = ("title", "time_us", "tflops", "bound", "critical_path_us", "schedule")
 
 
@@ -119,11 +119,11 @@ class Workload:
     ) -> TimeRange | None:
         """The sum of its ops' ranges, if those that have none are a small part of it."""
         unknown_us = sum(run.time_us * count for run, count in called if not run.time_range_us)
-        if unknown_us > _MOST_UNKNOWN_SHARE * time_us:
+        if unknown_us > MOST_UNKNOWN_SHARE * time_us:
             return None
         ranges = [(run.time_range_us, count) for run, count in called if run.time_range_us]
         low, high = (
-            round(sum(ends[end] * count for ends, count in ranges) + unknown_us * _UNKNOWN_RATIOS[end], 6)
+            round(sum(ends[end] * count for ends, count in ranges) + unknown_us * UNKNOWN_RATIOS[end], 6)
             for end in (0, 1)
         )
         return low, high

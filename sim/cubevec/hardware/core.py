@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from cubevec.errors import InputError, suggestion
 from cubevec.number_formats.catalog import ELEMENT_BITS, Dtype, NumberFormat
 from cubevec.reading.limits import MAX_CORES
-from cubevec.reading.schema import NonNegative, Positive, Share, Size, Spec, Word
+from cubevec.reading.schema import Count, NonNegative, Positive, Share, Size, Spec, Word
 
 GLOBAL_MEMORY = "gm"
 PipeRole = Literal["scalar", "load", "move", "cube", "vector", "store"]
@@ -141,6 +141,52 @@ class VectorUnit(Spec):
     """The instructions that move a narrow type's bits into FP16, where no conversion does."""
 
 
+class Warps(Spec):
+    """How an NVIDIA core runs compiled code. With it, a user's Triton kernel is timed from its machine code."""
+
+    compute_capability: Annotated[Size, Field(ge=70, le=200)]
+    """What to compile for: 90 is sm_90."""
+    schedulers: Size = 4
+    """Each issues one instruction a cycle, from the warps that it holds."""
+    lanes: dict[Literal["integer", "float", "half", "double", "special"], Positive]
+    """How many threads' instructions of each kind the core takes in a cycle."""
+    special_latency_cycles: NonNegative
+    """Of a transcendental or a slow conversion."""
+    shared_latency_cycles: NonNegative
+    """Of a read of shared memory or L1, and of a shuffle."""
+    barrier_cycles: NonNegative
+    """From the last warp's arrival at a barrier until all go on."""
+    barrier_warp_cycles: NonNegative = 0
+    """More for each of the block's warps."""
+    lines_per_cycle: Positive = 1
+    """How many lines L1 looks up in a cycle."""
+    miss_request_cycles: NonNegative = 0
+    """The least that L1 takes over a warp's load which misses it, however few its bytes."""
+    fence_cycles: NonNegative = 0
+    """Making what the warps wrote to shared memory visible to the cube."""
+    crowding: Positive = 1
+    """The time that instructions hold their units, over that with no conflicts for ports and banks."""
+    port_crowding: Positive = 1
+    """The same for threads' own reads and writes of shared memory."""
+    lockstep_share: Annotated[NonNegative, Field(le=1)] = 0
+    """A block's warps run the same code together, and so fail to fill this share of each other's gaps."""
+    reserved_shared_bytes: Count = 1024
+    """What the driver takes of the shared memory for each block."""
+    block_interval_ns: NonNegative
+    """The least time between the starts of two blocks on one core."""
+    block_start_ns: NonNegative
+    """From the end of a block until the next one runs in its place."""
+    store_bytes_per_cycle: Positive
+    speed_without_cube: Positive = 1
+    """The clock of a kernel that has no products, over the chip's."""
+    partial_store_cost: Positive = 1
+    """Writing part of a sector first fetches it, which takes HBM this much longer than a long read."""
+    miss_sooner_ns: NonNegative = 0
+    """A thread's own load that misses L2 takes this much less than `hbm.latency_ns`, which is a whole tile's."""
+    atomic_cost: Positive = 1
+    """L2's time for an atomic, over that for a store."""
+
+
 class Core(Spec):
     """A kind of core, and how many the chip has."""
 
@@ -151,6 +197,7 @@ class Core(Spec):
     paths: dict[str, DataPath]
     cube_unit: CubeUnit | None = None
     vector_unit: VectorUnit | None = None
+    warps: Warps | None = None
     max_blocks: Size = 1
     """How many blocks it can hold at once."""
     max_warps: Size = 64

@@ -21,6 +21,10 @@ class KernelCosts(Spec):
     """The same for each row of a vector kernel that takes a row's result through the scalar unit."""
     vector_work: Positive = 1
     """The time of its vector instructions over that of the shortest chain."""
+    element_cycles: NonNegative = 0
+    """More of the vector unit's time for each element, where a general kernel works out every address."""
+    serial_cycles: NonNegative = 0
+    """If not 0, one block walks each row of a reduction alone, and its latencies add this for each element."""
     cube_work: Positive = 1
     """The time of its products over that at the cube's rate, where other instructions share their slots."""
     in_flight_share: Share = 1

@@ -84,6 +84,8 @@ class Style(Spec):
     """Of a library with `kernels`: the style of stated schedules, and of the cases that it has no kernel for."""
     serving: str | None = None
     """The style of a model's FP8 and FP4 products, where serving engines bring kernels of their own."""
+    eager: str | None = None
+    """The style of the kernels that PyTorch brings itself."""
     kernels: tuple[LibraryKernel, ...] = ()
     """The first that suits a case runs it."""
 

@@ -1,21 +1,26 @@
 """Case files, `--set` and Python keywords, read as flat settings."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from cubevec.errors import InputError, errors_from
 from cubevec.hardware.chip_file import find_chip
+from cubevec.importers.python.function import function_named, names_python
 from cubevec.ops.settings import Job, Settings, resolve
 from cubevec.reading.bundled import CONFIGS_DIR, WORKLOADS_DIR, files_in, find_file
 from cubevec.reading.schema import canonical
 from cubevec.reading.yaml_reader import parse_yaml, read_yaml
 
-CaseSource = str | Path | Mapping[str, Any] | None
-"""A bundled workload's name, a file, what such a file would hold, or nothing."""
+CaseSource = str | Path | Mapping[str, Any] | Callable[..., Any] | None
+"""A bundled workload's name, a file, what such a file would hold, a function or `FILE.py:FUNCTION`, or nothing."""
+
+FUNCTION_KEY, TRACE_KEY = "python_function", "trace_file"
 
 CASES_DIR = WORKLOADS_DIR / "cases"
+_HEAD_BYTES = 2**16
+_TRACE_MARKS = (b'"traceEvents"', b'"deviceProperties"', b'"schemaVersion"', b'"ph"')
 
 
 def load_job(case: CaseSource = None, overrides: Mapping[str, Any] | None = None) -> Job:
@@ -28,6 +33,8 @@ def overridden(case: CaseSource, overrides: Mapping[str, Any] | None) -> tuple[S
     changes = flatten(overrides or {})
     if changes.get("chip", "") is None:
         del changes["chip"]
+    if function := function_named(case):
+        return {FUNCTION_KEY: function} | changes, str(function)
     return read_settings(case) | changes, str(case) if isinstance(case, str | Path) else ""
 
 
@@ -35,8 +42,25 @@ def read_settings(case: CaseSource) -> Settings:
     """A case as flat settings, not yet checked."""
     if case is None or isinstance(case, Mapping):
         return flatten(case or {})
+    if callable(case) or names_python(case):
+        return {FUNCTION_KEY: case}  # which is refused, since only `overridden` makes a Function of it
     path = find_file(case, files_in(CASES_DIR), "workload")
+    if is_trace(path):
+        return {TRACE_KEY: str(path)}
     return {"name": path.stem} | anchored(flatten(read_yaml(path), str(path)), path)
+
+
+def is_trace(path: Path) -> bool:
+    """Whether a file is a profiler's trace, and not a case or a result."""
+    if not path.name.lower().endswith((".json", ".gz")) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return (
+        path.suffix.lower() == ".gz"
+        or head.startswith(b"\x1f\x8b")
+        or any(mark in head for mark in _TRACE_MARKS)
+    )
 
 
 def anchored(settings: Settings, file: Path) -> Settings:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
 from cubevec.hardware.schedule import Schedule, Words
-from cubevec.reading.schema import FormatVersion, Spec, Word
+from cubevec.reading.schema import FormatVersion, NonNegative, Spec, Word
 from cubevec.registry import Registry
 
 
@@ -22,6 +22,8 @@ class Case(Spec):
     """Empty, or as an identical call just before left it."""
     in_l2: Words | None = None
     """The inputs that an earlier kernel left in L2, by their names: `a`, for a matmul's activations."""
+    l2_dirty_share: Annotated[NonNegative, Field(le=1)] | None = None
+    """Earlier kernels left the rest of L2 full, and this share of it must be written to HBM to make room."""
     power: Annotated[Literal["burst", "sustained"], Word] = "burst"
     """`sustained`: the kernel runs in a loop, and the clock falls until the chip meets its power limit."""
     schedule: Schedule = Field(default_factory=Schedule)
@@ -29,6 +31,10 @@ class Case(Spec):
     def title(self) -> str:
         """The operation and its sizes, in a few words."""
         return self.op
+
+    def own_kernel(self) -> "Callable[[Any], Schedule] | None":
+        """For a case that brings its kernel with it: what writes that into a ProgramBuilder."""
+        return None
 
 
 CaseT = TypeVar("CaseT", bound=Case)

@@ -1,6 +1,6 @@
 """Kernels by op, and the step from a case to its Program."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -57,7 +57,7 @@ def lower(case: Case, chip: Chip, suggest_fit: bool = True) -> Lowered:
     try:
         schedule = _write(builder, case)
     except BufferOverflowError as overflow:
-        if not suggest_fit:
+        if not suggest_fit or case.own_kernel():
             raise
         raise InputError(f"schedule: {overflow}; {_what_fits(case, chip, overflow)}") from None
     return Lowered(builder.build(), schedule)
@@ -75,14 +75,26 @@ def lower_side_by_side(streams: Sequence[Sequence[Case]], chip: Chip) -> Program
     return builder.build()
 
 
-def _write(builder: ProgramBuilder, case: Case) -> Schedule:
+def write_part(builder: ProgramBuilder, case: Case, folds: Mapping[str, int] = {}) -> Schedule:
+    """For an op that is made of others: write one of those. `folds` shortens the stored rows of its tensors."""
+    outer = builder.named
+    used = _write(builder, case, folds)
+    builder.named = builder.named | outer
+    return used
+
+
+def _write(builder: ProgramBuilder, case: Case, folds: Mapping[str, int] = {}) -> Schedule:
+    builder.l2_dirty_share = case.l2_dirty_share or builder.l2_dirty_share
+    if own := case.own_kernel():
+        builder.start_op((), case.in_l2 or ())
+        return own(builder)
     style, library_kernel = author_of(case, builder.chip)
     stated = case.schedule.model_copy(update={"style": style})
     if library_kernel:
         stated = stated.with_defaults(**library_kernel.schedule.model_dump(exclude_none=True))
         case = case.model_copy(update={"schedule": stated})
     schedule = stated.with_defaults(**load_style(style).schedule.model_dump(exclude_none=True))
-    builder.start_op(schedule.l2_bypass or (), case.in_l2 or ())
+    builder.start_op(schedule.l2_bypass or (), case.in_l2 or (), folds)
     with (
         builder.library_kernel(*library_kernel.costs)
         if library_kernel and library_kernel.costs

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cubevec.arithmetic import Sizes, either, gcd, of_variant, varies
 from cubevec.errors import ProgramError
+from cubevec.program.format import REGISTERS
 
 
 @dataclass(slots=True, eq=False)
@@ -13,7 +14,7 @@ class Affine:
 
     constant: Sizes
     terms: tuple[tuple[int, int], ...] = ()
-    """Pairs of register and factor."""
+    """Pairs of register and factor. See `looked_up` for a register that numbers the entries of a table."""
     alignment: Sizes = 1
     """Every value is a multiple of this; 0 if it is always 0."""
     divisor: int = 1
@@ -32,6 +33,15 @@ class Affine:
     def register(register: int, alignment: Sizes = 1) -> "Affine":
         """The content of one register."""
         return Affine(0, ((register, 1),), alignment)
+
+    @staticmethod
+    def looked_up(first_entry: int, register: int, alignment: Sizes = 1) -> "Affine":
+        """The entry of the launch's lookups that lies as far after `first_entry` as the register says."""
+        return Affine.register(register + REGISTERS * (first_entry + 1), alignment)
+
+    def flat_terms(self) -> list[tuple[int, int, int]]:
+        """As the engines have them: register, factor, and the first entry of a table or else NOTHING."""
+        return [(code % REGISTERS, factor, code // REGISTERS - 1) for code, factor in self.terms]
 
     def evaluate(self, registers: Sequence[int]) -> int:
         """Its value. Arrays of registers give an array."""

@@ -150,7 +150,7 @@ def _dealing(launch: LaunchBuilder, semaphores: list[Semaphore]) -> list[tuple[l
     """
     if launch.block_workers is not None:
         return [([Op(stream.index, fmt.NEXT_BLOCK, {})], []) for stream in launch.streams]
-    start_ps = max(1, round(launch.chip.sync.block_start_ns * 1e3))
+    start_ps = max(1, round(launch.block_start_ns * 1e3))
     plans: list[tuple[list[Node], list[Node]]] = [
         ([Op(0, fmt.TAKE_BLOCK, {"hold_ps": start_ps, "ordered": 1})], [])
     ]

@@ -1,6 +1,6 @@
 """Writing a Program: its tensors, links and launches."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
@@ -14,6 +14,7 @@ from cubevec.program.assemble import assemble
 from cubevec.program.format import NOTHING, Pipe, Program
 from cubevec.program.grids import cell_grids
 from cubevec.program.launch import LaunchBuilder
+from cubevec.program.listing import Listing
 from cubevec.program.nodes import PipeRef
 from cubevec.program.operands import Tensor
 from cubevec.reading.limits import MAX_INSTRUCTIONS
@@ -32,11 +33,14 @@ class ProgramBuilder:
         self.tensors: list[Tensor] = []
         self.advice: dict[str, str] = {}
         """For each slow path that a kernel has fallen on, by its name: how to leave it."""
+        self.l2_dirty_share = 0.0
+        self.listing: Listing | None = None
         self._scales: dict[Tensor, Tensor] = {}
         self._launches: list[LaunchBuilder] = []
         self._stage_starts: list[int] = []
         self._stream_starts: list[int] | None = None
-        self._costs = KernelCosts()
+        self.costs = KernelCosts()
+        """Those of the library's kernel that is being written."""
         self._phases: list[LaunchBuilder] | None = None
         self._pipes: list[Pipe] = []
         self._first_pipes: dict[str, int] = {}
@@ -45,9 +49,11 @@ class ProgramBuilder:
             self._pipes += _pipes_of(kind, core.count, tuple(core.pipes.items()))
         self.start_op(bypass)
 
-    def start_op(self, bypass: Collection[str] = (), in_l2: Collection[str] = ()) -> None:
-        """The tensors that follow are another op's. Of their names, some may skip L2 or start in it."""
-        self._bypass, self._in_l2 = bypass, in_l2
+    def start_op(
+        self, bypass: Collection[str] = (), in_l2: Collection[str] = (), folds: Mapping[str, int] = {}
+    ) -> None:
+        """The tensors that follow are another op's. Of their names, some may skip L2, start in it, or be folded."""
+        self._bypass, self._in_l2, self._folds = bypass, in_l2, folds
         self.named: dict[str, Tensor] = {}
         """The op's latest tensor of each name."""
 
@@ -55,6 +61,8 @@ class ProgramBuilder:
         """A tensor in global memory; `options` are Tensor's other fields."""
         owner = options.get("scales_of")
         in_l2 = name in self._in_l2 or (owner is not None and owner.in_l2)
+        if name in self._folds:
+            options |= {"wraps": True, "folded_cols": self._folds[name]}
         self.named[name] = Tensor(
             name, rows, cols, dtype, bypass=name in self._bypass, in_l2=in_l2, **options
         )
@@ -109,7 +117,7 @@ class ProgramBuilder:
         launch.groups = groups or launch.groups
         if self._phases is not None:
             self._phases.append(launch)
-            launch.phases, launch.costs = self._phases, self._costs
+            launch.phases, launch.costs = self._phases, self.costs
         number = len(self._launches)
         if self._stream_starts is None or self._stream_starts[0] == number:
             self._stage_starts.append(number)
@@ -128,10 +136,10 @@ class ProgramBuilder:
     @contextmanager
     def library_kernel(self, *kinds: str) -> Iterator[None]:
         """The same for a kernel of the chip's library, with the costs of these kinds."""
-        outer, self._costs = self._costs, costs_of(self.chip.library, kinds)
+        outer, self.costs = self.costs, costs_of(self.chip.library, kinds)
         with self.one_kernel():
             yield
-        self._costs = outer
+        self.costs = outer
 
     @property
     def is_side_by_side(self) -> bool:
@@ -164,7 +172,15 @@ class ProgramBuilder:
         launches = tuple(assemble(launch, self.tensors, grids) for launch in self._launches)
         stages = tuple(range(*ends) for ends in pairwise([*self._stage_starts, len(launches)]))
         program = Program(
-            launches, stages, tuple(self.tensors), grids, cells, tuple(self._pipes), self.advice
+            launches,
+            stages,
+            tuple(self.tensors),
+            grids,
+            cells,
+            tuple(self._pipes),
+            self.advice,
+            self.l2_dirty_share,
+            self.listing,
         )
         if program.instructions > MAX_INSTRUCTIONS:
             raise LimitError(

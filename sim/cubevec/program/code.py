@@ -51,7 +51,7 @@ class Code:
         self.meanings = Meanings()
         self.hops: list[tuple[int, ...]] = []
         self.expressions: list[tuple[int, ...]] = []
-        self.terms: list[tuple[int, int]] = []
+        self.terms: list[tuple[int, int, int]] = []
         self._shared = shared
         self._tensors = {tensor: number for number, tensor in enumerate(tensors)}
         self._batch_strides: list[int] = grids["batch_stride"].tolist()
@@ -107,7 +107,10 @@ class Code:
             return
         self._written.append((fields | {"opcode": fmt.REPEAT, "target": head + 1}, loop.where, None))
         fields.update(
-            target=len(self._written), row=self._expression(loop.count), col=self._expression(loop.first)
+            counts_on=int(loop.mean_count is not None),
+            target=len(self._written),
+            row=self._expression(loop.count),
+            col=self._expression(loop.first),
         )
 
     def _fields(self, op: Op) -> dict[str, Sizes]:
@@ -140,7 +143,7 @@ class Code:
 
     def _expression(self, value: Affine) -> Sizes:
         first, first_term = len(self.expressions), len(self.terms)
-        self.terms += value.terms
+        self.terms += value.flat_terms()
         constants = value.constant.tolist() if varies(value.constant) else [value.constant]
         self.expressions += [(constant, first_term, len(self.terms), value.divisor) for constant in constants]
         return first + np.arange(self._variants) if varies(value.constant) else first

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
+    from cubevec.program.listing import Listing
     from cubevec.program.operands import Meaning, RingLayout, Tensor
 
 Records = NDArray[Any]
@@ -100,13 +101,19 @@ INSTRUCTION = record(
     "hbm_ps_per_mib",
     "fetches_sectors",
     "issue_ps",  # if not 0, a transfer is asynchronous and holds its stream only this long
+    "sooner_ps",  # an asynchronous load that misses L2 takes this much less than a whole tile's slowest line
+    "at_once",  # SIGNAL: it does not wait for the stream's work to land
+    "counts_on",  # LOOP: its index runs on from the first, and does not wrap round
+    "profiled",  # the time that streams spend at it is summed
     "window_share",  # of the bytes that its path may have in flight
     "fill_share",  # of the lines that a store allocates, those that it writes only in part
     "ring",  # the ring whose slot it takes or frees, for occupancy
 )
 HOP = record("pipe", "pipe_stride", "hold_ps", "cause", "resource")
 EXPRESSION = record("constant", "first_term", "end_term", "divisor")
-TERM = record("register", "factor")
+TERM = record(
+    "register", "factor", "table"
+)  # with a table, the register numbers an entry of the lookups from there
 SEMAPHORE = record("consumer", "slots", "credits")
 TENSOR = record(
     "batch_rows",  # stored rows of each matrix
@@ -118,6 +125,7 @@ TENSOR = record(
     "cells_across",
     "first_cell",
     "bypass",
+    "wraps",  # a column past the end of a row lies in a later row
 )
 
 
@@ -152,7 +160,7 @@ class Launch:
     expressions: Records
     terms: Records
     lookups: Integers
-    """The numbers of the rows that it gathers."""
+    """The numbers of the rows that it gathers, and addresses and counts that follow no rule."""
     semaphores: Records
     semaphore_names: tuple[str, ...]
     barrier_streams: int
@@ -195,6 +203,10 @@ class Program:
     pipes: tuple[Pipe, ...]
     advice: "Mapping[str, str]"
     """On the slow paths that its kernels are on, by their names. Engines ignore it."""
+    l2_dirty_share: float = 0
+    """Of what earlier kernels left in L2 beside its own tensors."""
+    listing: "Listing | None" = None
+    """Of a user's kernel: its source, and what each line does. Engines ignore it."""
 
     @property
     def instructions(self) -> int:

@@ -31,7 +31,7 @@ def cell_grids(
         grid["batch_stride"] = round_up(whole.rows, cell_rows)
         grid["rows"] = grid["batch_stride"] * tensor.batch
         grid["cells_across"] = ceil_div(whole.pitch_bytes, cell_bytes)
-        grid["first_cell"], grid["bypass"] = cells, tensor.bypass
+        grid["first_cell"], grid["bypass"], grid["wraps"] = cells, tensor.bypass, tensor.wraps
         cells += int(grid["rows"] // cell_rows * grid["cells_across"])
     return grids, cells
 

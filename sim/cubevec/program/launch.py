@@ -49,6 +49,7 @@ class LaunchBuilder:
         self.load_bytes: int | None = None
         self.store_bytes: int | None = None
         """What each thread moves at a time, where its tensors' rows are too unaligned for anything wider."""
+        self.block_start_ns = chip.sync.block_start_ns
         self.lookups: list[fmt.Integers] = []
         self.worker = Affine.register(fmt.WORKER_REGISTER)
         """The number of the worker that runs the block."""
@@ -175,6 +176,17 @@ class LaunchBuilder:
         self.add(loop)
         self._open.append(loop.nodes)
         yield Affine.register(loop.register, either(once, 0, 1))
+        self._open.pop()
+
+    @contextmanager
+    def counted_loop(self, count: Affine, first: Affine, mean_count: float) -> Iterator[None]:
+        """A loop with any count, whose index runs on from `first`."""
+        loop = Loop(fmt.FIRST_LOOP + len(self._open) - 1, count, first, mean_count=mean_count)
+        if len(self._open) > fmt.MAX_LOOP_DEPTH:
+            raise ProgramError(f"loops and branches nest up to {fmt.MAX_LOOP_DEPTH} deep")
+        self.add(loop)
+        self._open.append(loop.nodes)
+        yield
         self._open.pop()
 
     def steps(self, total: int, step: int, first: Index = 0) -> Iterator[tuple[Affine, int]]:

@@ -49,6 +49,8 @@ class Loop:
     first: Affine
     nodes: list["Op | Loop"] = field(default_factory=list)
     where: Sizes = True
+    mean_count: float | None = None
+    """Of a loop whose count is looked up. Its index does not wrap round."""
 
 
 Node = Op | Loop
@@ -60,4 +62,5 @@ def ops_in(nodes: list[Node], counts: tuple[Affine, ...] = ()) -> Iterator[tuple
         if isinstance(node, Op):
             yield node, counts
         else:
-            yield from ops_in(node.nodes, (*counts, node.count))
+            count = node.count if node.mean_count is None else Affine(node.mean_count)
+            yield from ops_in(node.nodes, (*counts, count))

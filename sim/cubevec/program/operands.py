@@ -33,6 +33,10 @@ class Tensor:
     """It is workspace: neither an input nor an output."""
     in_l2: bool = False
     """An earlier kernel left it in L2."""
+    wraps: bool = False
+    """A column past the end of a row lies in a later row, so that one number can say where a tile starts."""
+    folded_cols: int | None = None
+    """A stored row is only so long, and the rest of it is the rows after it, as in a convolution's operand."""
     prepared: "Callable[[Mapping[Tensor, Any]], Any] | None" = None
     """For a temporary that is made from the weights when they are loaded: its values, given theirs."""
 
@@ -45,7 +49,7 @@ class Tensor:
     def stored_bytes(self) -> int:
         """What it takes in HBM."""
         whole = self.tile(0, 0, self.rows, self.cols).stored()
-        return self.batch * whole.rows * whole.row_bytes
+        return self.batch * whole.rows * min(whole.row_bytes, whole.pitch_bytes)
 
     def tile(self, row: Index, col: Index, rows: int, cols: int, batch: Index = 0) -> "Region":
         """A region of one of its matrices."""
@@ -108,6 +112,7 @@ class Region:
             depth = FRACTAL_BITS // bits
             rows = blocks_spanned(self.cols, depth, self.col.alignment)
             row, col, cols, width, bits = self.col // depth, self.row, self.rows, tensor.rows, bits * depth
+        width = tensor.folded_cols or width
         return StoredRegion(row, col, bits, rows, ceil_div(cols * bits, 8), ceil_div(width * bits, 8))
 
 

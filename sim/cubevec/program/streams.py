@@ -1,9 +1,10 @@
 """The instructions that a kernel can write, on the streams of a group's cores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
-from cubevec.arithmetic import Sizes, ceil_div, largest, nearest, round_up, varies
+from cubevec.arithmetic import Sizes, ceil_div, greater, largest, nearest, round_up, varies
 from cubevec.errors import InputError, ProgramError
 from cubevec.hardware import prices
 from cubevec.hardware.core import GLOBAL_MEMORY, DataPath, PipeRole
@@ -130,7 +131,7 @@ class Stream:
     def pause(self, cycles: Sizes) -> None:
         """Spend cycles on the stream's own bookkeeping, which holds no pipe."""
         if varies(cycles) or cycles:
-            self.emit(fmt.PAUSE, hold_ps=nearest(cycles * self._chip.cycle_ps))
+            self.emit(fmt.PAUSE, hold_ps=nearest(cycles * self._chip.cycle_ps), resource=fmt.BY_SYNC)
 
     def vector(
         self, operation: str, output: View, inputs: Sequence[View], chain: Sequence[str], **attributes: Any
@@ -146,7 +147,14 @@ class Stream:
         price = prices.vector_price(self._chip, work)
         if (factor := self.core.launch.costs.vector_work) != 1:
             price = prices.repeated(price, factor)
+        if cycles := self.core.launch.costs.element_cycles:
+            elements = reduce(
+                greater, (each.rows * each.cols for each in (*meaning.outputs, *meaning.inputs))
+            )
+            price["hold_ps"] = price["hold_ps"] + nearest(elements * cycles * self._chip.cycle_ps)
         self.work(self.core.pipe("vector"), price | ON_VECTOR, meaning)
+        if cycles := self.core.launch.costs.serial_cycles:
+            self.pause(cycles * sum(each.rows * each.cols for each in meaning.inputs))
 
     def clear(self, total: View) -> None:
         """Say that a sum starts from zero, which takes no time: its first product overwrites it."""
@@ -176,6 +184,17 @@ class Stream:
     def emit(self, opcode: int, meaning: Meaning | None = None, **fields: Sizes) -> None:
         """An instruction that holds no pipe."""
         self.core.launch.add(Op(self.index, opcode, fields, meaning))
+
+    def repriced_transfer(
+        self, path: DataPath, region: Region, meaning: Meaning, changed: Callable[[Price], Price]
+    ) -> None:
+        """A load or a store that needs no buffer, at a price that is `changed` from the path's."""
+        opcode = fmt.STORE if path.target == GLOBAL_MEMORY else fmt.LOAD
+        fields, pipe = (
+            changed(_transfer_fields(self.core.launch, path, region)),
+            self.core.pipe_named(path.pipe),
+        )
+        self.core.launch.add(Op(self.index, opcode, fields, meaning, pipe, (), region))
 
     def _transfer(
         self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]

@@ -4,12 +4,14 @@ import shlex
 import textwrap
 from collections.abc import Mapping
 from math import inf
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from cubevec.errors import InputError
 from cubevec.graph.result import WorkloadResult
+from cubevec.importers.case_file import FUNCTION_KEY
 from cubevec.plugin_loader import loaded_files
 from cubevec.report.document import Code, Part, Section
 from cubevec.studies.differences import NOT_INPUTS
@@ -33,8 +35,12 @@ def case_file(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None
 
 def run_command(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None) -> Code:
     """The same for a POSIX shell."""
-    words = ["cubevec", "run", *_plugin_options()]
-    for key, value in _settings(case, schedule).items():
+    words, settings = ["cubevec", "run", *_plugin_options()], _settings(case, schedule)
+    if function := settings.pop(FUNCTION_KEY, None):
+        file, _, name = function.rpartition(":")
+        words.append(f"{Path(file).resolve()}:{name}")
+        settings |= settings.pop("schedule", {})
+    for key, value in settings.items():
         if key not in NOT_INPUTS:
             # Outside a list, YAML would put a plain value on lines of its own.
             listed = yaml.safe_dump(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
+from cubevec.analysis.lines import KernelReport, LineReport
 from cubevec.analysis.result import RunReport, Stage
 from cubevec.analysis.trust import Trust
 from cubevec.errors import BufferOverflowError, CubevecError, InputError, LimitError
@@ -82,6 +83,9 @@ def read_outcome(text: str) -> Outcome:
         return Failure(**data | {"kind": FailureKind(data["kind"])})
     stages = tuple(Stage(**stage) for stage in data["stages"])
     trust = Trust(**_with_tuples(data["trust"]))
+    if kernel := data["kernel"]:
+        lines = tuple(LineReport(**_with_tuples(line)) for line in kernel["lines"])
+        data["kernel"] = KernelReport(**_with_tuples(kernel | {"lines": lines}))
     return RunReport(**_with_tuples(data | {"stages": stages, "trust": trust}))
 
 

@@ -10,7 +10,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from cubevec.analysis.result import RunReport
 from cubevec.errors import InputError, errors_from
 from cubevec.graph.model.result import ModelReport
-from cubevec.importers.case_file import CASES_DIR
+from cubevec.graph.program.result import ProgramResult
+from cubevec.importers.case_file import CASES_DIR, is_trace
 from cubevec.reading.bundled import files_in, find_bundled
 from cubevec.reading.text import read_text
 from cubevec.result import SCHEMA_VERSION
@@ -28,12 +29,12 @@ def holds_a_result(source: object) -> bool:
         return False
     try:
         path = _file_of(Path(source))
-        return path.suffix.lower() == ".json" and "schema_version" in _document(path)
+        return path.suffix.lower() == ".json" and not is_trace(path) and "schema_version" in _document(path)
     except (InputError, OSError):
         return False
 
 
-def read_result(path: Path) -> RunReport | ModelReport | ComparisonReport:
+def read_result(path: Path) -> RunReport | ModelReport | ProgramResult | ComparisonReport:
     """What `run`, `model` or `compare` wrote or printed. A folder stands for the result in it."""
     path = _file_of(path)
     document = _document(path)
@@ -53,17 +54,21 @@ def read_result(path: Path) -> RunReport | ModelReport | ComparisonReport:
         )
 
 
-def read_one_result(path: Path) -> RunReport | ModelReport:
+def read_one_result(path: Path) -> RunReport | ModelReport | ProgramResult:
     """The same, where a comparison will not do."""
     if isinstance(stored := read_result(path), ComparisonReport):
         raise InputError(f"{path}: it holds a comparison; give the result.json of one run")
     return stored
 
 
-def _one_result(document: Any) -> RunReport | ModelReport:
-    is_model = isinstance(document, dict) and "ops" in document
-    result = _checked(ModelReport, document) if is_model else _checked(RunReport, document)
-    parts = result.ops if isinstance(result, ModelReport) else result.stages
+def _one_result(document: Any) -> RunReport | ModelReport | ProgramResult:
+    keys = document.keys() if isinstance(document, dict) else ()
+    result: RunReport | ModelReport | ProgramResult
+    if "ops" in keys:
+        result = _checked(ProgramResult, document) if "kernels" in keys else _checked(ModelReport, document)
+    else:
+        result = _checked(RunReport, document)
+    parts = result.stages if isinstance(result, RunReport) else result.ops
     if not parts or min(result.time_us, *(part.time_us for part in parts)) <= 0:
         raise InputError(f"time_us: must be above 0; {_AS_WRITTEN}")
     return result

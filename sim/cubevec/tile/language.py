@@ -166,6 +166,22 @@ class TileKernel:
         nodes = [each.node for each in values]
         return Value(self._trace, self._trace.mapped(function, nodes, operations, axes, over=nodes[0].axes))
 
+    def work(self, axes: Axes, values: Sequence[Value], operations: Sequence[str]) -> Value:
+        """A tile that takes these operations for each of its elements. `check` compares no numbers of it."""
+        nodes = [each.node for each in values]
+        chain = tuple(name for name in operations if name in self.chip.vector_unit.elements_per_cycle)
+        node = self._trace.mapped(None, nodes, [name for name in operations if name not in chain], over=axes)
+        assert isinstance(node, Map)
+        node.chain = chain
+        return Value(self._trace, node)
+
+    def regrouped(self, value: Value, axes: Axes) -> Value:
+        """The same tile along other axes, at no cost."""
+        if value.node.axes == axes:
+            return value
+        self._trace.add(node := Map(axes, value.node.dtype, (value.node,), None, axes))
+        return Value(self._trace, node)
+
     def masked(self, value: Value, visible: Callable[..., Any] | None) -> Value:
         """The tile, with minus infinity wherever `visible`, given the indices along its axes, is false."""
         hide = visible and (lambda values, *indices: np.where(visible(*indices), values, -np.inf))

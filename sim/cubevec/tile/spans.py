@@ -49,6 +49,8 @@ class At:
     """The shift replaces the span's own start."""
     first_lookup: int | None = None
     """The span's indices number entries of the launch's lookups from here on, which name the rows."""
+    steps: "tuple[Span, int] | None" = None
+    """A loop's index, and how much farther each of its steps moves the access."""
 
     @staticmethod
     def of(where: "Where") -> "At":
@@ -61,6 +63,11 @@ class At:
     def axis(self) -> Span | None:
         """The tile's axis along this side, if it has one."""
         return None if self.single else self.span
+
+    def stepping(self, index: "At", distance: int) -> "At":
+        """The same, but so much farther in each step of a loop."""
+        assert index.span
+        return replace(self, steps=(index.span, distance))
 
     def __add__(self, shift: Index) -> "At":
         return replace(self, shift=self.shift + shift)
@@ -140,6 +147,7 @@ class Places:
 
     def index(self, at: At) -> Index:
         """The first index of an access."""
+        shift = at.shift + self[at.steps[0]].start * at.steps[1] if at.steps else at.shift
         if at.moved:
-            return at.shift + self.offset(at.span, tuple(Cut))
-        return at.shift if at.span is None else self[at.span].start + at.shift
+            return shift + self.offset(at.span, tuple(Cut))
+        return shift if at.span is None else self[at.span].start + shift

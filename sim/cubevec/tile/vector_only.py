@@ -1,6 +1,10 @@
 """The backend of kernels without products, on any chip: a block is one piece for a vector core."""
 
+from cubevec.arithmetic import Sizes
 from cubevec.errors import ProgramError
+from cubevec.hardware import prices
+from cubevec.program.operands import Meaning
+from cubevec.program.streams import ON_VECTOR
 from cubevec.tile.backend import Backend, Traced
 from cubevec.tile.keys import VectorKeys
 from cubevec.tile.lanes import Lane
@@ -30,5 +34,15 @@ class VectorOnly(Backend):
         """With the scalar work that a library's kernel has for each row."""
         rows = next(each.access.row.axis for each in self.flow.scopes if isinstance(each, Store))
         cycles = self.launch.costs.row_cycles
-        for_rows = [Step(lambda at: self._vector.pause(cycles * at.size(rows)))] if cycles else []
-        return [*super().block_steps(), *for_rows]
+        return [
+            *super().block_steps(),
+            *([Step(lambda at: self._spend(cycles * at.size(rows)))] if cycles else []),
+        ]
+
+    def _spend(self, cycles: Sizes) -> None:
+        """Blocks that share a core take turns at it."""
+        if self.launch.resident == 1:
+            self._vector.pause(cycles)
+        else:
+            price = prices.in_cycles(self.chip, 0, 0, cycles) | ON_VECTOR
+            self._vector.work(self._vector.core.pipe("vector"), price, Meaning("set_up_block"))

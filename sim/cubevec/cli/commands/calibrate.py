@@ -9,6 +9,7 @@ import cubevec
 from cubevec.cli.options import (
     EngineOption,
     JsonOption,
+    PythonOption,
     RowChanges,
     SeedOption,
     Texts,
@@ -37,6 +38,7 @@ def command(
     sample: Annotated[int, option("--sample", "Fit to this many rows.", min=1)] = 120,
     rounds: Annotated[int, option("--rounds", "Each simulates the sample once a constant.", min=1)] = 2,
     seed: SeedOption = 0,
+    python: PythonOption = None,
     engine: EngineOption = "auto",
     json: JsonOption = False,
 ) -> None:
@@ -52,6 +54,7 @@ def command(
             sample=sample,
             rounds=rounds,
             seed=seed,
+            python=python,
             engine=engine,
             progress=progress,
             **work.keywords(),

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import cubevec
-from cubevec.cli.options import EngineOption, JsonOption, RowChanges, TuneOption, Work, option
+from cubevec.cli.options import EngineOption, JsonOption, PythonOption, RowChanges, TuneOption, Work, option
 from cubevec.cli.output import progress_bar, show
 from cubevec.result import public_fields
 
@@ -25,6 +25,7 @@ def command(
     work: Work,
     out: Annotated[Path | None, option("--out -o", "Write every row here.", "FILE.csv")] = None,
     tune: TuneOption = 5,
+    python: PythonOption = None,
     engine: EngineOption = "auto",
     json: JsonOption = False,
 ) -> None:
@@ -34,6 +35,7 @@ def command(
             table,
             out=out,
             tune=tune,
+            python=python,
             engine=engine,
             progress=progress,
             **work.keywords(),

@@ -21,7 +21,7 @@ def command(
     trace_cores: Annotated[str | None, option("--trace-cores", _CORES_HELP, "CORES")] = None,
     window_us: Annotated[str | None, option("--window-us", _WINDOW_HELP, "FROM:TO")] = None,
 ) -> None:
-    """Simulate a case or a model's step: its time, where that goes, and what bounds it."""
+    """Simulate a case, a model's step, a program or a trace: its time, where that goes, and what bounds it."""
     output.needs_out("--trace-cores", trace_cores)
     output.needs_out("--window-us", window_us)
     detail = {"cores": trace_cores, "window_us": None if window_us is None else _window(window_us)}

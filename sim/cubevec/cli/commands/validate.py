@@ -7,6 +7,7 @@ import typer
 import cubevec
 from cubevec.cli.options import (
     EngineOption,
+    PythonOption,
     RowChanges,
     SeedOption,
     Texts,
@@ -34,6 +35,7 @@ def command(
     seed: SeedOption = 0,
     worst: Annotated[int, option("--worst", "List this many rows of each table and chip.", min=0)] = 5,
     tune: TuneOption = 5,
+    python: PythonOption = None,
     engine: EngineOption = "auto",
 ) -> None:
     """Compare predictions with measured times. Exits with 1 if some rows could not run."""
@@ -46,6 +48,7 @@ def command(
             seed=seed,
             worst=worst,
             tune=tune,
+            python=python,
             engine=engine,
             progress=progress,
             **work.keywords(),

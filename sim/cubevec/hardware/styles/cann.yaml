@@ -155,6 +155,7 @@ kernels:
   - {name: Gelu, source: activation/gelu, when: {op: [gelu]}, costs: [vector, gelu], shaped_by: *rows}
   - name: Cast, Add and the other plain vector operators
     source: hicann/ops-math
-    when: {op: [cast, add, kv_write, rope, embedding, moe_route, moe_combine]}
+    when: {op: [cast, add, kv_write, rope, embedding, moe_route, moe_combine, pointwise, reduce, window,
+                embedding_bag, scatter, sort, norm_backward, softmax_backward]}
     costs: vector
     shaped_by: *rows

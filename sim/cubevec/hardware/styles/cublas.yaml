@@ -4,6 +4,7 @@ dealing: dynamic
 shared_memory:
   step_cycles: 115  # with its loads, the 85 ns a step of cuBLAS's smallest tiles: benchmarks/gpu/cublas_choices.py
 serving: serving
+eager: pytorch
 
 kernels:
   - name: a serving engine's own, since cuBLAS does not quantise activations
@@ -14,6 +15,15 @@ kernels:
     source: NVIDIA's aiconfigurator-core 0.12.0
     when: {op: [mla_decode]}
     costs: mla
+    shaped_by: []
+  - name: cuDNN's attention with a bias whose rows are aligned
+    source: workloads/programs
+    when: {op: [attention], bias: [true], keys: {multiple_of: 8}}
+    shaped_by: []
+  - name: the same where they are not
+    source: workloads/programs
+    when: {op: [attention], bias: [true]}
+    costs: unaligned_bias
     shaped_by: []
   - name: CUTLASS 2 kernels for unaligned rows
     source: &seen benchmarks/gpu/cublas_kernels.py

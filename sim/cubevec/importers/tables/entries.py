@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 from cubevec.errors import InputError, errors_from, suggestion
 from cubevec.hardware.chip_file import ChipSource, load_chip
 from cubevec.hardware.schedule import Schedule
-from cubevec.importers.case_file import anchored, flatten
+from cubevec.importers.case_file import FUNCTION_KEY, anchored, flatten, parse_assignments
 from cubevec.importers.models.settings import is_model_key
+from cubevec.importers.python.function import Function, declared_keys, python_file
 from cubevec.importers.tables.grid import column_key
 from cubevec.importers.tables.read import read_table
 from cubevec.importers.tables.table import PIPES, Row, Table
@@ -57,11 +59,20 @@ class Entry:
     @property
     def shape(self) -> str:
         """Its sizes, such as `m=16 n=5120 k=25600`."""
-        return " ".join(f"{key}={self.settings[key]}" for key in _SHAPE_KEYS if key in self.settings)
+        sizes = (f"{key}={self.settings[key]}" for key in self._shape_keys if key in self.settings)
+        function = self.settings.get(FUNCTION_KEY)
+        return " ".join([function.name, *sizes] if function else sizes)
+
+    @property
+    def _shape_keys(self) -> Sequence[str]:
+        """A function's sizes are its keys without defaults."""
+        if function := self.settings.get(FUNCTION_KEY):
+            return [key for key, default in declared_keys(function).items() if default is None]
+        return _SHAPE_KEYS
 
     def summary(self) -> str:
         """Its sizes, then its other short settings."""
-        told = {"chip", "group_counts", "group_list", *_SHAPE_KEYS}
+        told = {"chip", "group_counts", "group_list", FUNCTION_KEY, *self._shape_keys}
         rest = (f"{key}={value}" for key, value in self.settings.items() if key not in told)
         usual = ("op=matmul", "_dtype=bf16", "split_k=1", "w_layout=nk")
         return " ".join([self.shape, *(text for text in rest if not text.endswith(usual))])
@@ -77,19 +88,21 @@ def load_entries(
     chip: ChipSource | None = None,
     overrides: Mapping[str, Any] | None = None,
     where: Mapping[str, Any] | None = None,
+    python: TableSource | None = None,
 ) -> list[Entry]:
     """Every row whose columns have the values in `where` (each one value, or a list of them).
 
     `chip` is the chip of the rows that name none. Where all of a table's rows name one, it replaces theirs.
+    `python` is the file that holds each row's `function`.
     """
-    changes = flatten(overrides or {})
-    _check_keys(changes)
+    changes, file = flatten(overrides or {}), None if python is None else python_file(python)
+    _check_keys({} if file else changes)
     names = (source if isinstance(source, str) else Path(source) for source in sources)
     tables = [read_table(find_file(name, bundled_tables(), "table")) for name in names]
     for table in tables:
         for note in table.notes:
             _LOG.warning("%s: %s", table.path, note)
-    entries = [entry for table in tables for entry in _entries(table, chip, changes)]
+    entries = [entry for table in tables for entry in _entries(table, chip, changes, file)]
     for key, wanted in (where or {}).items():
         entries = _matching(entries, column_key(key), wanted)
     return entries
@@ -98,7 +111,7 @@ def load_entries(
 def unused_columns(entries: Iterable[Entry]) -> list[str]:
     """The columns of users' own tables that are neither a setting nor a measurement in any row."""
     stated: dict[str, Any] = {}
-    used = _ASIDE | {"op", "includes_act_quant", "has_offset"}
+    used = _ASIDE | {"op", "includes_act_quant", "has_offset", "function", "keys", "peak_bytes"}
     for entry in entries:
         stated |= entry.row.settings
         used.update(entry.settings)
@@ -114,7 +127,16 @@ def _check_keys(changes: Settings) -> None:
             raise InputError(f"--set: unknown key '{key}': {suggestion(key, known)}")
 
 
-def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterable[Entry]:
+def _entries(
+    table: Table, chip: ChipSource | None, changes: Settings, python: Path | None
+) -> Iterable[Entry]:
+    has_functions = any("function" in row.settings for row in table.rows)
+    if has_functions and python is None:
+        raise InputError(f"{table.path}: its rows name functions; pass their file, as in --python FILE.py")
+    if python and not has_functions:
+        raise InputError(
+            f"{table.path}: --python needs a `function` column, with its `keys` as in: m=16 n=4096"
+        )
     named = ["chip" in row.settings for row in table.rows if not row.failure]
     if chip is not None and all(named):
         changes = {"chip": chip} | changes
@@ -126,7 +148,11 @@ def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterab
 
     @lru_cache(maxsize=2**14)
     def case_of(stated: tuple[tuple[str, Any], ...]) -> tuple[Settings, str]:
-        settings = {"chip": chip} | _own_settings(dict(stated), table.path, changes)
+        in_row = dict(stated)
+        if python and "function" in in_row:
+            settings = {"chip": chip} | _function_settings(in_row, table.path, python) | changes
+        else:
+            settings = {"chip": chip} | _own_settings(in_row, table.path, changes)
         return settings, repr(sorted(settings.items()))
 
     for row in table.rows:
@@ -144,6 +170,18 @@ def _entries(table: Table, chip: ChipSource | None, changes: Settings) -> Iterab
             yield Entry(table, replace(row, failure=str(error)), {}, str(own_chip or names[None]))
         else:
             yield Entry(table, row, settings, names[own_chip], identity)
+
+
+def _function_settings(in_row: Settings, path: Path, python: Path) -> Settings:
+    """A key may also have a column of its own."""
+    function = Function(python, str(in_row["function"]).strip())
+    own = {
+        key: value
+        for key, value in in_row.items()
+        if key in declared_keys(function) or key.partition(".")[0] == "chip"
+    }
+    keys = parse_assignments(re.sub(r"\s*=\s*", "=", str(in_row.get("keys", ""))).split(), "keys")
+    return anchored(own, path) | keys | {FUNCTION_KEY: function}
 
 
 def _own_settings(in_row: Settings, path: Path, changes: Settings) -> Settings:

@@ -20,6 +20,7 @@ from cubevec.tile.language import TileKernel
 from cubevec.tile.pieces import vector_keys
 from cubevec.tile.rows import row_blocks
 from cubevec.tile.spans import Span
+from cubevec.tile.trace import unchanged
 
 
 class _Tensors:
@@ -63,6 +64,8 @@ def _gradients(t: TileKernel, x: _Tensors, s: AttentionSchedule) -> None:
             queries = step + block.query
             q, d_out = t.load(x.q, queries, depth), t.load(x.d_out, queries, width)
             scores, d_weights = t.dot(k, q).named("scores"), t.dot(v, d_out).named("d_weights")
+            if case.score_operations:
+                scores = t.map(unchanged, scores, operations=case.score_operations)
             weights = (t.masked(scores, visible) * scale - t.load(x.log_sums, queries, 0)).exp()
             d_scores = t.convert(weights * (d_weights * scale - t.load(x.row_dots, queries, 0)), case.a_dtype)
             t.dot(t.convert(weights, case.a_dtype).named("weights"), d_out, into=dv)

@@ -33,6 +33,9 @@ class AttentionCase(Case):
     causal: bool = False
     window: Size | None = None
     """A query sees only this many tokens, ending with its own. It implies `causal`."""
+    bias: bool | None = None
+    dropout: bool | None = None
+    """These two only add their arithmetic on the scores. `check` leaves both out."""
     a_dtype: Dtype = FORMATS["bf16"]
     kv_dtype: Dtype | None = None
     """How keys and values are stored. Default: `a_dtype`."""
@@ -58,6 +61,11 @@ class AttentionCase(Case):
     def masked(self) -> bool:
         """Whether queries are hidden from later tokens."""
         return self.causal or self.window is not None
+
+    @property
+    def score_operations(self) -> tuple[str, ...]:
+        """What a bias and dropout add for each score. Ten rounds of Philox give a byte for each of sixteen."""
+        return (*(("add", "fma") if self.bias else ()), *(("mul", "add", "max") * 2 if self.dropout else ()))
 
     @property
     def cache_dtype(self) -> NumberFormat:

@@ -15,6 +15,7 @@ from cubevec.program.operands import Tensor
 from cubevec.tile.language import TileKernel
 from cubevec.tile.pieces import vector_keys
 from cubevec.tile.rows import row_blocks
+from cubevec.tile.trace import unchanged
 from cubevec.tile.values import LOWEST
 
 _LEAST_WEIGHT = 1e-30  # a part of the keys may be hidden altogether
@@ -49,6 +50,8 @@ def attend(t: TileKernel, queries: Queries, s: AttentionSchedule) -> tuple[Tenso
                 else t.convert(t.load(v, keys, width, block.matrix), case.a_dtype)
             )
             scores = t.masked(t.dot(query, key).named("scores"), None if queries.top_k else visible)
+            if case.score_operations:
+                scores = t.map(unchanged, scores, operations=case.score_operations)
             new_top = top.maximum(scores.max(keys) * scale)
             weights, shrink = (scores * scale - new_top).exp(), (top - new_top).exp()
             weight.set(weight * shrink + weights.sum(keys))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cubevec.analysis import words
 from cubevec.analysis.result import RunResult
+from cubevec.graph.program.result import ProgramResult
 from cubevec.graph.result import GraphResult, WorkloadResult
 from cubevec.progress import Progress
 from cubevec.report import plots, run_tables
@@ -14,6 +15,7 @@ from cubevec.report.case_file import command_part
 from cubevec.report.document import Bullets, Document, FileLinks, Part, Plot, Section, TextTable
 from cubevec.report.files import PAGE, Files, page_files
 from cubevec.report.json_text import json_text
+from cubevec.report.kernel_lines import kernel_section
 from cubevec.report.labels import cut_in_middle, without_shared
 from cubevec.studies.compare import ComparisonReport
 from cubevec.studies.differences import settings_of, stage_times_us
@@ -36,6 +38,11 @@ def document(comparison: ComparisonReport, pages: Mapping[str, str] | None = Non
         Section("", [times]),
         *_explanations(comparison),
         Section("Side by side", [_side_by_side(runs)]),
+        *(
+            kernel_section(kernel, whole=False, name=f"{run.name}: {kernel.name}")
+            for run in runs
+            for kernel in (run.kernels[:1] if isinstance(run, ProgramResult) and pages is not None else ())
+        ),
         Section("What FP8 does to the weights", list(upcasts)),
         Section("", list(dict.fromkeys(run.validation for run in runs))),
     ]

@@ -35,7 +35,7 @@ def document(result: GraphResult, with_cases: bool = False) -> Document:
         Section(
             "", [range_text(result.time_range_us), *(f"For {largest.name}: {one}" for one in result.advice)]
         ),
-        Section("", [_headline(result), breakdown]),
+        Section("", [headline(result), breakdown]),
         Section("Ops by time", [_ops_table(result, with_cases)]),
         energy_section(result),
     ]
@@ -49,10 +49,10 @@ def document(result: GraphResult, with_cases: bool = False) -> Document:
         if result.tp * result.dp > 1:
             where = f"on {result.tp * result.dp} x {result.chip}"
     else:
-        verdict = f"{_duration(result.time_us)}. {verdict}"
+        verdict = f"{duration(result.time_us)}. {verdict}"
         sections.append(Section("", [result.validation]))
     if with_cases:
-        links = FileLinks([(op.name, _case_path(op)) for op in _by_time(result)])
+        links = FileLinks([(op.name, case_path(op)) for op in _by_time(result)])
         sections.append(Section("Cases", ["Each op as a case for cubevec run or cubevec tune.", links]))
         sections += [repeat_section(result)] if result.case else []
     return Document(
@@ -73,7 +73,7 @@ def files(result: GraphResult, out: Path, plot_format: str, back: str = "") -> F
         yield out / CASE_FILE, inputs_text(result)
         shared["chip"] = located_case(result)["chip"]
     for op in result.ops:
-        yield out / _case_path(op), case_file(op.case | {"name": op.name} | shared)
+        yield out / case_path(op), case_file(op.case | {"name": op.name} | shared)
 
 
 def figure(result: GraphResult) -> "Figure":
@@ -85,23 +85,26 @@ def _by_time(result: GraphResult) -> list[GraphOp]:
     return sorted(result.ops, key=lambda op: -op.total_us)
 
 
-def _case_path(op: GraphOp) -> str:
+def case_path(op: GraphOp) -> str:
+    """Where `files` puts its case."""
     return f"cases/{re.sub(r'[^a-z0-9_.]+', '-', op.name)}.yaml"
 
 
 def _model_verdict(result: ModelResult, largest: str) -> Iterator[str]:
     waited = "to the first token" if result.phase == "prefill" else "for each output token"
-    yield f"{_duration(result.time_us)} {waited}, {result.tokens_per_s:,.1f} tokens a second. {largest}"
+    yield f"{duration(result.time_us)} {waited}, {result.tokens_per_s:,.1f} tokens a second. {largest}"
     if result.request_time_us and result.time_per_output_token_us:
         yield (
-            f"Then {_duration(result.time_per_output_token_us)} for each output token, "
-            f"{result.output_tokens_per_s:,.1f} a second: {_duration(result.request_time_us)} in all."
+            f"Then {duration(result.time_per_output_token_us)} for each output token, "
+            f"{result.output_tokens_per_s:,.1f} a second: {duration(result.request_time_us)} in all."
         )
     if not result.fits:
         yield "It does not fit in memory: see the warning."
 
 
-def _headline(result: GraphResult) -> TextTable:
+def headline(result: GraphResult) -> TextTable:
+    """Its bounds, its rate and its memory."""
+
     def gib(size_bytes: int | None) -> str:
         return f"{(size_bytes or 0) / GIB:,.2f}"
 
@@ -120,7 +123,9 @@ def _headline(result: GraphResult) -> TextTable:
         rows["parameters"] = (
             f"{result.total_params / 1e9:,.2f} billion, {result.active_params / 1e9:,.2f} active"
         )
-        rows["a layer"] = _duration(result.layer_time_us)
+        rows["a layer"] = duration(result.layer_time_us)
+    if result.peak_bytes is None and not isinstance(result, ModelResult):
+        del rows["its memory"]
     if result.communication_share:
         rows["communication"] = f"{result.communication_share:.0%} of the time"
     return TextTable(("", ""), list(rows.items()), word_columns=(0, 1), sortable=False)
@@ -159,7 +164,8 @@ def _numbers(numbers: Sequence[int]) -> str:
     return ", ".join(texts if len(texts) <= 4 else [*texts[:3], f"... {texts[-1]}"])
 
 
-def _duration(time_us: float) -> str:
+def duration(time_us: float) -> str:
+    """In the unit that suits it."""
     if time_us < 1e3:
         return f"{time_us:.1f} us"
     return f"{time_us / 1e3:.2f} ms" if time_us < 1e6 else f"{time_us / 1e6:,.2f} s"

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.analysis.words import settings_text, too_small_text
+from cubevec.errors import InputError
 from cubevec.hardware.style import load_style
+from cubevec.importers.case_file import FUNCTION_KEY
 from cubevec.report.case_file import case_file, run_command
 from cubevec.report.document import Document, Part, Section, TextTable
 from cubevec.report.files import Files, page_files
@@ -28,6 +30,8 @@ _FOLLOWING_KEYS = (
 
 def document(result: TuneResult, with_command: bool = False) -> Document:
     """One case's candidates; or the best of each batch size, and of each op."""
+    if _ranks_a_function(result):
+        return _function_document(result)
     tunings = result.batches or (result,)
     parts: list[Part] = []
     if len(tunings) > 1:
@@ -55,7 +59,9 @@ def document(result: TuneResult, with_command: bool = False) -> Document:
 def files(result: TuneResult, out: Path, plot_format: str) -> Files:
     """The winners' case files, the JSON, the page and what was emitted; if `out` names a case file, only the first."""
     best = out if names_a_case_file(out) else out / "best.yaml"
-    for label, tuning in _searches(result).items():
+    if _ranks_a_function(result) and names_a_case_file(out):
+        raise InputError(f"--out {out}: no case file can run Python; name a folder instead")
+    for label, tuning in ({} if _ranks_a_function(result) else _searches(result)).items():
         name = re.sub(r"[^\w.]+", "-", f"-{label}") if label else ""
         yield best.with_stem(best.stem + name), case_file(tuning.case, tuning.best.schedule)
     if not names_a_case_file(out):
@@ -68,6 +74,32 @@ def files(result: TuneResult, out: Path, plot_format: str) -> Files:
 def names_a_case_file(out: Path) -> bool:
     """Whether `out` is for the winner's case file alone, and not a folder."""
     return out.suffix.lower() in (".yaml", ".yml")
+
+
+def _ranks_a_function(result: TuneResult) -> bool:
+    return FUNCTION_KEY in result.case and not result.ops
+
+
+def _function_document(result: TuneResult) -> Document:
+    """The configs that are worth timing on a real chip."""
+    sections = []
+    for tuning in result.batches or (result,):
+        rows = [
+            [rank, f"{one.time_us:,.2f}", f"{one.speedup:.2f}x", settings_text(one.schedule)]
+            for rank, one in enumerate(tuning.candidates, start=1)
+        ]
+        note = (
+            f"{tuning.simulated:,} were simulated, and {tuning.refused:,} more cannot run. "
+            if tuning.refused
+            else ""
+        )
+        note += f"The default takes {tuning.default.time_us:,.2f} us."
+        table = TextTable(["rank", "time us", "gain", "config"], rows, (0, 3), note)
+        sections.append(Section(f"Batch {tuning.batch_size}" if result.batches else "", [table]))
+    best = result.best
+    verdict = f"Best: {best.time_us:,.1f} us, with {settings_text(best.schedule)}. "
+    verdict += f"Of {result.simulated:,}, these {len(result.candidates)} are worth timing on a real chip."
+    return Document(result.title, verdict, [*sections, Section("", [result.validation])], f"on {result.chip}")
 
 
 def _searches(result: TuneResult) -> dict[str, Tuning]:

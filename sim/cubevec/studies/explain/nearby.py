@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any, get_args
 
+from cubevec.graph.workload import Runs, Workload
 from cubevec.hardware.schedule import Pipeline
 from cubevec.hardware.style import load_style
+from cubevec.importers.case_file import FUNCTION_KEY
+from cubevec.importers.python.function import declared_keys
 from cubevec.ops.settings import Job, Settings
 from cubevec.studies.tune.chain_choices import other_chains
 from cubevec.studies.tune.link_choices import link_choices
@@ -48,6 +51,24 @@ def nearby_schedules(job: Job, used: dict[str, Any]) -> list[Settings]:
         steps.append({"stream_k": True} | ({"split_k": 1} if used["split_k"] > 1 else {}))
     if used.get("dequant_experts") == "all":
         steps.append({"dequant_experts": "active"})
+    return steps
+
+
+def nearby_keys(workload: Workload, runs: Runs) -> list[Settings]:
+    """For a function that launches Triton kernels: each whole-number key that has a default, a step up and down."""
+    function = workload.settings.get(FUNCTION_KEY)
+    if function is None or not any(run.kernel for run in runs.values()):
+        return []
+    values = {
+        key: workload.settings.get(key, default)
+        for key, default in declared_keys(function).items()
+        if default is not None
+    }
+    steps: list[Settings] = []
+    for key, value in values.items():
+        if type(value) is int and value > 0:
+            others = (value + 1, value - 1) if "stage" in key else (value * 2, value // 2)
+            steps += [{key: other} for other in others if other]
     return steps
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import isclose
 from typing import NamedTuple
 
 from cubevec.analysis.result import RunResult
 from cubevec.analysis.verdict import verdict
 from cubevec.analysis.words import settings_text
+from cubevec.graph.program.workload import ProgramWorkload
 from cubevec.graph.workload import Runs, Workload
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.settings import Settings
@@ -14,7 +16,7 @@ from cubevec.runner.outcomes import Failure
 from cubevec.runner.runner import Runner
 from cubevec.studies.batch import run_each
 from cubevec.studies.explain.knobs import Knob, chip_knobs, why_idle
-from cubevec.studies.explain.nearby import nearby_schedules
+from cubevec.studies.explain.nearby import nearby_keys, nearby_schedules
 from cubevec.studies.explain.result import NOTICEABLE_SHARE, ExplainResult, WhatIf
 
 
@@ -25,6 +27,7 @@ class _Variation(NamedTuple):
     time_us: float
     schedules: list[Settings]
     """Those of its ops."""
+    peak_bytes: int
 
 
 def explanation(workload: Workload, factor: float, runner: Runner) -> ExplainResult:
@@ -34,11 +37,18 @@ def explanation(workload: Workload, factor: float, runner: Runner) -> ExplainRes
     called = [(runs[call.key], count) for call, count in workload.counts(runs).items()]
     # Of several ops, the matmuls take the schedule keys, so the steps start from the costliest of those.
     lead = max(workload.costliest(runs), key=lambda call: isinstance(call.case, ProductCase)).key
-    steps = nearby_schedules(workload.jobs[lead], runs[lead].schedule)
+    is_program = isinstance(workload, ProgramWorkload)
+    steps = (
+        nearby_keys(workload, runs)
+        if is_program
+        else nearby_schedules(workload.jobs[lead], runs[lead].schedule)
+    )
     uses_links = any(name.startswith("link.") for run in runs.values() for name in run.pipe_utilization)
     knobs = chip_knobs(workload.jobs[lead], factor, uses_links)
     runner.expect((len(steps) + len(knobs)) * len(runs))
     nearby = _vary(workload, steps, runner)
+    if is_program:  # a key that changes the tensors changes the problem
+        nearby = [each if isinstance(each, Failure) or _is_same_work(each, base) else base for each in nearby]
     choices = [[outcome] for outcome in _with_schedule_held(workload, knobs, base, runner)]
     freed = [
         (at, knob.settings | step) for at, knob in enumerate(knobs) for step in _freed_by(knob, steps, nearby)
@@ -76,7 +86,15 @@ def explanation(workload: Workload, factor: float, runner: Runner) -> ExplainRes
 
 
 def _variation(workload: Workload, runs: Runs) -> _Variation:
-    return _Variation({}, workload.result(runs).time_us, [run.schedule for run in runs.values()])
+    result = workload.result(runs)
+    launched = [run.kernel.facts for run in runs.values() if run.kernel]
+    schedules = [run.schedule for run in runs.values() if not run.kernel]
+    compiled = [{key: facts[key] for key in ("grid", "constants", "warps", "stages")} for facts in launched]
+    return _Variation({}, result.time_us, schedules + compiled, getattr(result, "peak_bytes", None) or 0)
+
+
+def _is_same_work(variation: _Variation, base: _Variation) -> bool:
+    return isclose(variation.peak_bytes, base.peak_bytes, rel_tol=0.01)
 
 
 def _vary(workload: Workload, changes: Sequence[Settings], runner: Runner) -> list[_Variation | Failure]:
@@ -97,6 +115,7 @@ def _with_schedule_held(
         for at, outcome in enumerate(outcomes)
         if isinstance(outcome, _Variation)
         and len(base.schedules) == 1
+        and not isinstance(workload, ProgramWorkload)
         and outcome.schedules != base.schedules
     }
     held = dict(zip(again, _vary(workload, list(again.values()), runner), strict=True))

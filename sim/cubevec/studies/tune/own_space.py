@@ -1,6 +1,7 @@
 """A user's own search space: values for schedule keys, or a list of whole schedules."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,30 @@ SpaceSource = str | Path | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 _MOST_TRIED_WHOLE = 2000  # a larger space is searched one axis at a time
 
 
+def load_points(source: SpaceSource) -> list[Point]:
+    """Every point of a space of a function's own keys."""
+    label, data = _read(source)
+    if isinstance(data, Mapping) and data:
+        axes = {key: parse_values(values, f"{label}: {key}") for key, values in flatten(data, label).items()}
+        if prod(map(len, axes.values())) > _MOST_TRIED_WHOLE:
+            raise InputError(
+                f"{label}: has over {_MOST_TRIED_WHOLE:,} points, which must each be compiled; give fewer"
+            )
+        return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    if isinstance(data, list | tuple) and data and all(isinstance(entry, Mapping) for entry in data):
+        return [flatten(entry, label) for entry in data]
+    raise InputError(f"{label}: must be lines such as 'bn: [64, 128]', or a list of settings")
+
+
+def _read(source: SpaceSource) -> tuple[str, Any]:
+    if isinstance(source, str | Path):
+        return str(source), parse_yaml(read_text(Path(source), MAX_YAML_BYTES), str(source))
+    return "space", source
+
+
 def load_space(source: SpaceSource) -> Space:
     """The space, with every value checked."""
-    label, data = "space", source
-    if isinstance(source, str | Path):
-        label, data = str(source), parse_yaml(read_text(Path(source), MAX_YAML_BYTES), str(source))
+    label, data = _read(source)
     if isinstance(data, Mapping) and (choices := _choices(data, label)):
         whole = prod(map(len, choices.values())) <= _MOST_TRIED_WHOLE
         leads = {key: whole or key in ("pipeline", "tile_m", "tile_n", "split_k") for key in choices}

@@ -9,9 +9,10 @@ from cubevec.analysis.result import RunReport
 from cubevec.analysis.trust import least_sure_ratio
 from cubevec.errors import InputError, errors_from
 from cubevec.graph.calls import SideBySide
+from cubevec.graph.program.workload import ProgramWorkload
 from cubevec.graph.workload import CaseWorkload, Runs, Workload
 from cubevec.hardware.style import load_style
-from cubevec.importers.workload import names_a_model
+from cubevec.importers.workload import names_a_model, names_a_program
 from cubevec.ops.catalog import lower
 from cubevec.ops.library import author_of
 from cubevec.ops.settings import Job, Settings, known_keys
@@ -20,6 +21,7 @@ from cubevec.runner.outcomes import Failure, Pruned
 from cubevec.runner.runner import Runner
 from cubevec.runner.simulate import with_upcast_settled
 from cubevec.studies.tune.built_in import built_in_space, least_time_ps
+from cubevec.studies.tune.configs import rank_configs, rank_keys
 from cubevec.studies.tune.result import Candidate, Tuning
 from cubevec.studies.tune.search import Search, Timed
 from cubevec.studies.tune.space import Space
@@ -30,6 +32,7 @@ _FIXED_ROUTING_KEYS = ("group_list", "group_counts", "group_counts_file")
 _TILING_KEYS = ("pipeline", "tile_m", "tile_n", "split_k", "stream_k")
 _MOST_OF_ONE_TILING = 2
 _TUNED_OPS = 5
+_TUNED_IN_PROGRAMS = ("matmul", "grouped_matmul", "attention", "attention_backward")
 
 
 @dataclass
@@ -43,10 +46,21 @@ class Tuner:
     exhaustive: bool = False
     own_space: Space | None = None
     target: Target | None = None
+    points: list[Settings] | None = None
+    """Values of a function's own keys, to try in place of any schedule."""
 
     def tune(self, workload: Workload) -> tuple[Tuning, Runs]:
         """What was found, and the workload's runs with the winners in place of the defaults."""
         self.workloads_left = max(0, self.workloads_left - 1)
+        if isinstance(workload, ProgramWorkload) and (self.points or workload.autotuned()):
+            if self.target:
+                raise InputError(
+                    "--emit writes cubevec's own schedules, and this kernel is yours; leave it out"
+                )
+            runs = self.runner.runs(workload)
+            if self.points:
+                return rank_keys(workload, runs, self.points, self.top, self.runner), runs
+            return rank_configs(workload, runs, self.top), runs
         if not isinstance(workload, CaseWorkload):
             return self._tune_ops(workload)
         [(key, job)] = workload.jobs.items()
@@ -57,6 +71,12 @@ class Tuner:
         runs = dict(self.runner.runs(workload))
         before = workload.result(runs)
         calls = [call for call in workload.costliest(runs) if not isinstance(call.case, SideBySide)]
+        if isinstance(workload, ProgramWorkload):
+            calls = [call for call in calls if call.case.op in _TUNED_IN_PROGRAMS]
+            if not calls:
+                raise InputError(
+                    f"{workload.title}: it has no autotuner and no matmul; name keys to try, as in --vary bn=64,128"
+                )
         calls = [call for call in calls if not self.target or call.case.op in self.target.ops][:_TUNED_OPS]
         ops, refusals = [], [InputError(f"{workload.title}: it has no op that this search is for")]
         for at, call in enumerate(calls, start=1):
@@ -136,7 +156,7 @@ def _hand_written(job: Job) -> Job:
 
 def batch_key(settings: Settings) -> str:
     """The key that a batch size sets."""
-    if names_a_model(settings):
+    if names_a_model(settings) or names_a_program(settings):
         return "batch"
     op = canonical(settings.get("op") or "matmul")
     if stated := [key for key in _FIXED_ROUTING_KEYS if settings.get(key) is not None]:

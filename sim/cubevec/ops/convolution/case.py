@@ -1,0 +1,94 @@
+"""`convolution`, over any number of spatial axes, and its two gradients."""
+
+from math import prod
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from cubevec.number_formats.catalog import FORMATS, Dtype
+from cubevec.ops.case import Case, case_for
+from cubevec.ops.window.op import Layout
+from cubevec.reading.schema import Count, Size, Word
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+_Sizes = Annotated[tuple[Size, ...], Field(min_length=1, max_length=3), BeforeValidator(_listed)]
+_Counts = Annotated[tuple[Count, ...], Field(min_length=1, max_length=3), BeforeValidator(_listed)]
+
+
+@case_for("convolution")
+class ConvolutionCase(Case):
+    """One number for `kernel`, `stride`, `padding` or `dilation` holds along every axis."""
+
+    batch: Size = 1
+    channels: Size
+    out_channels: Size
+    size: _Sizes
+    """Of the input, such as `[224, 224]`."""
+    kernel: _Sizes
+    stride: _Sizes = (1,)
+    padding: _Counts = (0,)
+    dilation: _Sizes = (1,)
+    groups: Size = 1
+    transposed: bool = False
+    gradient: Annotated[Literal["input", "weight"] | None, Word] = None
+    """In place of the result."""
+    layout: Layout = "channels_last"
+    a_dtype: Dtype = FORMATS["bf16"]
+
+    def along_axes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+        """With an entry for each spatial axis."""
+        return sizes * len(self.size) if len(sizes) == 1 else sizes
+
+    @property
+    def out_size(self) -> tuple[int, ...]:
+        """Of the result."""
+        keys = (self.size, *map(self.along_axes, (self.kernel, self.stride, self.padding, self.dilation)))
+        sizes = []
+        for size, kernel, stride, padding, dilation in zip(*keys, strict=True):
+            growth = dilation * (kernel - 1) - 2 * padding
+            sizes.append(
+                (size - 1) * stride + growth + 1 if self.transposed else (size - growth - 1) // stride + 1
+            )
+        return tuple(sizes)
+
+    @property
+    def taps(self) -> int:
+        """The size of its window."""
+        return prod(self.along_axes(self.kernel))
+
+    @property
+    def is_depthwise(self) -> bool:
+        """Whether each result needs only one channel."""
+        return self.groups == self.channels > 1
+
+    def title(self) -> str:
+        """The operation and its sizes, in a few words."""
+        size, kernel = ("x".join(map(str, each)) for each in (self.size, self.along_axes(self.kernel)))
+        extras = {
+            f"stride {max(self.stride)}": max(self.stride) > 1,
+            f"{self.groups} groups": self.groups > 1,
+            "transposed": self.transposed,
+            f"{self.gradient} gradient": self.gradient,
+        }
+        said = "".join(f", {words}" for words, holds in extras.items() if holds)
+        channels = f"{self.channels} -> {self.out_channels} channels"
+        return f"{kernel} {self.op} of {self.batch}x{size}, {channels}{said}, {self.a_dtype.name}"
+
+    @model_validator(mode="after")
+    def _sizes_fit(self) -> Self:
+        for key in ("kernel", "stride", "padding", "dilation"):
+            if len(getattr(self, key)) not in (1, len(self.size)):
+                raise ValueError(
+                    f"{key} must be one number, or one for each of the {len(self.size)} axes of size"
+                )
+        if self.channels % self.groups or self.out_channels % self.groups:
+            raise ValueError(f"groups ({self.groups}) must divide channels and out_channels")
+        if min(self.out_size) < 1:
+            raise ValueError("the kernel is larger than the padded input")
+        if self.a_dtype.scale:
+            raise ValueError(f"a_dtype must be a plain type such as bf16, not {self.a_dtype.name}")
+        return self

@@ -1,0 +1,1 @@
+"""`embedding_bag` and `scatter`."""

@@ -1,0 +1,1 @@
+"""`norm_backward` and `softmax_backward`."""
