@@ -244,7 +244,7 @@ library:
   bag:
     element_cycles: {value: 0.423, origin: fitted, source: programs, fit: [0, 9]}
   scatter:
-    element_cycles: {value: 2.01, origin: fitted, source: programs, fit: [0, 9]}
+    element_cycles: {value: 3.6, origin: fitted, source: programs, fit: [0, 9]}
   sort:
     block_cycles: {value: 10500, origin: fitted, source: programs, fit: [0, 30000]}
   grouped:

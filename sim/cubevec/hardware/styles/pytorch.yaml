@@ -52,6 +52,8 @@ kernels:
   - {<<: *seen, name: CUTLASS's grouped product, costs: grouped,
      when: {op: [grouped_matmul]}}
   - {<<: *seen, name: cuDNN's kernels for a few channels, costs: few_channels,
+     when: {op: [convolution], channels: {max: 7}, gradient: [null]}, schedule: {split_k: 1}}
+  - {<<: *seen, name: their gradients, costs: few_channels,
      when: {op: [convolution], channels: {max: 7}}}
   - {<<: *seen, name: cuDNN's implicit GEMM, costs: convolution,
      when: {op: [convolution]}}

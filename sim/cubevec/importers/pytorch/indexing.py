@@ -67,11 +67,10 @@ def _bag(call: TorchCall) -> Iterator[Step]:
     )
 
 
-def _summed_into(table: Operand, count: int, width: int, clear: bool) -> Iterator[Step]:
+def _summed_into(table: Operand, count: int, width: int) -> Iterator[Step]:
     """Without atomics: sort the indices, sum the rows that share one, and write each sum."""
     rows = dense((count, width), table.dtype)
-    if clear:
-        yield pointwise([], [table])
+    yield pointwise([], [table])
     yield sorting(dense((count,), "int64"), count)
     yield _rows("embedding", count, width, count, rows)
     yield _rows("scatter", count, width, table.size // width, rows)
@@ -82,8 +81,7 @@ def _embedding_backward(call: TorchCall) -> Iterator[Step]:
     width = call[0].shape[-1]
     rows = call[{"embedding_dense_backward": 2, "_embedding_bag_dense_backward": 5}.get(call.name, 6)]
     yield from _summed_into(
-        result_of(call, (rows or 1, width), call[0].dtype), call[1].size, width, clear=True
-    )
+        result_of(call, (rows or 1, width), call[0].dtype), call[1].size, width)
 
 
 @rule("index_put_ index_put _index_put_impl_")
@@ -94,7 +92,8 @@ def _put(call: TorchCall) -> Iterator[Step]:
     if call.name == "index_put":
         yield pointwise([flat(table)], [flat(table)])
     if call[3]:
-        yield from _summed_into(table, count, width, clear=False)
+        yield sorting(dense((count,), "int64"), count)
+        yield pointwise([flat(values)], [dense((values.stored_size,), values.dtype)], "add", "indexed")
     else:
         yield _rows("scatter", count, width, table.size // width, values)
 
