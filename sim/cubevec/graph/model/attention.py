@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from cubevec.graph.graph import GraphTensor
-from cubevec.graph.model.description import GroupedQueryAttention, Indexer, LatentAttention, Linear
-from cubevec.graph.model.writer import BlockWriter
+from cubevec.graph.model.parts import GroupedQueryAttention, Indexer, LatentAttention, Linear
+from cubevec.graph.model.writer import GATING, BlockWriter
 from cubevec.number_formats.catalog import FORMATS
 from cubevec.ops.settings import Settings
 
@@ -26,6 +26,8 @@ def write_attention(
     projected = writer.matmul(first_linear(attention), normed, writer.step.tokens)
     if isinstance(attention, GroupedQueryAttention):
         heads = _grouped_query(writer, attention, projected)
+        if attention.gated:
+            heads = writer.pointwise("output_gate", [heads, projected], attention.o.k, GATING)
     else:
         heads = _latent(writer, attention, normed, projected)
     return writer.summed_matmul(attention.o, writer.quantise(attention.o, heads, writer.step.tokens))
@@ -33,7 +35,8 @@ def write_attention(
 
 def _grouped_query(writer: BlockWriter, attention: GroupedQueryAttention, qkv: GraphTensor) -> GraphTensor:
     step, window = writer.step, attention.window
-    q, width, rotated = qkv, attention.head_dim, attention.heads + attention.kv_heads
+    q, width = qkv, attention.head_dim
+    rotated = attention.heads + (attention.kv_heads if attention.kv_projections else 0)
     if attention.qk_norm:
         q = writer.vector("qk_norm", "rmsnorm", q, step.tokens * rotated, width)
     if attention.rope:
@@ -41,7 +44,7 @@ def _grouped_query(writer: BlockWriter, attention: GroupedQueryAttention, qkv: G
     cache = _write_cache(writer, attention, qkv)
     reads, out = {"q": q, "k": cache, "v": cache}, writer.activations("heads", step.tokens, attention.o.k)
     heads = {"op": "attention", "heads": attention.heads, "kv_heads": attention.kv_heads, "head_dim": width}
-    shared = _against_cache(writer) | heads | {"causal": True}
+    shared = against_cache(writer) | heads | {"causal": True}
     if window and window < step.kv_len:
         seen = min(step.kv_len, window + step.q_len - 1)
         return writer.op("window_attention", shared | {"kv_len": seen, "window": window}, reads, out=out)
@@ -76,7 +79,7 @@ def _latent(
     cache = _write_cache(writer, attention, latent)
     sparse = step.kv_len > (attention.sparse_top_k or step.kv_len)
     if attention.indexer:
-        _index(writer, attention.indexer, normed, cache, sparse)
+        _index(writer, attention.indexer, normed, cache, attention.sparse_top_k if sparse else None)
     if sparse or _absorbing_is_less_work(attention, step.q_len, step.kv_len):
         return _absorbed(writer, attention, q, cache, attention.sparse_top_k if sparse else None)
     return _expanded(writer, attention, q, cache)
@@ -96,7 +99,7 @@ def _absorbed(
     plain = replace(attention.kv_b, w_dtype=writer.model.dtype, a_dtype=writer.model.dtype)
     widths = {"heads": attention.heads, "head_dim": rank + attention.qk_rope_head_dim, "v_head_dim": rank}
     q = writer.matmul(replace(plain, name="absorb_q", n=rank, k=attention.qk_nope_head_dim), q, per_head)
-    settings = _against_cache(writer) | widths | {"op": "mla_decode", "top_k": top_k}
+    settings = against_cache(writer) | widths | {"op": "mla_decode", "top_k": top_k}
     out = writer.op("attention", settings, {"q": q, "k": cache}, out=replace(q, name="latents"))
     return writer.matmul(replace(plain, name="absorb_v", n=attention.v_head_dim, k=rank), out, per_head)
 
@@ -106,7 +109,7 @@ def _expanded(
 ) -> GraphTensor:
     cached = writer.step.sequences * writer.step.kv_len
     kv = writer.matmul(attention.kv_b, writer.quantise(attention.kv_b, cache, cached), cached)
-    settings = _against_cache(writer) | {
+    settings = against_cache(writer) | {
         "op": "attention",
         "heads": attention.heads,
         "head_dim": attention.qk_nope_head_dim + attention.qk_rope_head_dim,
@@ -119,39 +122,41 @@ def _expanded(
 
 
 def _index(
-    writer: BlockWriter, indexer: Indexer, normed: GraphTensor, cache: GraphTensor, selects: bool
+    writer: BlockWriter, indexer: Indexer, normed: GraphTensor, cache: GraphTensor, top_k: int | None
 ) -> None:
     """While every token is among the best, only the keys are needed, for later steps."""
     tokens = writer.step.tokens
-    if not selects:
+    if not top_k:
         writer.matmul(indexer.k, normed, tokens)
         return
     q, *_ = [writer.matmul(linear, normed, tokens) for linear in indexer.linears]
-    sizes = {
-        "op": "sparse_index",
-        "heads": indexer.heads,
-        "head_dim": indexer.head_dim,
-        "top_k": indexer.top_k,
-    }
-    chosen = writer.activations("chosen", tokens, indexer.top_k, FORMATS["int32"])
-    writer.op("sparse_index", _against_cache(writer) | sizes, {"q": q, "k": cache}, out=chosen)
+    choose_tokens(writer, indexer, top_k, q, cache, {})
+
+
+def choose_tokens(
+    writer: BlockWriter, indexer: Indexer, top_k: int, q: GraphTensor, cache: GraphTensor, sizes: Settings
+) -> None:
+    """The indexer's scores and their best. `sizes` replace the step's."""
+    own = {"op": "sparse_index", "heads": indexer.heads, "head_dim": indexer.head_dim, "top_k": top_k}
+    chosen = writer.activations("chosen", writer.step.tokens, top_k, FORMATS["int32"])
+    writer.op("sparse_index", against_cache(writer) | own | sizes, {"q": q, "k": cache}, out=chosen)
 
 
 def _write_cache(
     writer: BlockWriter, attention: GroupedQueryAttention | LatentAttention, a: GraphTensor
 ) -> GraphTensor:
     """Returns all that attention reads of the cache. Only a whole prefill has just written all of that."""
-    step, values, dtype = writer.step, attention.cache_values_per_token, writer.model.kv_dtype
-    new = GraphTensor("new cache", dtype.stored_bytes(step.tokens, values), resident=True)
-    settings = {"op": "kv_write", "m": step.tokens, "n": values, "out_dtype": dtype}
-    writer.op("kv_write", settings, {"a": a}, out=new)
-    if step.kv_len == step.q_len:
-        return new
+    step, values = writer.step, attention.cache_values_per_token
+    if isinstance(attention, LatentAttention) or attention.kv_projections:
+        new = writer.write_cache(a, values)
+        if step.kv_len == step.q_len:
+            return new
     cached = step.sequences * attention.cached_tokens(step.kv_len)
-    return GraphTensor("cache", dtype.stored_bytes(cached, values), resident=True)
+    return GraphTensor("cache", writer.model.kv_dtype.stored_bytes(cached, values), resident=True)
 
 
-def _against_cache(writer: BlockWriter) -> Settings:
+def against_cache(writer: BlockWriter) -> Settings:
+    """The keys that every op of attention takes from the step."""
     step = writer.step
     return {
         "batch": step.sequences,

@@ -3,14 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cubevec.graph.model.description import (
-    DenseMlp,
-    GroupedQueryAttention,
-    Layer,
-    Linear,
-    Model,
-    MoeMlp,
-)
+from cubevec.graph.model.description import Model
+from cubevec.graph.model.parts import DenseMlp, GroupedQueryAttention, LatentAttention, Linear, Mixer, Mlp
 from cubevec.graph.model.shards import tensor_parallel_sizes
 from cubevec.graph.model.step import ModelStep
 from cubevec.number_formats.catalog import FORMATS
@@ -31,7 +25,7 @@ def sharding_warnings(model: Model, step: ModelStep) -> Iterator[str]:
     bad = _bad_cuts(model, step.tp, step.ep)
     if cut := next((cut for cut in bad if cut.linear.group != "experts"), bad[0] if bad else None):
         yield f"Engines refuse this sharding: {_fault(cut)}. {_way_out(model, step)}."
-    if not (experts := _experts(model)):
+    if not (experts := model.experts):
         return
     if experts % step.ep:
         yield (
@@ -49,36 +43,32 @@ def sharding_warnings(model: Model, step: ModelStep) -> Iterator[str]:
 
 def is_refused(model: Model, tp: int, ep: int) -> bool:
     """Whether that sharding cuts a weight unevenly, or through a block that shares a scale."""
-    return ep > max(1, _experts(model)) or bool(_bad_cuts(model, tp, ep))
-
-
-def _experts(model: Model) -> int:
-    return min((layer.mlp.experts for layer in model.layers if isinstance(layer.mlp, MoeMlp)), default=0)
+    return ep > max(1, model.experts) or bool(_bad_cuts(model, tp, ep))
 
 
 def _bad_cuts(model: Model, tp: int, ep: int) -> list[_Cut]:
-    cuts = (cut for layer in dict.fromkeys(model.layers) for cut in _cuts(layer, tp, ep))
+    cuts = (cut for part in model.parts for cut in _cuts(part, tp, ep))
     return [cut for cut in cuts if cut.parts > 1 and cut.size % (cut.parts * cut.block)]
 
 
-def _cuts(layer: Layer, tp: int, ep: int) -> Iterator[_Cut]:
-    attention, mlp = layer.attention, layer.mlp
-    if isinstance(attention, GroupedQueryAttention):
-        for heads in (attention.heads, attention.kv_heads):
-            yield _outputs(attention.qkv, heads * attention.head_dim, min(tp, heads))
+def _cuts(part: Mixer | Mlp, tp: int, ep: int) -> Iterator[_Cut]:
+    if isinstance(part, GroupedQueryAttention):
+        for heads in (part.heads, part.kv_heads):
+            yield _outputs(part.qkv, heads * part.head_dim, min(tp, heads))
+    elif isinstance(part, LatentAttention):
+        yield from (_outputs(linear, linear.n, tp) for linear in (part.q_b, part.kv_b))
+    if isinstance(part, Mixer):
+        yield _inputs(part.o, tp)
+    elif isinstance(part, DenseMlp):
+        yield from _mlp_cuts(part, tp)
     else:
-        yield from (_outputs(linear, linear.n, tp) for linear in (attention.q_b, attention.kv_b))
-    yield _inputs(attention.o, tp)
-    if isinstance(mlp, DenseMlp):
-        yield from _mlp_cuts(mlp, tp)
-        return
-    if mlp.shared:
-        yield from _mlp_cuts(mlp.shared, tp)
-    if mlp.down.w_dtype != FORMATS["mxfp4"]:  # engines pad those experts to whole blocks
-        yield from _mlp_cuts(mlp, max(1, tp // ep))
+        if part.shared:
+            yield from _mlp_cuts(part.shared, tp)
+        if part.down.w_dtype != FORMATS["mxfp4"]:  # engines pad those experts to whole blocks
+            yield from _mlp_cuts(part, max(1, tp // ep))
 
 
-def _mlp_cuts(mlp: DenseMlp | MoeMlp, parts: int) -> tuple[_Cut, _Cut]:
+def _mlp_cuts(mlp: Mlp, parts: int) -> tuple[_Cut, _Cut]:
     return _outputs(mlp.gate_up, mlp.width, parts), _inputs(mlp.down, parts)
 
 

@@ -1,68 +1,120 @@
 """A step of a model as the Graph of its busiest rank."""
 
-from cubevec.graph.graph import Block, Graph, GraphTensor
-from cubevec.graph.model.attention import first_linear, write_attention
-from cubevec.graph.model.description import DenseMlp, Layer
+from dataclasses import replace
+
+from cubevec.graph.graph import Graph, GraphTensor
+from cubevec.graph.model import attention, compressed, mlp, recurrence
+from cubevec.graph.model.description import Draft, Layer
 from cubevec.graph.model.memory import cache_bytes
-from cubevec.graph.model.mlp import write_dense, write_moe
+from cubevec.graph.model.parts import CompressedAttention, DenseMlp, Linear, Mixer, Mlp, MoeMlp, Recurrence
 from cubevec.graph.model.writer import BlockWriter
 
 
 def step_graph(writer: BlockWriter) -> Graph:
-    """A block for the embedding, one for each layer, and one for the logits of each sequence's last token."""
+    """A block for the embedding, one for each layer, and one for the logits and any drafting."""
     model, step = writer.model, writer.step
-    hidden = writer.activations("hidden", step.tokens, model.hidden)
-    # When fused, a block leaves its result for the next norm to add to the hidden state.
-    handed_on = writer.activations("update", step.tokens, model.hidden) if step.fuse else hidden
-    first = _embedding(writer.another(), handed_on)
+    hidden, handed_on = _states(writer)
+    first = _embedding(writer.another(), handed_on).block(handed_on)
     layers = {
-        layer: _layer(writer.another(), layer, hidden, handed_on) for layer in dict.fromkeys(model.layers)
+        layer: _layer(writer.another(), layer, hidden, handed_on).block(handed_on)
+        for layer in dict.fromkeys(model.layers)
     }
-    blocks = (first, *(layers[layer] for layer in model.layers), _logits(writer.another(), handed_on))
+    last = _logits(writer.another(), handed_on, step.tokens if step.draft_tokens else step.sequences)
+    for drafted in range(step.draft_tokens or 0):
+        assert model.draft
+        _draft(replace(last, step=step.model_copy(update={"q_len": 1})) if drafted else last, model.draft)
+    blocks = (first, *(layers[layer] for layer in model.layers), last.block())
     return Graph(blocks, model.weight_bytes + cache_bytes(model, step))
 
 
-def _embedding(writer: BlockWriter, handed_on: GraphTensor) -> Block:
-    writer.origin = "embedding"
-    rows = GraphTensor("embedding.w", handed_on.size_bytes, resident=True)
-    tokens, width = writer.step.tokens, writer.model.hidden
-    settings = {"op": "embedding", "m": tokens, "n": width, "vocab": writer.model.vocab}
-    found = writer.op("embedding", settings, {"w": rows}, out=writer.activations("embedding", tokens, width))
-    writer.all_reduce("embedding.all_reduce", found)
-    return writer.block(handed_on)
+def _adds_in_norms(writer: BlockWriter) -> bool:
+    return writer.step.fuse and writer.model.streams == 1
 
 
-def _layer(writer: BlockWriter, layer: Layer, hidden: GraphTensor, handed_on: GraphTensor) -> Block:
-    tokens, width, mlp = writer.step.tokens, writer.model.hidden, layer.mlp
-    norm, residual = ("add+norm", hidden) if writer.step.fuse else ("norm", None)
+def _states(writer: BlockWriter) -> tuple[GraphTensor, GraphTensor]:
+    """The hidden state, and what a block hands on: when fused, a result for the next norm to add to it."""
+    tokens, model = writer.step.tokens, writer.model
+    hidden = writer.activations("hidden", tokens, model.streams * model.hidden)
+    return hidden, writer.activations("update", tokens, model.hidden) if _adds_in_norms(writer) else hidden
 
-    def added(update: GraphTensor) -> GraphTensor:
-        """What the next norm reads."""
-        return (
-            update
-            if writer.step.fuse
-            else writer.vector("add", "add", update, tokens, width, residual=hidden)
-        )
 
-    writer.origin = "attention"
-    normed = writer.produce(
-        norm, "rmsnorm", handed_on, tokens, first_linear(layer.attention), residual=residual
+def _look_up(writer: BlockWriter, name: str, vocab: int, width: int) -> GraphTensor:
+    found = writer.activations(name, writer.step.tokens, width)
+    settings = {"op": "embedding", "m": writer.step.tokens, "n": width, "vocab": vocab}
+    return writer.op(
+        name, settings, {"w": GraphTensor(f"{name}.w", found.size_bytes, resident=True)}, out=found
     )
-    attended = added(write_attention(writer, layer.attention, normed))
-    writer.origin = "mlp"
-    if isinstance(mlp, DenseMlp):
-        normed = writer.produce(norm, "rmsnorm", attended, tokens, mlp.gate_up, residual=residual)
-        added(write_dense(writer, mlp, normed))
-    else:
-        normed = writer.vector(norm, "rmsnorm", attended, tokens, width, residual=residual)
-        added(write_moe(writer, mlp, normed))
-    return writer.block(handed_on)
 
 
-def _logits(writer: BlockWriter, handed_on: GraphTensor) -> Block:
+def _embedding(writer: BlockWriter, handed_on: GraphTensor) -> BlockWriter:
+    writer.origin, model = "embedding", writer.model
+    if inputs := model.layer_inputs:
+        _look_up(writer, "layer_inputs", inputs.vocab, inputs.projection.n)
+        writer.matmul(inputs.projection, handed_on, writer.step.tokens)
+    writer.all_reduce("embedding.all_reduce", _look_up(writer, "embedding", model.vocab, model.hidden))
+    return writer
+
+
+def _layer(writer: BlockWriter, layer: Layer, hidden: GraphTensor, state: GraphTensor) -> BlockWriter:
+    tokens, width, streams = writer.step.tokens, writer.model.hidden, writer.model.streams
+    norm, residual = ("add+norm", hidden) if _adds_in_norms(writer) else ("norm", None)
+    for part in layer.parts:
+        writer.origin = "attention" if isinstance(part, Mixer) else "mlp"
+        if layer.stream_mix:
+            writer.matmul(layer.stream_mix, state, tokens)
+            state = writer.pointwise("streams.join", [state] * streams, width, ("fma",) * streams)
+        if reader := _only_reader(part):
+            normed = writer.produce(norm, "rmsnorm", state, tokens, reader, residual=residual)
+        else:
+            normed = writer.vector(norm, "rmsnorm", state, tokens, width, residual=residual)
+        state = _write_part(writer, part, normed)
+        for _ in range(part.norms_after):
+            state = writer.vector("norm_after", "rmsnorm", state, tokens, width)
+        if layer.stream_mix:
+            mixing = ("fma",) * streams * (streams + 1)
+            state = writer.pointwise("streams.mix", [state, *[hidden] * streams], width, mixing, streams)
+        elif not residual:
+            state = writer.vector("add", "add", state, tokens, width, residual=hidden)
+    return writer
+
+
+def _only_reader(part: Mixer | Mlp) -> Linear | None:
+    """The linear for which the norm's result can be quantised at once."""
+    if isinstance(part, MoeMlp | CompressedAttention):
+        return None
+    if isinstance(part, Recurrence):
+        return part.inputs
+    return part.gate_up if isinstance(part, DenseMlp) else attention.first_linear(part)
+
+
+def _write_part(writer: BlockWriter, part: Mixer | Mlp, normed: GraphTensor) -> GraphTensor:
+    match part:
+        case DenseMlp():
+            return mlp.write_dense(writer, part, normed)
+        case MoeMlp():
+            return mlp.write_moe(writer, part, normed)
+        case Recurrence():
+            return recurrence.write_recurrence(writer, part, normed)
+        case CompressedAttention():
+            return compressed.write_compressed(writer, part, normed)
+    return attention.write_attention(writer, part, normed)
+
+
+def _logits(writer: BlockWriter, state: GraphTensor, rows: int) -> BlockWriter:
     writer.origin = "logits"
-    step, head = writer.step, writer.model.lm_head
-    normed = writer.produce("final_norm", "rmsnorm", handed_on, step.sequences, head)
-    logits = writer.matmul(head, normed, step.sequences)
-    writer.collective("lm_head.all_gather", "all_gather", logits, step.tp, logits.size_bytes * step.tp)
-    return writer.block()
+    tp, head = writer.step.tp, writer.model.lm_head
+    logits = writer.matmul(head, writer.produce("final_norm", "rmsnorm", state, rows, head), rows)
+    writer.collective("lm_head.all_gather", "all_gather", logits, tp, logits.size_bytes * tp)
+    return writer
+
+
+def _draft(writer: BlockWriter, draft: Draft) -> None:
+    """One more token for each sequence."""
+    writer.origin, writer.prefix = "draft", "draft."
+    tokens, model = writer.step.tokens, writer.model
+    found = writer.all_reduce(
+        "embedding.all_reduce", _look_up(writer, "embedding", model.vocab, model.hidden)
+    )
+    joined = writer.produce("norm", "rmsnorm", found, tokens, draft.projection)
+    state = writer.matmul(draft.projection, joined, tokens)
+    _logits(_layer(writer, draft.layer, _states(writer)[0], state), state, writer.step.sequences)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cubevec.arithmetic import ceil_div
 from cubevec.graph.graph import Block, GraphTensor, SlowestOf
-from cubevec.graph.model.description import DenseMlp, Linear, MoeMlp
+from cubevec.graph.model.parts import DenseMlp, Linear, MoeMlp
 from cubevec.graph.model.writer import BlockWriter, RowCounts, label
 from cubevec.number_formats.catalog import FORMATS
 from cubevec.ops.matmul.routing import route_tokens
@@ -26,7 +26,7 @@ def write_moe(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor) -> GraphTen
     While `ep` is within `tp`, each rank has every token, and the all-reduce joins the experts' results.
     Beyond it, each rank routes its share of the tokens and sends them to their experts and back.
     """
-    step, hidden = writer.step, writer.model.hidden
+    step, hidden = writer.step, moe.gate_up.k
     exchanges = step.ep > step.tp
     peers, tokens = (step.ep, ceil_div(step.tokens, step.tp)) if exchanges else (1, step.tokens)
     ranks = _busiest_ranks(writer, moe)
@@ -38,7 +38,8 @@ def write_moe(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor) -> GraphTen
     sizes = {"m": tokens, "n": hidden, "top_k": top_k}
 
     weights = _route(writer, moe, normed, tokens)
-    writer.op("dispatch", sizes | {"op": "moe_dispatch", "out_dtype": sent_type}, {"a": normed}, out=sent)
+    routed = _projected(writer, moe.latent[0], normed, tokens) if moe.latent else normed
+    writer.op("dispatch", sizes | {"op": "moe_dispatch", "out_dtype": sent_type}, {"a": routed}, out=sent)
     sent = writer.collective("dispatch.all_to_all", "all_to_all", sent, peers, sent.size_bytes)
     writer.parts.append(
         SlowestOf(tuple(_experts(writer.another(), moe, sent, rows, returned) for rows in ranks))
@@ -46,17 +47,23 @@ def write_moe(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor) -> GraphTen
     returned = writer.collective("combine.all_to_all", "all_to_all", returned, peers, returned.size_bytes)
     out = writer.activations("combine", tokens, hidden)
     writer.op("combine", sizes | {"op": "moe_combine"}, {"a": returned, "weights": weights}, out=out)
+    if moe.latent:
+        out = _projected(writer, moe.latent[1], out, tokens)
     if moe.shared:
         out = _add_shared(writer, moe.shared, moe.shared_gate, normed, out)
     if exchanges and not moe.shared:
-        size_bytes = writer.model.dtype.stored_bytes(step.tokens, hidden)
+        size_bytes = writer.model.dtype.stored_bytes(step.tokens, writer.model.hidden)
         return writer.collective("experts.all_gather", "all_gather", out, step.tp, size_bytes)
     return writer.all_reduce("experts.all_reduce", out)
 
 
+def _projected(writer: BlockWriter, linear: Linear, a: GraphTensor, tokens: int) -> GraphTensor:
+    return writer.matmul(linear, writer.quantise(linear, a, tokens), tokens)
+
+
 def _route(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor, tokens: int) -> GraphTensor:
     """Returns the weight of each token's experts."""
-    scores = writer.matmul(moe.router, writer.quantise(moe.router, normed, tokens), tokens)
+    scores = _projected(writer, moe.router, normed, tokens)
     settings = {"op": "moe_route", "m": tokens, "experts": moe.experts, "top_k": moe.top_k}
     weights = writer.activations("route", tokens, moe.top_k, FORMATS["fp32"])
     return writer.op("route", settings, {"a": scores}, weights=weights)
@@ -72,6 +79,8 @@ def _experts(
 def _gated(writer: BlockWriter, mlp: DenseMlp | MoeMlp, a: GraphTensor, rows: RowCounts) -> GraphTensor:
     """From the MLP's input to the input of `down`."""
     total = sum(rows) if isinstance(rows, tuple) else rows
+    if mlp.gate_up.n == mlp.width:  # GELU stands for any activation without a gate
+        return writer.produce("activation", "gelu", writer.matmul(mlp.gate_up, a, rows), total, mlp.down)
     if writer.step.fuse:
         return writer.quantise(mlp.down, writer.matmul(mlp.gate_up, a, rows, "swiglu"), total)
     name = label(mlp.gate_up).replace("gate_up", "swiglu")

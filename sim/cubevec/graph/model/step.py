@@ -16,6 +16,7 @@ from cubevec.reading.schema import Count, FormatVersion, NonNegative, Size, Spec
 _DECODE_KV_LEN = 1024
 
 _MOST_DRAFTED = 8
+Drafted = Annotated[Size, Field(lt=_MOST_DRAFTED)]
 
 
 class ModelStep(Spec):
@@ -30,6 +31,8 @@ class ModelStep(Spec):
     """Tokens of each sequence, the new ones included. Default: `q_len`, or 1,024 for a decode step."""
     output_len: Length | None = None
     """After a prefill, the tokens that each sequence generates. Their middle step stands for all."""
+    draft_tokens: Drafted | None = None
+    """A decode step checks this many drafted tokens, and the model's own draft layer then guesses as many."""
     tp: Ranks = 1
     """Chips that split every weight, and the attention heads."""
     dp: Ranks
@@ -90,13 +93,18 @@ class ModelStep(Spec):
             return check(data)
         given = _Given.model_validate({key: data[key] for key in _Given.model_fields if key in data})
         kv_len = given.q_len if given.q_len > 1 else _DECODE_KV_LEN
-        return check({"kv_len": kv_len, "dp": max(1, given.ep // given.tp), **data})
+        checked = {"q_len": 1 + given.draft_tokens, "kv_len": _DECODE_KV_LEN} if given.draft_tokens else {}
+        return check({"kv_len": kv_len, "dp": max(1, given.ep // given.tp), **checked, **data})
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.kv_len < self.q_len:
             raise ValueError(
                 f"kv_len ({self.kv_len}) counts the new tokens too, so it must be at least q_len ({self.q_len})"
+            )
+        if self.draft_tokens and (self.q_len != 1 + self.draft_tokens or self.phase != "decode"):
+            raise ValueError(
+                "draft_tokens belongs to a decode step after a cache; remove q_len and output_len"
             )
         if self.output_len and self.phase == "decode":
             raise ValueError("output_len follows a prefill; give the prompt's length as q_len, or remove it")
@@ -119,5 +127,6 @@ class _Given(Spec):
     """What the defaults of other keys follow from."""
 
     q_len: Length = 1
+    draft_tokens: Drafted | None = None
     tp: Ranks = 1
     ep: Ranks = 1

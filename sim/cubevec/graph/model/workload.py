@@ -149,6 +149,11 @@ def _step_notes(model: Model, step: ModelStep) -> Iterator[str]:
     if step.output_len:
         kv_len = step.middle_decode().kv_len
         yield f"the output's tokens are timed at kv_len {kv_len:,}; ops and layers are the prefill's"
+    if step.draft_tokens:
+        yield (
+            f"the speeds count one token a step for each sequence; a step gives up to {step.q_len}, "
+            "as its drafts are accepted"
+        )
     if model.max_positions and step.final_kv_len > model.max_positions:
         yield f"the {step.final_kv_len:,} tokens exceed the model's {model.max_positions:,} positions"
     if step.dp > 1:

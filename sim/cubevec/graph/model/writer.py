@@ -1,11 +1,13 @@
 """The ops that every part of a model is made of, as nodes of a Graph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cubevec.errors import InputError, LimitError, errors_from
 from cubevec.graph.graph import Block, GraphTensor, Node, SlowestOf
-from cubevec.graph.model.description import Linear, Model
+from cubevec.graph.model.description import Model
+from cubevec.graph.model.parts import Linear
 from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
@@ -19,6 +21,9 @@ from cubevec.ops.settings import Settings, resolve_case
 
 RowCounts = int | tuple[int, ...]
 """The rows of a linear's input, or so many for each of its weights."""
+
+GATING = ("exp", "add", "div", "mul")
+"""The operations of a product with a sigmoid."""
 
 _LARGE_OP_BYTES = 2**28  # an op that touches less is far from any limit, and quick to simulate
 
@@ -36,6 +41,8 @@ class BlockWriter:
     """What had to be assumed."""
     origin: str = ""
     """Of the ops that follow."""
+    prefix: str = ""
+    """Of their names."""
     parts: list[Node | SlowestOf] = field(default_factory=list)
 
     def another(self) -> "BlockWriter":
@@ -59,10 +66,11 @@ class BlockWriter:
     ) -> GraphTensor:
         """Any op. It returns the first tensor that it writes."""
         with errors_from(f"op {name}"):
-            case = resolve_case({"a_dtype": self.model.dtype, "power": self.step.power} | settings)
+            types = {} if settings["op"] == "pointwise" else {"a_dtype": self.model.dtype}
+            case = resolve_case(types | {"power": self.step.power} | settings)
             if sum(tensor.size_bytes for tensor in (*reads.values(), *writes.values())) > _LARGE_OP_BYTES:
                 _check_limits(case, self.chip)
-        self.parts.append(Node(name, case, reads, writes, origin=self.origin))
+        self.parts.append(Node(self.prefix + name, case, reads, writes, origin=self.origin))
         return next(iter(writes.values()))
 
     def vector(self, name: str, op: str, a: GraphTensor, rows: int, cols: int, **keys: Any) -> GraphTensor:
@@ -72,6 +80,23 @@ class BlockWriter:
             reads["residual"] = writes["out" if op == "add" else "sum"] = residual
             keys |= {} if op == "add" else {"residual": True}
         return self.op(name, {"op": op, "m": rows, "n": cols, **keys}, reads, **writes)
+
+    def pointwise(
+        self, name: str, inputs: Sequence[GraphTensor], cols: int, operations: Sequence[str], results: int = 1
+    ) -> GraphTensor:
+        """Arithmetic on `cols` values for each token of each input. The results lie side by side."""
+        operand, tokens = {"dtype": self.model.dtype}, self.step.tokens
+        settings = {"op": "pointwise", "shape": (tokens, cols), "operations": operations}
+        settings |= {"inputs": [operand] * len(inputs), "outputs": [operand] * results}
+        reads = {f"in{at}": each for at, each in enumerate(inputs)}
+        return self.op(name, settings, reads, out0=self.activations(name, tokens, cols * results))
+
+    def write_cache(self, a: GraphTensor, values: int) -> GraphTensor:
+        """The new tokens' part of a cache."""
+        tokens, dtype = self.step.tokens, self.model.kv_dtype
+        new = GraphTensor("new cache", dtype.stored_bytes(tokens, values), resident=True)
+        settings = {"op": "kv_write", "m": tokens, "n": values, "out_dtype": dtype}
+        return self.op("kv_write", settings, {"a": a}, out=new)
 
     def produce(
         self, name: str, op: str, a: GraphTensor, rows: int, reader: Linear, **keys: Any

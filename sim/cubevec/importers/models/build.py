@@ -3,20 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cubevec.graph.model.description import (
-    DenseMlp,
-    GroupedQueryAttention,
-    Indexer,
-    LatentAttention,
-    Layer,
-    Linear,
-    Model,
-    MoeMlp,
-)
+from cubevec.graph.model.description import Draft, Layer, LayerInputs, Model
+from cubevec.graph.model.parts import Linear
+from cubevec.importers.models.build_parts import PartBuilder
 from cubevec.importers.models.modules import Place, module_names
 from cubevec.importers.models.overrides import Overrides
 from cubevec.importers.models.precision import UNQUANTISED, Precision, Quantisation
-from cubevec.importers.models.shape import AttentionShape, LatentAttentionShape, ModelShape, MoeShape
+from cubevec.importers.models.shape import ModelShape
 from cubevec.number_formats.catalog import FORMATS
 
 
@@ -56,7 +49,8 @@ class _Builder:
 
     def model(self) -> Model:
         shape = self.shape
-        layers = tuple(Layer(self._attention(index), self._mlp(index)) for index in range(shape.layers))
+        layers = tuple(map(self._layer, range(shape.layers)))
+        layer_inputs, draft = self._layer_inputs(), self._draft()
         lm_head = self._linear(None, "lm_head", "lm_head", self.head_rows, self.hidden)
         idle = [target for each in self.overrides for target in each.idle_targets(self.places)]
         self.notes += [f"this model has no '{target}', so that override changes nothing" for target in idle]
@@ -72,6 +66,9 @@ class _Builder:
             kv_dtype=self.kv_dtype,
             max_positions=shape.max_positions,
             value_dtype=self.value_dtype,
+            streams=shape.streams,
+            layer_inputs=layer_inputs,
+            draft=draft,
             notes=tuple(dict.fromkeys(self.notes)),
             warnings=self.quantisation.warnings,
         )
@@ -92,7 +89,7 @@ class _Builder:
     def _linear(
         self, layer: int | None, group: str, name: str, n: int, k: int, bias: bool = False, count: int = 1
     ) -> Linear:
-        place = Place(layer, group, name)
+        place = Place(layer and min(layer, self.shape.layers - 1), group, name)
         self.places.append(place)
         precision = self._stored_precision(place)
         for overrides in self.overrides:
@@ -100,92 +97,28 @@ class _Builder:
         w_dtype, a_dtype = precision.w_dtype or self.dtype, precision.a_dtype or self.dtype
         return Linear(group, name, n, k, w_dtype, a_dtype, bias, count)
 
-    def _attention(self, layer: int) -> GroupedQueryAttention | LatentAttention:
-        if self.shape.latent_attention:
-            return self._latent_attention(layer, self.shape.latent_attention)
-        assert self.shape.attention
-        return self._grouped_query_attention(layer, self.shape.attention)
-
-    def _grouped_query_attention(self, layer: int, shape: AttentionShape) -> GroupedQueryAttention:
-        linear = partial(self._linear, layer, "attention")
-        is_full, rope = layer in shape.full_layers, layer not in shape.no_rope_layers
-        weighted_norm = shape.qk_norm == "weighted"
-        return GroupedQueryAttention(
-            heads=shape.heads,
-            kv_heads=shape.kv_heads,
-            head_dim=shape.head_dim,
-            qkv=linear(
-                "qkv", (shape.heads + 2 * shape.kv_heads) * shape.head_dim, self.hidden, shape.qkv_bias
-            ),
-            o=linear("o", self.hidden, shape.heads * shape.head_dim, shape.o_bias),
-            window=None if is_full else shape.window,
-            chunk=None if is_full else shape.chunk,
-            rope=rope,
-            qk_norm=weighted_norm or (shape.qk_norm == "weightless" and rope),
-            vector_params=2 * shape.head_dim * weighted_norm + shape.heads * shape.sinks,
+    def _layer(self, index: int) -> Layer:
+        shape, linear = self.shape, partial(self._linear, index)
+        builder = PartBuilder(linear, self.hidden, min(index, shape.layers - 1), shape.mlp_bias)
+        parts = tuple(map(builder.part, shape.parts_of(index)))
+        if (streams := shape.streams) == 1:
+            return Layer(parts)
+        return Layer(
+            parts, linear("router", "stream_mix", (2 + streams) * streams, streams * self.hidden, True)
         )
 
-    def _latent_attention(self, layer: int, shape: LatentAttentionShape) -> LatentAttention:
-        linear = partial(self._linear, layer, "attention")
-        q_rank, kv_rank = shape.q_lora_rank, shape.kv_lora_rank
-        q_width = shape.heads * (shape.qk_nope_head_dim + shape.qk_rope_head_dim)
-        indexer_norm = 2 * shape.indexer.head_dim if shape.indexer else 0  # a LayerNorm's weight and bias
-        return LatentAttention(
-            heads=shape.heads,
-            q_lora_rank=q_rank,
-            kv_lora_rank=kv_rank,
-            qk_nope_head_dim=shape.qk_nope_head_dim,
-            qk_rope_head_dim=shape.qk_rope_head_dim,
-            v_head_dim=shape.v_head_dim,
-            q_a=linear("q_a", q_rank, self.hidden, shape.bias) if q_rank else None,
-            q_b=linear("q_b", q_width, q_rank) if q_rank else linear("q", q_width, self.hidden),
-            kv_a=linear("kv_a", kv_rank + shape.qk_rope_head_dim, self.hidden, shape.bias),
-            kv_b=linear("kv_b", shape.heads * (shape.qk_nope_head_dim + shape.v_head_dim), kv_rank),
-            o=linear("o", self.hidden, shape.heads * shape.v_head_dim, shape.bias),
-            indexer=self._indexer(layer, shape),
-            vector_params=(q_rank or 0) + kv_rank + indexer_norm,
-        )
-
-    def _indexer(self, layer: int, attention: LatentAttentionShape) -> Indexer | None:
-        shape = attention.indexer
-        if shape is None:
+    def _layer_inputs(self) -> LayerInputs | None:
+        if (inputs := self.shape.layer_inputs) is None:
             return None
-        q_inputs = attention.q_lora_rank or self.hidden
-        return Indexer(
-            heads=shape.heads,
-            head_dim=shape.head_dim,
-            top_k=shape.top_k,
-            q=self._linear(layer, "indexer", "index_q", shape.heads * shape.head_dim, q_inputs),
-            k=self._linear(layer, "indexer", "index_k", shape.head_dim, self.hidden),
-            head_weights=self._linear(layer, "router", "index_weights", shape.heads, self.hidden),
-        )
+        projection = self._linear(0, "router", "layer_inputs", self.shape.layers * inputs.width, self.hidden)
+        return LayerInputs(inputs.vocab, projection)
 
-    def _mlp(self, layer: int) -> DenseMlp | MoeMlp:
-        if self.shape.moe and layer not in self.shape.moe.dense_layers:
-            return self._moe(layer, self.shape.moe)
-        assert self.shape.mlp_width
-        return self._swiglu(layer, "mlp", self.shape.mlp_width, self.shape.mlp_bias)
-
-    def _swiglu(self, layer: int, group: str, width: int, bias: bool, count: int = 1) -> DenseMlp:
-        return DenseMlp(
-            width=width,
-            gate_up=self._linear(layer, group, "gate_up", 2 * width, self.hidden, bias, count),
-            down=self._linear(layer, group, "down", self.hidden, width, bias, count),
-        )
-
-    def _moe(self, layer: int, shape: MoeShape) -> MoeMlp:
-        routed = self._swiglu(layer, "experts", shape.width, shape.bias, shape.experts)
-        shared = None
-        if shape.shared_width:
-            shared = self._swiglu(layer, "shared_experts", shape.shared_width, self.shape.mlp_bias)
-        gate = partial(self._linear, layer, "router")
-        return MoeMlp(
-            experts=shape.experts,
-            top_k=shape.top_k,
-            width=shape.width,
-            router=gate("router", shape.experts, self.hidden, shape.bias),
-            gate_up=routed.gate_up,
-            down=routed.down,
-            shared=shared,
-            shared_gate=gate("shared_gate", 1, self.hidden) if shape.shared_gate else None,
-        )
+    def _draft(self) -> Draft | None:
+        """It is stored as the last layer is. Its notes would only puzzle someone who does not draft."""
+        if not self.shape.draft_layers:
+            return None
+        notes, index = list(self.notes), self.shape.layers
+        projection = self._linear(index, "router", "draft_input", self.hidden, 2 * self.hidden)
+        draft = Draft(projection, self._layer(index), self.shape.draft_layers)
+        self.notes = notes
+        return draft

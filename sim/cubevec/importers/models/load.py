@@ -78,7 +78,9 @@ def _from_description(path: Path, chosen: Overrides) -> Model:
 def _from_config(path: Path, name: str, chosen: Overrides) -> Model:
     config = read_json(path)
     text = config.section("text_config") if config.has("text_config") else config
-    model = build_model(shape_of(config, text, name), read_quantisation(config, text, path.parent), [chosen])
+    shape = shape_of(config, text, name)
+    own = parse_overrides(shape.formats, str(path))
+    model = build_model(shape, read_quantisation(config, text, path.parent), [own, chosen])
     unknown = list(unknown_key_warnings(text))
     if text is not config:
         config.pass_over(*text.values, *text.known)  # the outer config may repeat them

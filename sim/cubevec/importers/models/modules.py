@@ -19,6 +19,16 @@ class Place(NamedTuple):
 _MLP_SPELLINGS = ("mlp", "feed_forward", "block_sparse_moe")
 
 
+# Vision towers have an `mlp` and a `feed_forward` too, so each family is offered only its own spelling.
+_OWN_SPELLINGS = {"llama4": ("feed_forward",)} | dict.fromkeys(
+    ("mixtral", "minimax_m2"), ("block_sparse_moe", "mlp")
+)
+_RENAMINGS = {
+    "nemotron_h": {r"^model(\.layers\.\d+)\.\w+": r"backbone\1.mixer"},
+    "gemma4": {r"mlp\.shared_experts?\.": "mlp.", r"mlp\.(experts|router)": r"\1"},
+}
+
+
 def _in_mlp(*paths: str) -> tuple[str, ...]:
     return tuple(f"{mlp}.{path}" for mlp in _MLP_SPELLINGS for path in paths)
 
@@ -40,6 +50,18 @@ _PARTS: dict[tuple[str, str], list[tuple[str, ...]]] = {
     ("attention", "q"): [_in_attention("q_proj")],
     ("attention", "kv_a"): [_in_attention("kv_a_proj_with_mqa", "fused_qkv_a_proj")],
     ("attention", "kv_b"): [_in_attention("kv_b_proj")],
+    ("attention", "o_a"): [_in_attention("o_a_proj")],
+    ("recurrence", "inputs"): [tuple(f"linear_attn.in_proj{end}" for end in ("", "_qkv", "_qkvz"))],
+    ("recurrence", "o"): [("linear_attn.out_proj",)],
+    ("router", "decays"): [("linear_attn.in_proj_a", "linear_attn.in_proj_ba")],
+    ("router", "compressor"): [_in_attention("compressor.kv_proj")],
+    ("router", "index_compressor"): [_in_attention("compressor.indexer.kv_proj")],
+    **{("router", name): [()] for name in ("stream_mix", "layer_inputs", "draft_input")},
+    ("mlp", "up"): [_in_mlp("up_proj")],
+    ("mlp", "to_latent"): [_in_mlp("fc1_latent_proj")],
+    ("mlp", "from_latent"): [_in_mlp("fc2_latent_proj")],
+    ("shared_experts", "up"): [_in_shared("up_proj")],
+    ("experts", "up"): [_in_mlp("experts.0.up_proj", "experts.up_proj")],
     ("indexer", "index_q"): [_in_attention("indexer.wq_b")],
     ("indexer", "index_k"): [_in_attention("indexer.wk")],
     ("router", "index_weights"): [_in_attention("indexer.weights_proj")],
@@ -63,10 +85,16 @@ def module_names(place: Place, architecture: str) -> list[tuple[str, ...]]:
     """For each module that is fused into the linear, the full names that a checkpoint may give it."""
     if place.layer is None:
         return [("lm_head",)]
-    # Vision towers have an `mlp` and a `feed_forward` too, so offer only this family's own spelling.
-    own = {"llama4": ("feed_forward",), "mixtral": ("block_sparse_moe", "mlp")}.get(architecture, ("mlp",))
+    own = ("self_attn", "linear_attn", *_OWN_SPELLINGS.get(architecture, ("mlp",)))
+    renamings = _RENAMINGS.get(architecture, {})
+
+    def renamed(name: str) -> str:
+        for old, new in renamings.items():
+            name = re.sub(old, new, name)
+        return name
+
     return [
-        tuple(f"model.layers.{place.layer}.{path}" for path in paths if path.startswith(("self_attn", *own)))
+        tuple(renamed(f"model.layers.{place.layer}.{path}") for path in paths if path.startswith(own))
         for paths in _PARTS[place.group, place.name]
     ]
 

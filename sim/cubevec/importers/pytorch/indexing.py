@@ -80,8 +80,7 @@ def _summed_into(table: Operand, count: int, width: int) -> Iterator[Step]:
 def _embedding_backward(call: TorchCall) -> Iterator[Step]:
     width = call[0].shape[-1]
     rows = call[{"embedding_dense_backward": 2, "_embedding_bag_dense_backward": 5}.get(call.name, 6)]
-    yield from _summed_into(
-        result_of(call, (rows or 1, width), call[0].dtype), call[1].size, width)
+    yield from _summed_into(result_of(call, (rows or 1, width), call[0].dtype), call[1].size, width)
 
 
 @rule("index_put_ index_put _index_put_impl_")

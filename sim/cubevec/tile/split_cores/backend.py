@@ -191,6 +191,7 @@ class SplitCores(Backend):
             )
         elif keys.piece_elements:
             tiles = [stage.operand] if stage.operand else self.from_cube(stage)
+            tiles = tiles or [node for segment in stage.segments for node in self.to_cube(segment)]
             cols = max(node.axes[-1].room for node in tiles)
             keeps_totals = stage.level > 1  # which take half of its room
             rows_a_piece = keys.piece_elements // (2 if keeps_totals else 1) // cols
