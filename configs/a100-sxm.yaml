@@ -74,6 +74,6 @@ links:
 
 energy: null  # measured on Hopper only
 
-cores.sm.warps.compute_capability: 80
+cores.sm.warps.compute_capability: {value: 80, origin: documented, source: nvidia}
 cores.sm.warps.lanes.float: {value: 64, origin: documented, source: nvidia}
 cores.sm.warps.lanes.double: {value: 32, origin: documented, source: nvidia}

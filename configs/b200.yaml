@@ -82,4 +82,4 @@ links:
 
 energy: null  # measured on Hopper only
 
-cores.sm.warps.compute_capability: 100
+cores.sm.warps.compute_capability: {value: 100, origin: documented, source: nvidia}

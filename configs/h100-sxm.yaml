@@ -31,7 +31,7 @@ cores:
     max_warps: {value: 64, origin: inferred, source: nvidia, note: "recalled, not checked"}
     max_cluster: {value: 8, origin: inferred, source: nvidia, note: "recalled, not checked"}
     warps:
-      compute_capability: 90
+      compute_capability: {value: 90, origin: documented, source: nvidia}
       lanes:
         integer: {value: 64, origin: measured, source: warp_units}
         float: {value: 128, origin: documented, source: nvidia}

@@ -71,5 +71,5 @@ links:  # through the host's PCIe tree
 
 energy: null  # measured on Hopper only
 
-cores.sm.warps.compute_capability: 120
+cores.sm.warps.compute_capability: {value: 120, origin: documented, source: nvidia}
 cores.sm.warps.lanes.double: {value: 2, origin: documented, source: nvidia}

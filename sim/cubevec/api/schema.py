@@ -6,5 +6,5 @@ from cubevec.importers.json_schemas import json_schema
 
 
 def schema(kind: str) -> dict[str, Any]:
-    """The JSON Schema of a `case`, `chip` or `study` file."""
+    """The JSON Schema of a `case`, `chip`, `study` or `model` file."""
     return json_schema(kind)

@@ -15,6 +15,7 @@ from cubevec.errors import InputError, suggestion
 from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip, Figure
 from cubevec.hardware.schedule import Schedule
+from cubevec.importers.models.shape import ModelShape
 from cubevec.importers.study_file import Study
 from cubevec.ops.case import CASE_TYPES
 from cubevec.reading.bundled import CONFIGS_DIR, files_in
@@ -24,8 +25,8 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def json_schema(kind: str) -> Schema:
-    """The schema of a `case`, `chip` or `study` file."""
-    makers = {"case": _case, "chip": _chip, "study": _study}
+    """The schema of a `case`, `chip`, `study` or `model` file."""
+    makers = {"case": _case, "chip": _chip, "study": _study, "model": _model}
     if kind not in makers:
         raise InputError(f"no file is called '{kind}'; {suggestion(kind, makers)}")
     return {"$schema": _DIALECT, **makers[kind](), "title": f"cubevec {kind}"}
@@ -64,6 +65,10 @@ def _of(model: type[BaseModel]) -> Schema:
 
 def _sections(schema: Schema) -> list[Schema]:
     return [schema, *schema.get("$defs", {}).values()]
+
+
+def _model() -> Schema:
+    return _of(ModelShape)
 
 
 def _chip_name() -> Schema:
