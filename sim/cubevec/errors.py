@@ -13,10 +13,11 @@ class InputError(CubevecError):
     """A file, key or value that cannot be used. The message names it, and the fix."""
 
     sources: tuple[str, ...] = ()
-    """Where the input came from, outermost first. Each line of the text starts with them."""
+    """Where the input came from, outermost first. Each line of the text starts with them, unless it is indented."""
 
     def __str__(self) -> str:
-        return "\n".join(": ".join((*self.sources, line)) for line in self._problem().split("\n"))
+        lines = self._problem().split("\n")
+        return "\n".join(line if line[:1] == " " else ": ".join((*self.sources, line)) for line in lines)
 
     def _problem(self) -> str:
         return super().__str__()

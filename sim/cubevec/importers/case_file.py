@@ -59,7 +59,7 @@ def is_trace(path: Path) -> bool:
     return (
         path.suffix.lower() == ".gz"
         or head.startswith(b"\x1f\x8b")
-        or any(mark in head for mark in _TRACE_MARKS)
+        or any(mark in head.replace(b"\0", b"") for mark in _TRACE_MARKS)
     )
 
 

@@ -125,6 +125,8 @@ class _Writer:
             yield self._launch(call)
             return
         steps, is_known = steps_of(call)
+        if self._style is None:
+            steps = [step.in_library or step for step in steps]
         try:
             cases = [self._case(step) for step in steps]
         except InputError:  # sizes or types that the op's case does not take

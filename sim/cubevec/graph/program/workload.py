@@ -93,7 +93,10 @@ class ProgramWorkload(Workload):
             trust = next(runs[call.key].trust for call in self.costliest(runs) if runs[call.key].kernel)
             assert trust
             return trust
-        return trust_in(self.chip, Likeness("a PyTorch program", bound_of(path_us), time_us))
+        trust = trust_in(self.chip, Likeness("a PyTorch program", bound_of(path_us), time_us))
+        if self.unmodelled:
+            return replace(trust, level="not validated", unlike="some of its ops have no model")
+        return trust
 
     def _range_us(
         self, trust: Trust, called: list[tuple[RunReport, int]], time_us: float

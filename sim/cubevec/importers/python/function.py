@@ -7,6 +7,7 @@ import inspect
 import os
 import re
 import sys
+import textwrap
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -145,7 +146,7 @@ def _described(error: BaseException) -> str:
         *traceback.format_list(frames),
         *(line for each in causes for line in traceback.format_exception_only(each)),
     ]
-    return "its code raised an exception:\n" + "".join(lines).rstrip()
+    return "its code raised an exception:\n" + textwrap.indent("".join(lines).rstrip(), "  ", lambda _: True)
 
 
 def missing_extra(name: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cubevec.arithmetic import ceil_div
 from cubevec.importers.pytorch.calls import DTYPE_BYTES, Operand, TorchCall, dense
-from cubevec.importers.pytorch.steps import RULES, Step, flat, like, pointwise, result_of, rule
+from cubevec.importers.pytorch.steps import RULES, Step, flat, format_of, like, pointwise, result_of, rule
 
 _RANDOM = "mul add " * 10  # ten rounds of Philox give four numbers
 _OPERATIONS = {
@@ -48,7 +48,11 @@ def _arithmetic(operations: str, dtype: str | None, call: TorchCall) -> Iterator
         if call.name.endswith("_") and call.name[0] != "_"
         else result_of(call, shape, dtype or widest.dtype, order)
     )
-    yield pointwise(operands, [out], operations)
+    step = pointwise(operands, [out], operations)
+    if call.name == "gelu" and out.shape and out.stored_size == operands[0].stored_size == out.size:
+        sizes = {"op": "gelu", "m": out.size // out.shape[-1], "n": out.shape[-1], "a_dtype": format_of(out)}
+        step = step._replace(in_library=Step(sizes, {"a": operands[0]}, {"out": out}))
+    yield step
 
 
 for _operations, _names in {**_OPERATIONS, "max add": _COMPARISONS}.items():

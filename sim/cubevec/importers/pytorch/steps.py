@@ -16,6 +16,8 @@ class Step(NamedTuple):
     reads: Mapping[str, Operand] = {}
     writes: Mapping[str, Operand] = {}
     repeats: int = 1
+    in_library: "Step | None" = None
+    """The op that runs in its place on a chip whose vendor's library supplies PyTorch's kernels."""
 
 
 Rule = Callable[[TorchCall], Iterable[Step]]

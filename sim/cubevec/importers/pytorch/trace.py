@@ -1,6 +1,8 @@
 """A `torch.profiler` trace as calls. It is read as a stream, and its durations are only kept for comparison."""
 
 import gzip
+import io
+import json
 import re
 from ast import literal_eval
 from collections import defaultdict
@@ -50,13 +52,13 @@ class _Event:
 
 
 class _Bounded:
-    """A file that refuses to be read past the limit."""
+    """A text as UTF-8, which refuses to be read past the limit."""
 
-    def __init__(self, file: IO[bytes] | gzip.GzipFile) -> None:
+    def __init__(self, file: IO[str]) -> None:
         self._file, self._read_bytes = file, 0
 
     def read(self, size: int) -> bytes:
-        data = self._file.read(size)
+        data = self._file.read(size).encode()
         self._read_bytes += len(data)
         _check_size(self._read_bytes)
         return data
@@ -88,9 +90,11 @@ def _events(path: Path) -> Iterator[dict[str, Any]]:
         raw.seek(0)
         file = gzip.GzipFile(fileobj=raw) if is_packed else raw
         head = file.read(_HEAD_BYTES)
-        file.seek(3 if head.startswith(b"\xef\xbb\xbf") else 0)
-        prefix = "item" if head.lstrip().startswith(b"[") else "traceEvents.item"
-        yield from ijson.items(_Bounded(file), prefix, use_float=True)
+        file.seek(0)
+        encoding = json.detect_encoding(head)
+        prefix = "item" if head.decode(encoding, "ignore").lstrip().startswith("[") else "traceEvents.item"
+        text = io.TextIOWrapper(file, encoding, errors="replace")
+        yield from ijson.items(_Bounded(text), prefix, use_float=True)
 
 
 def _trees(events: Iterator[dict[str, Any]]) -> tuple[list[_Event], list[tuple[str, float]]]:

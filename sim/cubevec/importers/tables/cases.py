@@ -9,7 +9,10 @@ NAME_COLUMNS = ("name", "layer", "label")
 _LISTS = {"group_counts", "group_list"}
 _US_PER_UNIT = {"time_us": 1, "time_ms": 1e3, "time_ns": 1e-3}
 KEY_COLUMNS = (
-    SIZE_KEYS | _LISTS | {"chip", "op", "model", "a_dtype", "w_dtype", "tile_m", "tile_n", "time_us"}
+    SIZE_KEYS
+    | _LISTS
+    | {"chip", "op", "model", "a_dtype", "w_dtype", "tile_m", "tile_n", "time_us"}
+    | {"function", "keys"}
 )
 
 

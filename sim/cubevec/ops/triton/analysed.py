@@ -5,16 +5,20 @@ from functools import lru_cache
 from math import prod
 from pathlib import Path
 
+import numpy as np
+
 from cubevec.errors import InputError, errors_from
 from cubevec.ops.triton.case import Launch
-from cubevec.ops.triton.footprints import SECTOR_BYTES, Footprint, Tour, footprint_of
+from cubevec.ops.triton.footprints import SECTOR_BYTES, SKIPPED, Footprint, Tour, footprint_of
 from cubevec.ops.triton.ir import ACCESSES, DOTS, LOADS, Branch, Loop, Op, Scope, Value, product_of
-from cubevec.ops.triton.knowledge import controls_of, is_ticket, placing_values, slice_of
+from cubevec.ops.triton.knowledge import buffers_of, controls_of, is_ticket, placing_values, slice_of
 from cubevec.ops.triton.parser import parse
 from cubevec.ops.triton.visits import Evaluator
 from cubevec.program.listing import ListedLine, Listing
 
 REARRANGING = ("tt.splat", "tt.expand_dims", "tt.broadcast", "tt.trans", "tt.reshape", "tt.join", "tt.split")
+
+_MOST_STRAY_SHARE = 0.5  # a block at an edge may start past its tensor
 
 
 class Analysed:
@@ -30,8 +34,21 @@ class Analysed:
             with errors_from(self.place(op)):
                 _check_can_be_modelled(op)
                 if op.name in ACCESSES and (footprint := footprint_of(op, self.tour)):
+                    self._check_leads_somewhere(footprint)
                     self.footprints[op] = footprint
         self._rows = {line: at for at, line in enumerate(launch.kernel.listing)}
+
+    def _check_leads_somewhere(self, footprint: Footprint) -> None:
+        """A pointer that was loaded may lead anywhere, and nothing could then be said of its traffic."""
+        if not buffers_of(footprint.op, self.launch):
+            memory, origins = self.tour.evaluator.memory, footprint.origins[footprint.origins != SKIPPED]
+            sizes = np.array([each.size_bytes for each in self.launch.buffers])
+            offsets = memory.offsets(origins)
+            if np.mean((offsets < 0) | (offsets >= sizes[memory.buffers(origins)])) > _MOST_STRAY_SHARE:
+                raise InputError(
+                    "its pointers lead to no tensor that still exists; build their table from data_ptr(), "
+                    "and keep those tensors alive until the call"
+                )
 
     def place(self, part: Op | Scope) -> str:
         """Its file and line, for a message."""

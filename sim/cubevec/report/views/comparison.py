@@ -41,7 +41,7 @@ def document(comparison: ComparisonReport, pages: Mapping[str, str] | None = Non
         *(
             kernel_section(kernel, whole=False, name=f"{run.name}: {kernel.name}")
             for run in runs
-            for kernel in (run.kernels[:1] if isinstance(run, ProgramResult) and pages is not None else ())
+            for kernel in (run.kernels[:1] if isinstance(run, ProgramResult) else ())
         ),
         Section("What FP8 does to the weights", list(upcasts)),
         Section("", list(dict.fromkeys(run.validation for run in runs))),

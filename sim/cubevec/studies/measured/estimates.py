@@ -78,7 +78,8 @@ def _estimate(workload: Workload, runs: Runs) -> RowEstimate:
         note = "a model's time is that of one decoder layer; `cubevec sweep` times whole steps"
         return replace(shared, notes=(note,))
     if not isinstance(result, RunResult):
-        return shared
+        kind = result.trust.kind + " with unmodelled ops" * bool(result.unmodelled)
+        return replace(shared, likeness=Likeness(kind, result.bound, time_us))
     [job] = workload.jobs.values()
     return replace(
         shared,

@@ -1,7 +1,7 @@
 """How far predictions are from measurements."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -121,11 +121,11 @@ def roofline_errors(pairs: Pairs) -> Errors | None:
     return errors(roofline_us(fit.x), measured)
 
 
-def ranking(pairs: Pairs) -> Ranking | None:
+def ranking(pairs: Pairs, problem_of: Callable[[Entry], str] = lambda entry: entry.problem) -> Ranking | None:
     """None where no shape has several schedules. Repeats of one schedule count as their median."""
     problems: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
     for entry, estimate in pairs:
-        problems[entry.problem][entry.identity].append((estimate.time_us, entry.row.time_us or 0))
+        problems[problem_of(entry)][entry.identity].append((estimate.time_us, entry.row.time_us or 0))
     regrets, correlations = [], []
     for schedules in problems.values():
         if len(schedules) < 2:

@@ -16,6 +16,7 @@ from cubevec.studies.batch import run_each
 from cubevec.studies.tune.result import Candidate, Tuning
 
 _LEAST_LISTED = 3
+_DOUBT_WITHOUT_A_RANGE = 2
 _Timed = tuple[float, Settings]
 
 
@@ -81,7 +82,7 @@ def _tuning(
         return Candidate(time_us=time_us, tflops=tflops, speedup=speedup, schedule=dict(keys))
 
     ranked = sorted(timed, key=lambda each: each[0])
-    close = sum(time_us <= ranked[0][0] * doubt for time_us, _ in ranked) if doubt else top
+    close = sum(time_us <= ranked[0][0] * (doubt or _DOUBT_WITHOUT_A_RANGE) for time_us, _ in ranked)
     return Tuning(
         title=title,
         candidates=tuple(candidate(*each) for each in ranked[: min(top, max(_LEAST_LISTED, close))]),
