@@ -2,7 +2,8 @@
 
     python benchmarks/accuracy.py [TABLE...] [--workers N]
 
-Each table given (by default, the bundled ones) is simulated whole. The figures of other tables are kept
+Each table given (by default, the bundled ones) is simulated whole. A table of programs runs the Python file
+of the same name. The figures of other tables are kept
 from earlier runs, in reports/accuracy/errors.json. From that file come the tables of docs/accuracy.md,
 the record behind each result's `validation`, and the errors that the tests hold a fixed sample to.
 """
@@ -21,6 +22,7 @@ from cubevec.analysis.trust import RECORD_FILE, ratios_among
 from cubevec.hardware.chip_file import load_chip
 from cubevec.hardware.chip_text import ChipText
 from cubevec.hardware.residuals import MeasuredKind
+from cubevec.importers.case_file import FUNCTION_KEY
 from cubevec.importers.tables.entries import MEASUREMENTS_DIR, Entry, bundled_tables, load_entries
 from cubevec.ops.library import author_of
 from cubevec.ops.settings import resolve
@@ -43,7 +45,9 @@ PAGE = ROOT / "docs" / "accuracy.md"
 ERRORS = ROOT / "reports" / "accuracy" / "errors.json"
 TESTED_ROWS = 10
 # A constant was fitted to all their rows.
-NONE_HELD_BACK = {"gpu/mxfp4", "other-gpus/collectives", "other-gpus/community"}
+NONE_HELD_BACK = ("gpu/mxfp4", "other-gpus/collectives", "other-gpus/community", "programs/")
+# The keys that the kernels in workloads/programs would give to an autotuner.
+CONFIG_KEYS = {"bm", "bn", "bk", "bt", "bv", "block", "band", "split", "stages", "warps", "flat", "per_sm"}
 # Chips with the same cores, which lend each other their ranges.
 RELATIVES = [
     ["h100-sxm", "h200-sxm"],
@@ -62,11 +66,18 @@ def plain(score: Any) -> Figures | None:
     return asdict(score) if score else None
 
 
+def problem_of(entry: Entry) -> str:
+    """Equal for rows that differ only in their schedule, or in their kernel's config."""
+    if FUNCTION_KEY not in entry.settings:
+        return entry.problem
+    return repr([item for item in entry.settings.items() if item[0] not in CONFIG_KEYS])
+
+
 def side_figures(pairs: scores.Pairs) -> Figures:
     return {
         "time": plain(scores.time_errors(pairs)),
         "bytes": plain(scores.byte_errors(pairs)),
-        "ranking": plain(scores.ranking(pairs)),
+        "ranking": plain(scores.ranking(pairs, problem_of)),
     }
 
 
@@ -74,6 +85,10 @@ def own_constants(entry: Entry) -> int:
     """The fitted costs of the library kernel that runs a row."""
     if "model" in entry.settings:
         return 0
+    if function := entry.settings.get(FUNCTION_KEY):
+        part = "library." if function.file.stem.startswith("torch") else "cores.sm.warps."
+        figures = load_chip(entry.chip_name).figures
+        return sum(key.startswith(part) and figure.origin == "fitted" for key, figure in figures.items())
     job = resolve(entry.settings)
     kernel = author_of(job.case, job.chip).kernel
     prefixes = tuple(f"library.{name}." for name in (kernel.costs if kernel else ()))
@@ -110,6 +125,8 @@ def range_rows(tables: dict[str, Figures]) -> Iterator[Sequence[str]]:
         parts = [tables[table]["unseen_ranges"] for table in own]
         widths = [float(width) for part in parts for width in Counter(part["widths"]).elements()]
         rows, inside = (sum(part[key] for part in parts) for key in ("rows", "inside"))
+        if not rows:
+            continue
         yield (
             name,
             f"{rows:,}",
@@ -122,7 +139,7 @@ def range_rows(tables: dict[str, Figures]) -> Iterator[Sequence[str]]:
 def table_figures(table: str, pairs: scores.Pairs) -> Figures:
     ran = scores.ran(pairs)
     sample = set(stratified([entry for entry, _ in pairs], TESTED_ROWS))
-    unseen = {entry for entry, _ in ran if is_held_back(entry) and table not in NONE_HELD_BACK}
+    unseen = {entry for entry, _ in ran if is_held_back(entry) and not table.startswith(NONE_HELD_BACK)}
     return {
         "failed_rows": len(pairs) - len(ran),
         "chips": {
@@ -242,15 +259,16 @@ def main() -> None:
     bundled = []
     with Runner(arguments.workers, store=False, engine="compiled") as runner:
         for source in arguments.tables:
-            entries = measured_entries(load_entries([source]))
+            python = Path(source).with_suffix(".py")
+            entries = measured_entries(load_entries([source], python=python if python.is_file() else None))
             pairs = estimate_entries(entries, runner)
             path = entries[0].table.path
             figures = tables[label(path)] = table_figures(label(path), pairs)
-            save(tables)
             if path.parent == MEASUREMENTS_DIR:
                 bundled += pairs
             means = (f"{chip} {percent(sides['all']['time'])}" for chip, sides in figures["chips"].items())
             print(f"{label(path)}: {', '.join(means)}; {figures['failed_rows']} rows failed", flush=True)
+    save(tables)  # only now, since a worker that starts later would find another record than this process
     if {entry.table.path for entry, _ in bundled} == set(bundled_tables().values()):
         write_file(ERRORS.with_name("h100.png"), figure_bytes(validation_figure(validation(bundled, {}, 0))))
 

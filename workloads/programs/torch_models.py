@@ -1,4 +1,4 @@
-"""PyTorch programs. `torch_models.csv` has their device times on an H100, in eager mode.
+"""PyTorch programs. `torch_models.csv` has their device times on an H100 and an H200, in eager mode.
 
 Each public function builds its model and inputs on the default device and returns the call to time.
 With `train`, the call is a forward pass, a backward pass and a fused AdamW step.

@@ -1,4 +1,4 @@
-"""Triton kernels as engineers write them. `triton_kernels.csv` has their times on an H100.
+"""Triton kernels as engineers write them. `triton_kernels.csv` has their times on an H100 and an H200.
 
 Each public function makes its inputs on the default device and returns the call to time.
 That call returns its output; its `reference` computes the same with PyTorch.
