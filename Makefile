@@ -26,10 +26,11 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-reports: $(VENV)/installed
+reports: $(VENV)/installed-dev
 	for study in $(basename $(notdir $(wildcard workloads/studies/*.yaml))); do \
 		$(BIN)/cubevec study $$study --out reports/$$study || exit; \
 	done
+	$(BIN)/python workloads/programs/upcast_study.py > reports/mxfp4-by-line/report.md
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

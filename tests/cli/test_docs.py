@@ -68,3 +68,17 @@ def test_the_example_chip_gains_a_direct_path(tmp_path):
 def test_every_schedule_key_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     assert [key for key in Schedule.model_fields if f"`{key}" not in manual] == []
+
+
+def test_the_example_stack_repeats_its_layers(tmp_path):
+    (tmp_path / "hybrid.yaml").write_text(fenced("models.md", "yaml")[1])
+    layers = cubevec("model", tmp_path / "hybrid.yaml", "--chip", "h100-sxm", "--json").json()["layers"]
+    assert ["linear_attention" in layer["ops"] for layer in layers] == [True, False] * 12
+
+
+def test_the_example_kernel_runs(tmp_path):
+    (tmp_path / "my_kernels.py").write_text(fenced("programs.md", "python")[0])
+    result = cubevec(
+        "run", f"{tmp_path}/my_kernels.py:add", "--chip", "h100-sxm", "--json", size=2**24
+    ).json()
+    assert result["bound"] == "hbm"
