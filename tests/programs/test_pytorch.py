@@ -105,3 +105,14 @@ def test_a_bad_trace_is_refused_with_the_cause(tmp_path, monkeypatch):
     assert "record_shapes=True" in refusal("bare.json", json.dumps(data).encode())
     monkeypatch.setattr("cubevec.importers.pytorch.trace.MAX_TRACE_BYTES", 100_000)
     assert "limit" in refusal("huge.json.gz", TRACE.read_bytes())
+
+
+@pytest.mark.parametrize("reentrant", [0, 1])
+def test_a_checkpoint_runs_its_forward_pass_twice(reentrant):
+    assert run("recomputed", reentrant=reentrant).flops == 4 * 2 * 1024 * 512**2
+
+
+def test_a_recurrent_layer_has_its_products_and_says_how_it_was_timed():
+    result = run("recurrent")
+    assert (result.flops, result.unmodelled) == (10 * 2 * 32 * 512 * 4 * 256, ())
+    assert "step by step" in result.assumptions[0]

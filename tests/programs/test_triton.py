@@ -185,3 +185,11 @@ def test_accuracy_has_not_slipped(name):
 def test_the_upcast_study_is_up_to_date():
     study = runpy.run_path(PROGRAMS / "upcast_study.py")
     assert study["report"]() == (PROGRAMS.parents[1] / "reports/mxfp4-by-line/report.md").read_text()
+
+
+@pytest.mark.parametrize("chip", [H100, "ascend-910b2"])
+def test_descriptors_that_the_kernel_makes_lead_to_their_tensors(chip):
+    result, size_bytes = run("described", chip=chip, size=4096), 2 * 4096**2
+    assert line_with(result, "target.store")["bytes"] == 2 * size_bytes
+    fills = 1 if chip == H100 else 2  # Ascend first fetches the long lines that these stores write in part
+    assert result["hbm_read_bytes"] == pytest.approx(fills * size_bytes, rel=0.02)

@@ -4,6 +4,7 @@ import torch
 import triton
 import triton.language as tl
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 BF16 = torch.bfloat16
 
@@ -124,3 +125,27 @@ def with_a_kernel(unknown=0):
         return torch.lgamma(b[:64]) if unknown else b
 
     return call
+
+
+@triton.jit
+def _described(a, out, SIZE: tl.constexpr):
+    source = tl.make_tensor_descriptor(a, [SIZE, SIZE], [SIZE, 1], [64, 64])
+    target = tl.make_tensor_descriptor(out, [SIZE, SIZE], [SIZE, 1], [64, 64])
+    row, col = tl.program_id(0) * 64, tl.program_id(1) * 64
+    target.store([col, row], source.load([row, col]).T)
+
+
+def described(size=4096):
+    a, out = (torch.empty(size, size, device="cuda", dtype=BF16) for _ in range(2))
+    return lambda: _described[(size // 64, size // 64)](a, out, size)
+
+
+def recomputed(reentrant=0):
+    model = nn.Sequential(nn.Linear(512, 512, bias=False), nn.GELU()).cuda()
+    x = torch.empty(1024, 512, device="cuda", requires_grad=True)
+    return lambda: checkpoint(model, x, use_reentrant=bool(reentrant)).sum().backward()
+
+
+def recurrent():
+    model, x = nn.LSTM(256, 256).cuda(), torch.empty(10, 32, 256, device="cuda")
+    return torch.no_grad()(lambda: model(x))

@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+import torch.utils.checkpoint
 from torch.overrides import TorchFunctionMode, redispatch_function
 
 from cubevec.hardware.chip import Chip
@@ -17,6 +18,7 @@ from cubevec.hardware.prices import THREADS_A_WARP
 _GPU = torch.device("cuda", 0)
 _ANSWERS = {"device": _GPU, "is_cuda": True, "is_cpu": False}
 _RUN_PYTHON = ("backward", "grad", "multi_head_attention_forward")
+_RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _FP32_UNDER_AUTOCAST = (
     "softmax",
     "log_softmax",
@@ -34,12 +36,20 @@ _WIDEST_HEAD = 256
 
 
 class _OnTheCpu(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, assumptions: dict[str, None]) -> None:
+        super().__init__()
+        self._assumptions = assumptions
+
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         name, keywords = getattr(function, "__name__", ""), dict(keywords or {})
         if name == "__get__" and (asked := getattr(function.__self__, "__name__", "")) in _ANSWERS:
             return function(*arguments) if arguments[0].is_meta else _ANSWERS[asked]
         if name in ("cuda", "pin_memory", "get_device"):
             return 0 if name == "get_device" else arguments[0]
+        if name in _RECURRENT:
+            self._assumptions[f"{name} is timed step by step, and cuDNN's fused kernel would be faster"] = (
+                None
+            )
         if name in _RUN_PYTHON:  # which must find the same devices
             with self:
                 return redispatch_function(function, types, arguments, keywords)
@@ -181,10 +191,16 @@ def pretended_gpu(chip: Chip, assumptions: dict[str, None]) -> Iterator[None]:
     patches |= {"compile": uncompiled, "set_default_device": _giving(None)}
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        warnings.filterwarnings("ignore", "PyTorch was compiled without cuDNN")
+        stack.callback(torch._C._set_mkldnn_enabled, torch._C._get_mkldnn_enabled())
+        torch._C._set_mkldnn_enabled(False)
+        # Autograd's own hooks see the real device, so recomputed tensors would seem to have moved.
+        checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
+        stack.enter_context(mock.patch.dict(checks, default=checks["none"]))
         stack.enter_context(mock.patch.multiple(torch.cuda, **_cuda_functions(chip)))
         stack.enter_context(mock.patch.multiple(torch, **patches))
         library = stack.enter_context(torch.library._scoped_library("aten", "IMPL"))
         for name, function in AS_ON_A_GPU.items():
             library.impl(name, function, "AutogradCPU")
-        stack.enter_context(_OnTheCpu())
+        stack.enter_context(_OnTheCpu(assumptions))
         yield

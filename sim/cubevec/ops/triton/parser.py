@@ -67,6 +67,8 @@ def _result_types(op: Op, text: str, count: int) -> list[tuple[Shape, str]]:
         return [(op.operands[0].shape, "i1")]
     if op.name == "tt.load":
         return [(op.operands[0].shape, op.operands[0].pointee)]
+    if op.name == "tt.make_tensor_descriptor":  # which prints its types without their dialect
+        return _types("!tt.tensordesc" + text[text.rindex("<tensor<") :])[:1]
     stated = _types(re.split(r" -> | to | : ", _ATTRIBUTES.sub("", text))[-1])
     if op.name in ("tt.addptr", "tt.advance"):
         return stated[:1]
