@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field
 
 from cubevec.hardware.schedule import Schedule, Words
+from cubevec.number_formats.catalog import NumberFormat
 from cubevec.reading.schema import FormatVersion, NonNegative, Spec, Word
 from cubevec.registry import Registry
 
@@ -53,3 +54,15 @@ def case_for(*ops: str) -> Callable[[type[CaseT]], type[CaseT]]:
         return case_type
 
     return register
+
+
+def check_plain_type(key: str, dtype: NumberFormat) -> None:
+    """For a case's validator: the format has no scales."""
+    if dtype.scale:
+        raise ValueError(f"{key} must be a plain type such as bf16, not {dtype.name}")
+
+
+def check_plain_float(key: str, dtype: NumberFormat, hint: str = "") -> None:
+    """The same, and it is no integer either."""
+    if dtype.scale or dtype.element.startswith("int"):
+        raise ValueError(f"{key} must be a plain float such as bf16, not {dtype.name}{hint}")

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from cubevec.hardware.schedule import Schedule, flattened
 from cubevec.number_formats.catalog import FORMATS, Dtype, NumberFormat
-from cubevec.ops.case import Case
+from cubevec.ops.case import Case, check_plain_type
 from cubevec.ops.catalog import register_op, style_of
 from cubevec.ops.references import Formula
 from cubevec.program.builder import ProgramBuilder
@@ -41,8 +41,7 @@ class TokenwiseCase(Case):
 
     @model_validator(mode="after")
     def _plain_input(self) -> Self:
-        if self.a_dtype.scale:
-            raise ValueError(f"a_dtype must be a plain type such as bf16, not {self.a_dtype.name}")
+        check_plain_type("a_dtype", self.a_dtype)
         return self
 
 

@@ -69,7 +69,7 @@ def _latent(
     step, tokens, rotary = writer.step, writer.step.tokens, attention.qk_rope_head_dim
     q = latent = projected
     if first_linear(attention) in attention.linears:
-        latent = writer.matmul(attention.kv_a, writer.quantise(attention.kv_a, normed, tokens), tokens)
+        latent = writer.project(attention.kv_a, normed, tokens)
     if attention.q_a:
         q = writer.matmul(
             attention.q_b, writer.produce("q_norm", "rmsnorm", q, tokens, attention.q_b), tokens
@@ -108,7 +108,7 @@ def _expanded(
     writer: BlockWriter, attention: LatentAttention, q: GraphTensor, cache: GraphTensor
 ) -> GraphTensor:
     cached = writer.step.sequences * writer.step.kv_len
-    kv = writer.matmul(attention.kv_b, writer.quantise(attention.kv_b, cache, cached), cached)
+    kv = writer.project(attention.kv_b, cache, cached)
     settings = against_cache(writer) | {
         "op": "attention",
         "heads": attention.heads,

@@ -15,7 +15,7 @@ def write_compressed(writer: BlockWriter, part: CompressedAttention, normed: Gra
     """Every op after the norm."""
     step, tokens, width = writer.step, writer.step.tokens, part.head_dim
     first = replace(part.q_a, name="q_a+kv", n=part.q_a.n + part.kv.n)
-    projected = writer.matmul(first, writer.quantise(first, normed, tokens), tokens)
+    projected = writer.project(first, normed, tokens)
     latent = writer.produce("q_norm", "rmsnorm", projected, tokens, part.q_b)
     q = writer.vector(
         "head_norm", "rmsnorm", writer.matmul(part.q_b, latent, tokens), tokens * part.heads, width
@@ -43,7 +43,7 @@ def write_compressed(writer: BlockWriter, part: CompressedAttention, normed: Gra
 
 def _compress(writer: BlockWriter, compressor: Linear, normed: GraphTensor) -> None:
     tokens = writer.step.tokens
-    both = writer.matmul(compressor, writer.quantise(compressor, normed, tokens), tokens)
+    both = writer.project(compressor, normed, tokens)
     writer.pointwise(f"{compressor.name}.pool", [both, both], compressor.n // 2, _POOLING)
 
 

@@ -38,7 +38,7 @@ def write_moe(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor) -> GraphTen
     sizes = {"m": tokens, "n": hidden, "top_k": top_k}
 
     weights = _route(writer, moe, normed, tokens)
-    routed = _projected(writer, moe.latent[0], normed, tokens) if moe.latent else normed
+    routed = writer.project(moe.latent[0], normed, tokens) if moe.latent else normed
     writer.op("dispatch", sizes | {"op": "moe_dispatch", "out_dtype": sent_type}, {"a": routed}, out=sent)
     sent = writer.collective("dispatch.all_to_all", "all_to_all", sent, peers, sent.size_bytes)
     writer.parts.append(
@@ -48,7 +48,7 @@ def write_moe(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor) -> GraphTen
     out = writer.activations("combine", tokens, hidden)
     writer.op("combine", sizes | {"op": "moe_combine"}, {"a": returned, "weights": weights}, out=out)
     if moe.latent:
-        out = _projected(writer, moe.latent[1], out, tokens)
+        out = writer.project(moe.latent[1], out, tokens)
     if moe.shared:
         out = _add_shared(writer, moe.shared, moe.shared_gate, normed, out)
     if exchanges and not moe.shared:
@@ -57,13 +57,9 @@ def write_moe(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor) -> GraphTen
     return writer.all_reduce("experts.all_reduce", out)
 
 
-def _projected(writer: BlockWriter, linear: Linear, a: GraphTensor, tokens: int) -> GraphTensor:
-    return writer.matmul(linear, writer.quantise(linear, a, tokens), tokens)
-
-
 def _route(writer: BlockWriter, moe: MoeMlp, normed: GraphTensor, tokens: int) -> GraphTensor:
     """Returns the weight of each token's experts."""
-    scores = _projected(writer, moe.router, normed, tokens)
+    scores = writer.project(moe.router, normed, tokens)
     settings = {"op": "moe_route", "m": tokens, "experts": moe.experts, "top_k": moe.top_k}
     weights = writer.activations("route", tokens, moe.top_k, FORMATS["fp32"])
     return writer.op("route", settings, {"a": scores}, weights=weights)

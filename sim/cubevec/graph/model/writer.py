@@ -140,6 +140,10 @@ class BlockWriter:
         reads = {"a": a, "w": GraphTensor(f"{name}.w", read_bytes, resident=True)}
         return self.op(name, settings, reads, out=self.activations(name, sum(counts), cols))
 
+    def project(self, linear: Linear, a: GraphTensor, rows: int) -> GraphTensor:
+        """A linear, after the quantisation that its input may need."""
+        return self.matmul(linear, self.quantise(linear, a, rows), rows)
+
     def summed_matmul(self, linear: Linear, a: GraphTensor) -> GraphTensor:
         """A linear whose inputs are split over the tensor-parallel ranks, and the sum of their results."""
         step = self.step

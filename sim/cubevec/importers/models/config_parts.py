@@ -86,7 +86,11 @@ def mlps_of(config: Section, fields: Fields) -> list[Fields]:
 
 def kinds_of(config: Section, key: str, known: Collection[str]) -> list[str]:
     """A list with a known word for each layer, or an empty one."""
-    kinds = one_for_each_layer(config, key, config.words(key))
+    return known_kinds(config, key, one_for_each_layer(config, key, config.words(key)), known)
+
+
+def known_kinds(config: Section, key: str, kinds: list[str], known: Collection[str]) -> list[str]:
+    """The kinds of layer that a key lists, if all are known."""
     if unknown := set(kinds) - set(known):
         raise config.fault(key, f"'{min(unknown)}' is not a kind of layer that cubevec knows")
     return kinds

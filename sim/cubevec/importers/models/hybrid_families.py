@@ -4,6 +4,7 @@ from cubevec.importers.models.config_parts import (
     Fields,
     attention_of,
     kinds_of,
+    known_kinds,
     layers_of,
     mixture_of,
     mlps_of,
@@ -62,10 +63,7 @@ def _nemotron_kinds(config: Section, list_key: str, pattern_key: str) -> list[st
     pattern, listed = config.word(pattern_key), config.words(list_key)
     kinds = [_NEMOTRON_SYNONYMS.get(kind, kind) for kind in listed]
     kinds = kinds or [_NEMOTRON_LETTERS.get(letter, letter) for letter in pattern]
-    if unknown := set(kinds) - set(_NEMOTRON_LETTERS.values()):
-        key = list_key if listed else pattern_key
-        raise config.fault(key, f"'{min(unknown)}' is not a kind of layer that cubevec knows")
-    return kinds
+    return known_kinds(config, list_key if listed else pattern_key, kinds, _NEMOTRON_LETTERS.values())
 
 
 def _nemotron_part(config: Section, kind: str) -> Fields:

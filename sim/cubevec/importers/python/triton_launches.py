@@ -21,7 +21,7 @@ from cubevec.hardware.chip import Chip
 from cubevec.importers.python.hollow import Held, HollowMemory
 from cubevec.importers.python.triton_compiler import compiling_for, kernel_of
 from cubevec.importers.pytorch.calls import TritonCall
-from cubevec.ops.triton.case import Argument, Buffer, Descriptor, Launch, Pointer
+from cubevec.ops.triton.case import Argument, Buffer, Descriptor, Kernel, Launch, Pointer
 from cubevec.ops.triton.ir import ATOMICS, LOADS, STORES
 from cubevec.ops.triton.knowledge import buffers_of
 from cubevec.ops.triton.memory import buffer_starts
@@ -72,6 +72,7 @@ def recording_launches(tracer: "Tracer", chip: Chip) -> Iterator[None]:
 class _Catcher:
     def __init__(self, tracer: "Tracer") -> None:
         self._tracer = tracer
+        self._kernels: dict[Any, Kernel] = {}  # a program launches few kernels, many times each
         self._tried: list[tuple[Launch, list[Held]]] | None = None
 
     def launch(self, compiled: Any, grid: Sequence[int], *values: Any) -> None:
@@ -81,9 +82,9 @@ class _Catcher:
         if prod((x, y, z)) > 0:
             with _disable_current_modes(), torch._C.DisableTorchFunction():
                 given = _Arguments(self._tracer.memory, compiled, values)
-                launch = Launch(
-                    kernel_of(compiled, given.constants), (x, y, z), tuple(given.flat), given.buffers()
-                )
+                if compiled not in self._kernels:
+                    self._kernels[compiled] = kernel_of(compiled, given.constants)
+                launch = Launch(self._kernels[compiled], (x, y, z), tuple(given.flat), given.buffers())
             if self._tried is None:
                 self._record([(launch, given.held)])
             else:

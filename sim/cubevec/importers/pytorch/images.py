@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import prod
 from typing import Any
 
+from cubevec.arithmetic import ceil_div
 from cubevec.importers.pytorch.calls import Operand, TorchCall, dense
 from cubevec.importers.pytorch.steps import (
     Step,
@@ -111,7 +112,7 @@ def _pool_backward(call: TorchCall) -> Iterator[Step]:
     out = result_of(call, call[1].shape, call[1].dtype, call[1].order())
     taps = prod(_along(call[2], 3 if "3d" in call.name else 2))
     yield pointwise([], [out])
-    yield _window("pool_backward", call[0], out, -(-taps * call[0].size // out.size))
+    yield _window("pool_backward", call[0], out, ceil_div(taps * call[0].size, out.size))
 
 
 @rule("_adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool2d")

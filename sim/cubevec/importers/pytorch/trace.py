@@ -145,12 +145,12 @@ class _Calls:
         return Recording(tuple(self._calls), None, tuple(self._assumptions))
 
     def _add(self, event: _Event, origin: str) -> None:
-        name, kernels = event.name.removeprefix("aten::"), event.all_kernels()
+        name = event.name.removeprefix("aten::")
         if name == _PARAMETER:
             self._parameters = [*([] if self._stepped else self._parameters), *_arguments(event.details)[:1]]
             self._stepped = False
         if has_rule_for_traces(name):
-            if kernels or not self._on_a_device:
+            if (kernels := event.all_kernels()) or not self._on_a_device:
                 self._call(event, name, kernels, origin)
             return
         for child in event.children:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from cubevec.number_formats.catalog import FORMATS, Dtype, NumberFormat
-from cubevec.ops.case import Case, case_for
+from cubevec.ops.case import Case, case_for, check_plain_float
 from cubevec.reading.limits import MAX_CONTEXT
 from cubevec.reading.schema import Size
 
@@ -97,11 +97,7 @@ class AttentionCase(Case):
                 f"at least q_len ({self.q_len})"
             )
         for key, dtype in (("a_dtype", self.a_dtype), ("out_dtype", self.result_dtype)):
-            if dtype.scale or dtype.element.startswith("int"):
-                raise ValueError(
-                    f"{key} must be a plain float such as bf16, not {dtype.name}; "
-                    "a quantised cache is kv_dtype"
-                )
+            check_plain_float(key, dtype, "; a quantised cache is kv_dtype")
         return self
 
 
@@ -170,6 +166,5 @@ class SparseIndexCase(Case):
     def _queries_are_cached(self) -> Self:
         if self.q_len > self.kv_len:
             raise ValueError(f"kv_len ({self.kv_len}) must be at least q_len ({self.q_len})")
-        if self.a_dtype.scale or self.a_dtype.element.startswith("int"):
-            raise ValueError(f"a_dtype must be a plain float such as bf16, not {self.a_dtype.name}")
+        check_plain_float("a_dtype", self.a_dtype)
         return self

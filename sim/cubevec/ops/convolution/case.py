@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from cubevec.number_formats.catalog import FORMATS, Dtype
-from cubevec.ops.case import Case, case_for
+from cubevec.ops.case import Case, case_for, check_plain_type
 from cubevec.ops.window.op import Layout
 from cubevec.reading.schema import Count, Size, Word
 
@@ -89,6 +89,5 @@ class ConvolutionCase(Case):
             raise ValueError(f"groups ({self.groups}) must divide channels and out_channels")
         if min(self.out_size) < 1:
             raise ValueError("the kernel is larger than the padded input")
-        if self.a_dtype.scale:
-            raise ValueError(f"a_dtype must be a plain type such as bf16, not {self.a_dtype.name}")
+        check_plain_type("a_dtype", self.a_dtype)
         return self

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from cubevec.number_formats.catalog import FORMATS, Dtype
 from cubevec.ops.attention.case import Length
-from cubevec.ops.case import Case, case_for
+from cubevec.ops.case import Case, case_for, check_plain_float
 from cubevec.reading.schema import Size
 
 
@@ -49,7 +49,6 @@ class LinearAttentionCase(Case):
     def _sizes_fit(self) -> Self:
         if self.heads % (self.key_heads or self.heads):
             raise ValueError(f"heads ({self.heads}) must be a multiple of key_heads ({self.key_heads})")
-        for key, dtype in (("a_dtype", self.a_dtype), ("state_dtype", self.state_dtype)):
-            if dtype.scale or dtype.element.startswith("int"):
-                raise ValueError(f"{key} must be a plain float such as bf16, not {dtype.name}")
+        check_plain_float("a_dtype", self.a_dtype)
+        check_plain_float("state_dtype", self.state_dtype)
         return self

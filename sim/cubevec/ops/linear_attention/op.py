@@ -1,6 +1,6 @@
 """A few tokens update the state in place. More run in chunks, as in arXiv 2406.06484 and 2405.21060."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import SimpleNamespace
 
 import numpy as np
@@ -109,9 +109,10 @@ class _Chunked:
 
     def write(self) -> None:
         """All its launches."""
-        launches: list[Callable[[], None]] = [self.solve] if self.case.delta_rule else []
-        for launch in (*launches, self.carry, self.attend):
-            launch()
+        if self.case.delta_rule:
+            self.solve()
+        self.carry()
+        self.attend()
 
     def _each_chunk(self, name: str) -> Iterator[tuple[SimpleNamespace, Span, Span]]:
         check_block_count(self.heads * self.chunks)

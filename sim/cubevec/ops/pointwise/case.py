@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from cubevec.number_formats.catalog import FORMATS, Dtype
-from cubevec.ops.case import Case, case_for
+from cubevec.ops.case import Case, case_for, check_plain_type
 from cubevec.reading.limits import MAX_ELEMENTS, MAX_OPERANDS
 from cubevec.reading.schema import Count, Spec, Word
 
@@ -102,6 +102,5 @@ class PointwiseCase(Case):
                 raise ValueError(
                     f"strides {list(each.strides)} must have an entry for each axis of the shape"
                 )
-            if each.dtype.scale:
-                raise ValueError(f"dtype must be a plain type such as bf16, not {each.dtype.name}")
+            check_plain_type("dtype", each.dtype)
         return self
