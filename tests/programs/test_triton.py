@@ -193,3 +193,8 @@ def test_descriptors_that_the_kernel_makes_lead_to_their_tensors(chip):
     assert line_with(result, "target.store")["bytes"] == 2 * size_bytes
     fills = 1 if chip == H100 else 2  # Ascend first fetches the long lines that these stores write in part
     assert result["hbm_read_bytes"] == pytest.approx(fills * size_bytes, rel=0.02)
+
+
+@pytest.mark.parametrize("chip", [H100, "ascend-910b2"])
+def test_a_product_of_two_packed_operands_has_its_whole_depth(chip):
+    assert run("packed_product", chip=chip)["flops"] == 2 * 128**3

@@ -149,3 +149,17 @@ def recomputed(reentrant=0):
 def recurrent():
     model, x = nn.LSTM(256, 256).cuda(), torch.empty(10, 32, 256, device="cuda")
     return torch.no_grad()(lambda: model(x))
+
+
+@triton.jit
+def _packed_product(a, w, scales, out):
+    rows, pairs = tl.arange(0, 128), tl.arange(0, 64)
+    left, right = tl.load(a + rows[:, None] * 64 + pairs), tl.load(w + rows * 64 + pairs[:, None])
+    scale = tl.load(scales + rows[:, None] * 4 + tl.arange(0, 4))
+    tl.store(out + rows[:, None] * 128 + rows, tl.dot_scaled(left, scale, "e2m1", right, scale, "e2m1"))
+
+
+def packed_product():
+    a, w, scales = (torch.empty(128, 64, device="cuda", dtype=torch.uint8) for _ in range(3))
+    out = torch.empty(128, 128, device="cuda")
+    return lambda: _packed_product[(1,)](a, w, scales, out)

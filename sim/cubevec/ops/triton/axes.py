@@ -6,7 +6,7 @@ A tile has up to two axes: its first dimension, and all the others together.
 from collections.abc import Hashable, Iterable, Sequence
 from math import prod
 
-from cubevec.ops.triton.ir import DOTS, Op, Value
+from cubevec.ops.triton.ir import DOTS, Op, Value, product_of
 from cubevec.ops.triton.visits import order_of
 from cubevec.tile.spans import Span
 
@@ -33,7 +33,12 @@ class Axes:
     def span(self, owner: Hashable, side: int, size: int) -> Span:
         """The span of an axis that has so many indices."""
         group = self._group((owner, side))
-        sizes = (sides_of(each).get(at, 1) for each, at in group.items() if isinstance(each, Value))
+        # A product's own size counts too, since both its operands may be packed two to a byte.
+        sizes = (
+            sides_of(each).get(at, 1) if isinstance(each, Value) else product_of(each)[at]
+            for each, at in group.items()
+            if isinstance(each, Value | Op)
+        )
         room = max((size, *sizes))
         whole = self._spans.setdefault(id(group), Span(room))
         return whole // max(1, whole.room // size)
