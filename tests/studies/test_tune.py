@@ -10,8 +10,8 @@ from cubevec.analysis.lower_bound import lower_bound_ps
 from cubevec.engine.driver import run_program
 from cubevec.importers.case_file import load_job
 from cubevec.ops.catalog import lower
+from cubevec.ops.spaces.built_in import least_time_ps
 from cubevec.runner import simulate
-from cubevec.studies.tune.built_in import least_time_ps
 from random_cases import random_job
 
 HERE = {"workers": 1, "store": False}

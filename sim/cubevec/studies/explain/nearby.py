@@ -8,9 +8,9 @@ from cubevec.hardware.schedule import Pipeline
 from cubevec.hardware.style import load_style
 from cubevec.importers.case_file import FUNCTION_KEY
 from cubevec.importers.python.function import declared_keys
-from cubevec.ops.chain_choices import other_chains
 from cubevec.ops.settings import Job, Settings
-from cubevec.studies.tune.link_choices import link_choices
+from cubevec.ops.spaces.chain_choices import other_chains
+from cubevec.ops.spaces.link_choices import link_choices
 
 _TILES = ("tile_m", "tile_n", "tile_k")
 _DOUBLED = (

@@ -2,8 +2,8 @@
 
 from cubevec.hardware.core import BufferUse
 from cubevec.ops.settings import Job
+from cubevec.ops.spaces.space import Point
 from cubevec.studies.tune.rules import Rules
-from cubevec.studies.tune.space import Point
 
 _ALIGNMENT_BITS = 32 * 8  # TileShapeAlignChecker, in gemm/helper.hpp
 _MX_DEPTH = 64

@@ -9,12 +9,12 @@ from typing import Any
 from cubevec.errors import InputError
 from cubevec.hardware.schedule import Schedule
 from cubevec.importers.case_file import flatten
+from cubevec.ops.spaces.space import Point, Space, listed_axis
 from cubevec.reading.limits import MAX_SWEEP_POINTS, MAX_YAML_BYTES
 from cubevec.reading.ranges import parse_values
 from cubevec.reading.schema import parse
 from cubevec.reading.text import read_text
 from cubevec.reading.yaml_reader import parse_yaml
-from cubevec.studies.tune.space import Point, Space, listed_axis
 
 SpaceSource = str | Path | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 """A file, or what it would hold."""

@@ -7,7 +7,7 @@ from cubevec.errors import InputError
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.matmul.operand_types import operand_types
 from cubevec.ops.settings import Job
-from cubevec.studies.tune.space import Point
+from cubevec.ops.spaces.space import Point
 
 _MOST_INT4_DEPTH = 256  # 64 rows of twice that would pass the 48 KiB of shared memory that it may ask for
 

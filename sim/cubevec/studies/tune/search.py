@@ -10,17 +10,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from heapq import nsmallest
 from itertools import islice
-from math import log2
 from typing import NamedTuple
 
 from cubevec.analysis.result import RunResult
 from cubevec.errors import InputError, LimitError
 from cubevec.graph.result import WorkloadResult
 from cubevec.ops.settings import Job
+from cubevec.ops.spaces.space import Point, Space, doublings_apart
 from cubevec.reading.limits import MAX_SWEEP_POINTS
 from cubevec.runner.outcomes import Failure, Pruned
 from cubevec.runner.runner import Runner
-from cubevec.studies.tune.space import Point, Space
 
 _ROUND = 64
 _EXHAUSTIVE_ROUND = 1024
@@ -81,7 +80,7 @@ class Search:
 
     def explore(self, space: Space, default: Point, floor_ps: int = 0) -> None:
         """The pruned search. No schedule of the space is faster than `floor_ps`."""
-        starts = sorted(space.points(leading_only=True), key=lambda point: _distance(point, default))
+        starts = sorted(space.points(leading_only=True), key=lambda point: doublings_apart(point, default))
         moves = sum(len(space.moves(starts[0], axis)) for axis in space.axes)
         refines = not all(axis.leading for axis in space.axes)
         left = len(starts) + (moves * sum(_SEEDS_BY_PASS) if refines else 0)
@@ -176,12 +175,6 @@ class Search:
 
 def _key(point: Point) -> str:
     return json.dumps(point, sort_keys=True)
-
-
-def _distance(point: Point, default: Point) -> float:
-    """In doublings. Near the default are the good schedules, whose times let the rest be pruned."""
-    sizes = [key for key in ("tile_m", "tile_n", "split_k") if key in point and key in default]
-    return sum(abs(log2(point[key] / default[key])) for key in sizes)
 
 
 def _rounds(points: Iterable[Point], size: int, first: int | None = None) -> Iterator[list[Point]]:

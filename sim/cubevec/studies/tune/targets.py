@@ -7,10 +7,10 @@ from functools import partial
 from cubevec.errors import InputError
 from cubevec.hardware.style import load_style
 from cubevec.ops.settings import Job
+from cubevec.ops.spaces.space import Point, SearchAxis, Space
 from cubevec.registry import Registry
 from cubevec.studies.tune.catlass_rules import CatlassRules
 from cubevec.studies.tune.rules import Rules, TritonRules, VllmRules
-from cubevec.studies.tune.space import Point, SearchAxis, Space
 
 
 @dataclass(frozen=True)

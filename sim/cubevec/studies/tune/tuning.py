@@ -16,15 +16,15 @@ from cubevec.importers.workload import names_a_model, names_a_program
 from cubevec.ops.catalog import lower
 from cubevec.ops.library import author_of
 from cubevec.ops.settings import Job, Settings, known_keys
+from cubevec.ops.spaces.built_in import built_in_space, least_time_ps
+from cubevec.ops.spaces.space import Space
 from cubevec.reading.schema import canonical
 from cubevec.runner.outcomes import Failure, Pruned
 from cubevec.runner.runner import Runner
 from cubevec.runner.simulate import with_upcast_settled
-from cubevec.studies.tune.built_in import built_in_space, least_time_ps
 from cubevec.studies.tune.configs import rank_configs, rank_keys
 from cubevec.studies.tune.result import Candidate, Tuning
 from cubevec.studies.tune.search import Search, Timed
-from cubevec.studies.tune.space import Space
 from cubevec.studies.tune.targets import Target
 
 _BATCH_KEYS = ("tokens", "batch", "m")

@@ -5,7 +5,7 @@ from typing import Any
 
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.links import ALGORITHMS
-from cubevec.studies.tune.space import Point
+from cubevec.ops.spaces.space import Point
 
 _CHUNKS = (1, 2, 4, 8)
 

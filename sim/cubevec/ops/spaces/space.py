@@ -1,11 +1,24 @@
 """A space of schedules: a series of choices, each of which may depend on those before it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import log2
 from typing import Any
 
 Point = dict[str, Any]
 """Schedule keys. Those left out are the kernel's to choose."""
+
+TILE_KEYS = ("tile_m", "tile_n", "tile_k")
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "warps": (4, 8),
+    "blocks_per_core": (1, 2),
+    "persistent": (False, True),
+    "shuffle_k": (False, True),
+    "dequant_order": ("row", "column"),
+    "dequant_stages": (2, 3),
+    "stages": (2, 3, 4),
+}
+"""The values of each key that has only a few."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +89,14 @@ def listed_axis(options: Sequence[Point], leading: bool = False) -> SearchAxis:
     return SearchAxis(
         tuple(dict.fromkeys(key for option in options for key in option)), lambda _: options, leading
     )
+
+
+def each_value(key: str, values: Iterable[Any]) -> list[Point]:
+    """An option for each."""
+    return [{key: value} for value in values]
+
+
+def doublings_apart(point: Point, default: Point) -> float:
+    """Of their tiles and their splits. The good schedules lie near the default."""
+    sizes = [key for key in ("tile_m", "tile_n", "split_k") if key in point and key in default]
+    return sum(abs(log2(point[key] / default[key])) for key in sizes)
