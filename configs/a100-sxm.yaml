@@ -57,6 +57,10 @@ hbm:
   efficiency: {value: 0.774, origin: fitted, source: timings, fit: [0.7, 0.9]}
 sync:
   cube_launch_ns: {value: 3000, origin: fitted, source: timings, fit: [0, 3000], note: its shortest GEMM takes 4.6 us}
+library:
+  integer_matmul:
+    start_ns: {value: 6490, origin: fitted, source: timings, fit: [0, 8000]}
+    cube_work: {value: 1.01, origin: fitted, source: timings, fit: [1, 1.5], note: its few tiles leave waves half full}
 links:
   bandwidth_gb_s: {value: 300, origin: documented, source: nvidia, note: NVLink 3}
   latency_ns: {value: 272, origin: fitted, source: nccl, fit: [0, 2000]}

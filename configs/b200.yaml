@@ -65,7 +65,8 @@ sync:
   cube_launch_ns: {value: 1580, origin: fitted, source: timings}
 library:
   mla:
-    start_ns: {value: 3480, origin: fitted, source: serving}
+    start_ns: {value: 3990, origin: fitted, source: serving}
+    hbm_share: {value: 0.827, origin: fitted, source: serving, fit: [0.6, 1], note: it reads the cache page by page}
 links:
   bandwidth_gb_s: {value: 900, origin: documented, source: nvidia, note: NVLink 5}
   latency_ns: {value: 690, origin: fitted, source: nccl, fit: [0, 2000]}

@@ -259,6 +259,8 @@ library:
     block_cycles: {value: 10500, origin: fitted, source: programs, fit: [0, 30000]}
   grouped:
     cube_work: {value: 1.42, origin: fitted, source: programs, fit: [1, 2]}
+  wide_window:
+    cube_work: {value: 4.5, origin: fitted, source: programs, fit: [1, 16]}
   few_channels:
     cube_work: {value: 5.74, origin: fitted, source: programs, fit: [1, 16]}
   convolution:

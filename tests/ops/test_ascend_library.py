@@ -167,3 +167,27 @@ def test_planes_do_not_multiply_the_useful_arithmetic(w_dtype):
     result = run(chip=A2, m=16, **SHAPE, w_dtype=w_dtype, w_layout=layout)
     assert result.schedule["pipeline"] == "planes"
     assert result.flops == 2 * 16 * SHAPE["n"] * SHAPE["k"]
+
+
+def test_weights_along_k_are_slow_only_while_their_rows_are_short():
+    """hw-native-sys/pypto#2309 measured 23% at 64 and 2% at 256. docs/accuracy.md says why ours is larger."""
+    case = {"chip": "ascend-910b1", "m": 16, "n": 17408, "k": 5120, "tile_m": 16}
+    short, long = (
+        run(**case, **tile, w_layout="nk").time_us / run(**case, **tile, w_layout="kn").time_us
+        for tile in ({"tile_n": 1024, "tile_k": 64}, {"tile_n": 256, "tile_k": 256})
+    )
+    assert 1.15 < short < 1.5
+    assert long == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize(("chip", "launches"), [(A2, 4), (NEXT, 1)])
+def test_the_library_converts_a_convolutions_tensors_before_the_950(chip, launches):
+    case = {
+        "op": "convolution",
+        "batch": 4,
+        "channels": 64,
+        "out_channels": 64,
+        "size": [56, 56],
+        "kernel": 3,
+    }
+    assert len(run(chip=chip, **case).stages) == launches

@@ -100,3 +100,26 @@ def test_a_table_says_which_weights_have_a_zero_point(tmp_path):
     without, with_one, impossible = result.rows
     assert with_one.predicted_us > without.predicted_us and not result.unused_columns
     assert "has_offset: bf16" in impossible.failure
+
+
+def test_tall_block_scaled_tiles_cost_experts_with_few_tokens():
+    """benchmarks/gpu/expert_tiles.py measures 175 us against 145."""
+    case = {"op": "grouped_matmul", "tokens": 256, "experts": 512, "top_k": 10, "style": "triton", "warps": 4}
+    case |= {"a_dtype": "fp8_block", "w_dtype": "fp8_block", "tile_n": 128, "tile_k": 128}
+    tall_us, short_us = (
+        sum(run(**case, n=n, k=k, **keys).time_us for n, k in ((256, 2048), (2048, 128)))
+        for keys in ({"tile_m": 64, "stages": 3}, {"tile_m": 16, "stages": 2})
+    )
+    assert tall_us == pytest.approx(175, rel=0.1)
+    assert tall_us / short_us == pytest.approx(175 / 145, abs=0.06)
+
+
+def test_a_librarys_share_of_hbm_also_holds_for_multicast_loads():
+    case = {"op": "mla_decode", "batch": 128, "heads": 128, "q_len": 1, "kv_len": 8192}
+    whole_us, half_us = (run("b200", **case, **{"chip.library.mla.hbm_share": s}).time_us for s in (0.8, 0.4))
+    assert half_us > 1.5 * whole_us
+
+
+@pytest.mark.parametrize(("chip", "style"), [("a100-sxm", "serving"), ("h100-sxm", "cublas")])
+def test_integer_weights_before_hopper_take_a_serving_engines_kernel(chip, style):
+    assert run(chip, m=16, n=4096, k=4096, w_dtype="int8_channel").schedule["style"] == style

@@ -116,3 +116,25 @@ def test_a_recurrent_layer_has_its_products_and_says_how_it_was_timed():
     result = run("recurrent")
     assert (result.flops, result.unmodelled) == (10 * 2 * 32 * 512 * 4 * 256, ())
     assert "step by step" in result.assumptions[0]
+
+
+def test_a_wide_window_is_priced_but_gets_a_warning_and_no_range():
+    narrow, wide = run("wide_window", taps=31), run("wide_window", taps=33)
+    assert narrow.time_range_us and not narrow.warnings
+    assert (wide.unmodelled, wide.time_range_us, wide.validation[:13]) == ((), None, "Not validated")
+    assert "over 32 taps" in wide.warnings[0]
+    assert wide.time_us > 2 * narrow.time_us
+
+
+def test_inference_mode_launches_what_no_grad_does():
+    plain, inferring = (run("turned_linear", inference_mode=mode) for mode in (0, 1))
+    assert [(op.op, op.total_us) for op in inferring.ops] == [(op.op, op.total_us) for op in plain.ops]
+
+
+@pytest.mark.parametrize("chip", ["tpu-v6e", "trainium2"])
+def test_programs_and_triton_kernels_run_on_a_scratchpad(chip):
+    step = run("small_cnn", chip)
+    assert (step.unmodelled, step.flops) == ((), run("small_cnn").flops)
+    copy = run("double", chip)
+    assert copy.hbm_read_bytes == copy.hbm_write_bytes == run("double").hbm_read_bytes
+    assert run("packed_product", chip).flops == 2 * 128**3

@@ -163,3 +163,14 @@ def packed_product():
     a, w, scales = (torch.empty(128, 64, device="cuda", dtype=torch.uint8) for _ in range(3))
     out = torch.empty(128, 128, device="cuda")
     return lambda: _packed_product[(1,)](a, w, scales, out)
+
+
+def wide_window(taps=128):
+    model, x = nn.Conv1d(256, 256, taps).cuda(), torch.empty(8, 256, 2000, device="cuda")
+    return torch.no_grad()(lambda: model(x))
+
+
+def turned_linear(inference_mode=0):
+    model, x = nn.Linear(512, 512).cuda(), torch.empty(8, 512, 300, device="cuda")
+    mode = torch.inference_mode() if inference_mode else torch.no_grad()
+    return mode(lambda: model(x.transpose(1, 2)))

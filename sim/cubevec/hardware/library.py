@@ -1,6 +1,7 @@
 """A vendor's library: which of its kernels takes a case, and what each kind of kernel costs on a chip."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from pydantic import Field
 
@@ -69,3 +70,7 @@ class LibraryKernel(Spec):
     """It may name another style, for a family of kernels that is written differently."""
     shaped_by: tuple[str, ...] | None = None
     """The schedule keys that make such a kernel hand-written, if not all do."""
+    layout_changes: Literal["as_needed", "all", "none"] = "as_needed"
+    """Of a convolution. With `all`, even its weights are first converted to a layout of the library's own."""
+    caveat: str | None = None
+    """A sentence for users, where the library's time cannot be foreseen. The result then has no range."""

@@ -93,6 +93,8 @@ def _write(builder: ProgramBuilder, case: Case, folds: Mapping[str, int] = {}) -
     if library_kernel:
         stated = stated.with_defaults(**library_kernel.schedule.model_dump(exclude_none=True))
         case = case.model_copy(update={"schedule": stated})
+        if library_kernel.caveat:
+            builder.advice["an erratic library kernel"] = library_kernel.caveat
     schedule = stated.with_defaults(**load_style(style).schedule.model_dump(exclude_none=True))
     builder.start_op(schedule.l2_bypass or (), case.in_l2 or (), folds)
     with (

@@ -216,9 +216,6 @@ class Stream:
         self, opcode: int, path: DataPath, region: Region, meaning: Meaning, also: Sequence[Hop]
     ) -> None:
         fields, pipe = _transfer_fields(self.core.launch, path, region), self.core.pipe_named(path.pipe)
-        costs = self.core.launch.costs
-        for key, share in (("hbm_ps_per_mib", costs.hbm_share), ("window_share", costs.in_flight_share)):
-            fields[key] = fields[key] if share == 1 else nearest(fields[key] / share)
         self.core.launch.add(Op(self.index, opcode, fields, meaning, pipe, tuple(also), region))
 
 
@@ -255,7 +252,10 @@ def _transfer_fields(launch: "LaunchBuilder", path: DataPath, region: Region) ->
         launch.resident,
     )
     where = {"row": row, "col": col, "col_bits": col_bits, "rows": rows, "row_bytes": row_bytes}
-    return prices.transfer_price(launch.chip, path, copy) | where | {"resource": fmt.BY_PORT}
+    price, costs = prices.transfer_price(launch.chip, path, copy), launch.costs
+    for key, share in (("hbm_ps_per_mib", costs.hbm_share), ("window_share", costs.in_flight_share)):
+        price[key] = price[key] if share == 1 else nearest(price[key] / share)
+    return price | where | {"resource": fmt.BY_PORT}
 
 
 def _part_for(view: View, rows: int, cols: int) -> View:

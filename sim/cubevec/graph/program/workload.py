@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from cubevec.analysis.bound import bound_of
@@ -14,6 +15,7 @@ from cubevec.graph.program.fusion import fusion_saves_us
 from cubevec.graph.program.result import ProgramResult
 from cubevec.graph.result import GraphResult
 from cubevec.graph.workload import MOST_UNKNOWN_SHARE, UNKNOWN_RATIOS, Runs, Workload, summed
+from cubevec.ops.library import author_of
 
 _SUMMED = ("flops", "hbm_read_bytes", "hbm_write_bytes")
 _HOST_US_A_LAUNCH = 8  # assumed: eager PyTorch and Triton take from 5 to 20
@@ -62,7 +64,7 @@ class ProgramWorkload(Workload):
 
     def warnings(self, runs: Runs) -> tuple[str, ...]:
         """Those of its result."""
-        found = []
+        found = list(self.caveats)
         if self.unmodelled:
             found.append(
                 f"These ops have no model, and are priced by their bytes alone: {', '.join(self.unmodelled)}."
@@ -82,6 +84,12 @@ class ProgramWorkload(Workload):
             if isinstance(part, Choices)
         ]
 
+    @cached_property
+    def caveats(self) -> tuple[str, ...]:
+        """Those of the library's kernels that it calls."""
+        kernels = (author_of(job.case, self.chip).kernel for job in self.jobs.values())
+        return tuple(dict.fromkeys(kernel.caveat for kernel in kernels if kernel and kernel.caveat))
+
     def _trust(self, runs: Runs) -> Trust:
         """That of the Triton kernel which takes most of the time, or else that of whole programs."""
         counts = self.counts(runs)
@@ -94,6 +102,9 @@ class ProgramWorkload(Workload):
             assert trust
             return trust
         trust = trust_in(self.chip, Likeness("a PyTorch program", bound_of(path_us), time_us))
+        if self.caveats:
+            unlike = "it calls a kernel whose time cannot be foreseen"
+            return replace(trust, level="not validated", unlike=unlike, measured_on=None, ratios=None)
         if self.unmodelled:
             return replace(trust, level="not validated", unlike="some of its ops have no model")
         return trust
@@ -102,6 +113,8 @@ class ProgramWorkload(Workload):
         self, trust: Trust, called: list[tuple[RunReport, int]], time_us: float
     ) -> TimeRange | None:
         """An op without a model widens it."""
+        if self.caveats:
+            return None
         unknown_us = sum(run.time_us * count for run, count in called if run.case.get("purpose") == "unknown")
         if (known := trust.range_around(time_us - unknown_us)) is None:
             return super()._range_us(trust, called, time_us)

@@ -142,6 +142,15 @@ kernels:
     costs: prefill
     shaped_by: *attention
 
+  - name: Conv2DV2 on the 950, which takes its tensors as they lie
+    source: conv/conv2d_v2
+    when: {op: [convolution], chip.has_path_to_cube: [true]}
+    layout_changes: none
+  - name: Conv2D, between conversions to NC1HWC0 and FRACTAL_Z and back
+    source: conv/convolution_forward, aclnn_convolution.cpp
+    when: {op: [convolution]}
+    layout_changes: all
+
   - name: RmsNorm, several short rows at a time
     source: norm/rms_norm/op_host/rms_norm_tiling.cpp
     when: {op: [rmsnorm, layernorm], n: {max: 2000}}

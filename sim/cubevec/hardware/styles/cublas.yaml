@@ -11,6 +11,16 @@ kernels:
     source: sgl-project/sglang, sgl-kernel
     when: {op: [matmul], quantize_a: [true], a_dtype.element: [fp8_e4m3, fp4_e2m1]}
     schedule: {style: serving}
+  - name: the same for integer weights before Hopper, whose tiles those engines choose by timing them
+    source: NVIDIA/TensorRT-LLM, cutlass_kernels
+    when: {op: [matmul], w_dtype.element: [int8, int4], w_sparsity: [null], chip.cube_unit.asynchronous: [false]}
+    schedule: {style: serving}
+  - name: Blackwell's MLA for few heads, whose keys take the cube's tall side
+    source: NVIDIA/TensorRT-LLM, trtllmGenKernels/fmha
+    when: {op: [mla_decode], heads: {max: 16}, q_len: {max: 1}, chip.cube_unit.paired: [true]}
+    costs: mla
+    schedule: {swap_operands: true}
+    shaped_by: []
   - name: the MLA backend of a serving engine
     source: NVIDIA's aiconfigurator-core 0.12.0
     when: {op: [mla_decode]}

@@ -51,6 +51,10 @@ kernels:
      when: {op: [sort]}}
   - {<<: *seen, name: CUTLASS's grouped product, costs: grouped,
      when: {op: [grouped_matmul]}}
+  - {<<: *seen, name: cuDNN's indexed implicit GEMM, source: benchmarks/gpu/wide_windows.py, costs: wide_window,
+     when: {op: [convolution], widest_side: {min: 33}, is_depthwise: [false]},
+     caveat: "For a convolution's window of over 32 taps a side, cuDNN often falls back on a kernel that is ten to a
+       hundred times slower than this. Time it on a real chip."}
   - {<<: *seen, name: cuDNN's kernels for a few channels, costs: few_channels,
      when: {op: [convolution], channels: {max: 7}, gradient: [null]}, schedule: {split_k: 1}}
   - {<<: *seen, name: their gradients, costs: few_channels,

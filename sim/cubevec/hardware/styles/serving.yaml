@@ -1,4 +1,4 @@
-description: The FP8 and FP4 kernels that vLLM, SGLang and TensorRT-LLM bring with them, from DeepGEMM and CUTLASS
+description: The quantised kernels that vLLM, SGLang and TensorRT-LLM bring with them, from DeepGEMM and CUTLASS
 extends: cublas
 kernels:
   - name: DeepGEMM, which compiles the best tile for each shape
@@ -14,4 +14,9 @@ kernels:
     source: triton-lang/triton, triton_kernels
     when: {op: [grouped_matmul], a_dtype.name: [bf16, fp16], w_dtype.name: [mxfp4]}
     costs: converted_experts
+    shaped_by: []
+  - name: CUTLASS 2, for integer weights
+    source: NVIDIA/TensorRT-LLM, cutlass_kernels
+    when: {op: [matmul], w_dtype.element: [int8, int4], chip.cube_unit.asynchronous: [false]}
+    costs: integer_matmul
     shaped_by: []

@@ -21,6 +21,7 @@ from cubevec.importers.pytorch.calls import Operand, Recording, TorchCall, Trito
 from cubevec.reading.limits import MAX_PROGRAM_CALLS
 
 _MOST_LISTED_VALUES = 4096
+_WHOLE = ("_fused_rms_norm",)
 _ALSO_VIEWS = (
     "_unsafe_view",
     "unsafe_split",
@@ -58,6 +59,8 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
             op.name(), "CompositeImplicitAutograd"
         ):
             with self:  # under inference_mode, nothing has taken it apart yet
+                if name == "linear" and arguments[1].requires_grad and arguments[1].dim() == 2:
+                    return _linear(*arguments)
                 return AS_ON_A_GPU.get(name, op.decompose)(*arguments, **keywords)
         with torch._C.DisableTorchFunction():
             if (
@@ -115,7 +118,13 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         )
 
 
-_WHOLE = ("_fused_rms_norm",)
+def _linear(values: Any, weight: Any, bias: Any = None) -> Any:
+    """A parameter makes PyTorch fold a batch into rows. Its own rule would not see one here, below autograd."""
+    rows = values.reshape(-1, values.shape[-1])
+    if bias is not None and (values.dim() == 2 or values.is_contiguous()):
+        return torch.addmm(bias, rows, weight.t()).view(*values.shape[:-1], -1)
+    product = rows.mm(weight.t()).view(*values.shape[:-1], -1)
+    return product if bias is None else product.add_(bias)
 
 
 def record(function: Function, keys: Mapping[str, Any], chip: Chip) -> Recording:

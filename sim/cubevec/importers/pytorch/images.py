@@ -15,9 +15,7 @@ from cubevec.importers.pytorch.steps import (
     result_of,
     rule,
 )
-from cubevec.ops.convolution.case import ConvolutionCase
-
-_WIDEST_WINDOW = 32
+from cubevec.ops.convolution.case import ConvolutionCase, along_axes
 
 
 def _channels_last(*operands: Operand) -> list[int] | None:
@@ -29,8 +27,6 @@ def _channels_last(*operands: Operand) -> list[int] | None:
 
 def _settings(source: Operand, weights: Operand, options: tuple[Any, ...]) -> dict[str, Any]:
     stride, padding, dilation, transposed, _, groups = options
-    if max(weights.shape[2:]) > _WIDEST_WINDOW:
-        raise ValueError("libraries leave so wide a window to kernels that can be a hundred times slower")
     return {
         "op": "convolution",
         "batch": source.shape[0],
@@ -89,14 +85,12 @@ def _window(purpose: str, source: Operand, out: Operand, taps: int) -> Step:
     )
 
 
-def _along(sizes: tuple[int, ...], rank: int) -> tuple[int, ...]:
-    return sizes * rank if len(sizes) == 1 else sizes
-
-
 @rule("max_pool2d_with_indices max_pool3d_with_indices avg_pool2d avg_pool3d")
 def _pool(call: TorchCall) -> Iterator[Step]:
     source, rank = call[0], 3 if "3d" in call.name else 2
-    kernel, stride, padding = (_along(each, rank) for each in (call[1], call[2] or call[1], call[3] or (0,)))
+    kernel, stride, padding = (
+        along_axes(each, rank) for each in (call[1], call[2] or call[1], call[3] or (0,))
+    )
     sides = zip(source.shape[-rank:], kernel, stride, padding, strict=True)
     shape = (
         *source.shape[:-rank],
@@ -110,7 +104,7 @@ def _pool(call: TorchCall) -> Iterator[Step]:
 )
 def _pool_backward(call: TorchCall) -> Iterator[Step]:
     out = result_of(call, call[1].shape, call[1].dtype, call[1].order())
-    taps = prod(_along(call[2], 3 if "3d" in call.name else 2))
+    taps = prod(along_axes(call[2], 3 if "3d" in call.name else 2))
     yield pointwise([], [out])
     yield _window("pool_backward", call[0], out, ceil_div(taps * call[0].size, out.size))
 

@@ -19,6 +19,11 @@ _Sizes = Annotated[tuple[Size, ...], Field(min_length=1, max_length=3), BeforeVa
 _Counts = Annotated[tuple[Count, ...], Field(min_length=1, max_length=3), BeforeValidator(_listed)]
 
 
+def along_axes(sizes: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    """With an entry for each of so many spatial axes."""
+    return sizes * rank if len(sizes) == 1 else sizes
+
+
 @case_for("convolution")
 class ConvolutionCase(Case):
     """One number for `kernel`, `stride`, `padding` or `dilation` holds along every axis."""
@@ -39,14 +44,11 @@ class ConvolutionCase(Case):
     layout: Layout = "channels_last"
     a_dtype: Dtype = FORMATS["bf16"]
 
-    def along_axes(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
-        """With an entry for each spatial axis."""
-        return sizes * len(self.size) if len(sizes) == 1 else sizes
-
     @property
     def out_size(self) -> tuple[int, ...]:
         """Of the result."""
-        keys = (self.size, *map(self.along_axes, (self.kernel, self.stride, self.padding, self.dilation)))
+        stated = (self.size, self.kernel, self.stride, self.padding, self.dilation)
+        keys = (along_axes(each, len(self.size)) for each in stated)
         sizes = []
         for size, kernel, stride, padding, dilation in zip(*keys, strict=True):
             growth = dilation * (kernel - 1) - 2 * padding
@@ -58,7 +60,12 @@ class ConvolutionCase(Case):
     @property
     def taps(self) -> int:
         """The size of its window."""
-        return prod(self.along_axes(self.kernel))
+        return prod(along_axes(self.kernel, len(self.size)))
+
+    @property
+    def widest_side(self) -> int:
+        """Of its window."""
+        return max(self.kernel)
 
     @property
     def is_depthwise(self) -> bool:
@@ -67,7 +74,9 @@ class ConvolutionCase(Case):
 
     def title(self) -> str:
         """The operation and its sizes, in a few words."""
-        size, kernel = ("x".join(map(str, each)) for each in (self.size, self.along_axes(self.kernel)))
+        size, kernel = (
+            "x".join(map(str, each)) for each in (self.size, along_axes(self.kernel, len(self.size)))
+        )
         extras = {
             f"stride {max(self.stride)}": max(self.stride) > 1,
             f"{self.groups} groups": self.groups > 1,

@@ -10,6 +10,7 @@ from cubevec.number_formats.catalog import FORMATS
 from cubevec.ops.case import Case
 from cubevec.ops.catalog import register_op, write_part
 from cubevec.ops.convolution.case import ConvolutionCase
+from cubevec.ops.library import author_of
 from cubevec.ops.matmul.alignment import WIDEST_ACCESS_BYTES
 from cubevec.ops.matmul.case import MatmulCase
 from cubevec.ops.pointwise.case import PointwiseCase
@@ -21,7 +22,7 @@ _MOST_DIRECT_TAPS = 16  # with fewer channels than that, so small a window is re
 
 
 class _Side(NamedTuple):
-    """The input or the result."""
+    """The input, the result or the weights."""
 
     pixels: int
     channels: int
@@ -34,22 +35,31 @@ def write(builder: ProgramBuilder, case: ConvolutionCase, _: Schedule) -> Schedu
     made = case.gradient
     if case.transposed:  # it is the input's gradient of the plain one, and the other way round
         wide, narrow, made = narrow, wide, {None: "input", "input": None, "weight": "weight"}[made]
-    if case.is_depthwise:
-        used = write_part(builder, _depthwise(case, wide, narrow, made))
-        builder.named["a"] = builder.named["in0"]
-        return used
     read, written = {None: ([wide], [narrow]), "input": ([narrow], [wide]), "weight": ([wide, narrow], [])}[
         made
     ]
-    turns = case.layout == "channels_first" and (case.taps > 1 or max(case.stride) > 1)
-    if case.channels < _LEAST_TURNED_CHANNELS and case.taps <= _MOST_DIRECT_TAPS:
-        turns = False
+    library_kernel = author_of(case, builder.chip).kernel
+    changes = library_kernel.layout_changes if library_kernel else "as_needed"
+    if changes == "all":
+        weights = _Side(case.taps * case.out_channels, case.channels // case.groups)
+        (written if made == "weight" else read).append(weights)
+    turns = changes == "all" or (changes == "as_needed" and _needs_turning(case))
     for part in _turned(case, read) if turns else ():
         write_part(builder, part)
-    used = write_part(builder, *_product(case, wide, narrow, made, in_l2=turns))
+    if case.is_depthwise:
+        used = write_part(builder, _depthwise(case, wide, narrow, made))
+        builder.named["a"] = builder.named["in0"]
+    else:
+        used = write_part(builder, *_product(case, wide, narrow, made, in_l2=turns))
     for part in _turned(case, written, in_l2=True) if turns else ():
         write_part(builder, part)
     return used
+
+
+def _needs_turning(case: ConvolutionCase) -> bool:
+    is_direct = case.channels < _LEAST_TURNED_CHANNELS and case.taps <= _MOST_DIRECT_TAPS
+    is_a_plain_product = case.taps == 1 and max(case.stride) == 1
+    return case.layout == "channels_first" and not (case.is_depthwise or is_direct or is_a_plain_product)
 
 
 def _depthwise(case: ConvolutionCase, wide: _Side, narrow: _Side, made: str | None) -> Case:

@@ -8,6 +8,7 @@ from cubevec.analysis.likeness import Likeness, sizes_of
 from cubevec.analysis.result import RunResult
 from cubevec.analysis.trust import TimeRange
 from cubevec.graph.model.result import ModelResult
+from cubevec.graph.program.workload import ProgramWorkload
 from cubevec.graph.workload import Runs, Workload
 from cubevec.importers.tables.entries import Entry
 from cubevec.ops.matmul.case import ProductCase
@@ -78,7 +79,8 @@ def _estimate(workload: Workload, runs: Runs) -> RowEstimate:
         note = "a model's time is that of one decoder layer; `cubevec sweep` times whole steps"
         return replace(shared, notes=(note,))
     if not isinstance(result, RunResult):
-        kind = result.trust.kind + " with unmodelled ops" * bool(result.unmodelled)
+        is_unforeseen = result.unmodelled or (isinstance(workload, ProgramWorkload) and workload.caveats)
+        kind = f"{result.trust.kind} with unmodelled ops" if is_unforeseen else result.trust.kind
         return replace(shared, likeness=Likeness(kind, result.bound, time_us))
     [job] = workload.jobs.values()
     return replace(

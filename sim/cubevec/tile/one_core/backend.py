@@ -120,7 +120,10 @@ class OneCore(Backend):
         name = load.access.tensor.name
         self.loaders.append(self.launch.cores[0].stream(f"{name} loader"))
         slots = self.keys.stages if self.flow.in_loop(load) else 1
-        feed = Feed(self.builder, self.cluster, {load: True}, None)
+        is_shared = self.keys.shares_instructions and all(
+            dot.right.node is load for dot in self.dots_using(load)
+        )
+        feed = Feed(self.builder, self.cluster, {load: True}, load if is_shared else None)
         feed.declare(name, self.loaders[-1], [cubes[0] for cubes in self.readers(load)], slots, slots)
         self.held[load] = Held([feed.ring], feed.views(load))
         self.planned[load].append(feed.step(0))

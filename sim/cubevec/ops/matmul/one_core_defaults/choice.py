@@ -84,6 +84,7 @@ def _keys(tiling: Tiling, tiles: Tiles, s: Schedule, cores: int) -> OneCoreKeys:
     accumulators = s.accumulators or (2 if persistent and style.producer_warp and two_fit else 1)
     by_warps, spilled = bool(tiling.by_warps(s)), spilled_bytes(tiling, s, warps)
     load_bytes, store_bytes = tiling.thread_bytes(s)
+    touches_sums = bool(spilled or tiling.promotion_cycles)
     buffers = max(1, stages - by_warps)  # the registers are one of such a loop's stages
     return OneCoreKeys(
         cores=cores,
@@ -98,7 +99,7 @@ def _keys(tiling: Tiling, tiles: Tiles, s: Schedule, cores: int) -> OneCoreKeys:
         warps=warps,
         loop=style,
         waits_for_cube=not style.producer_warp
-        and (tiling.fused or by_warps or spilled > 0 or _is_serialised(tiling.problem, tiles, warps, style)),
+        and (touches_sums or tiling.fused or by_warps or _is_serialised(tiling.problem, tiles, warps, style)),
         by_warps=by_warps,
         spilled_bytes=spilled,
         load_bytes=load_bytes,

@@ -5,6 +5,7 @@ import numpy as np
 from cubevec.arithmetic import Sizes, ceil_div
 from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
+from cubevec.hardware.prices import THREADS_A_WARP
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.matmul.one_core_defaults.tiling import Tiling, loop_style
 from cubevec.tile.keys import WARPS_A_GROUP
@@ -12,8 +13,9 @@ from cubevec.tile.keys import WARPS_A_GROUP
 LEAST_STAGES = 3
 _STAGING_SHARE = 0.93  # the rest holds barriers, and the result on its way out
 _ACCUMULATOR_SHARE = 0.69  # of registers; the rest holds addresses and operands
-_OTHER_BYTES_A_WARP = 32 * 26 * 4  # a thread takes about 26 registers beside its accumulators
-_MOST_ACCUMULATOR_BYTES_A_WARP = 32 * 255 * 4 - _OTHER_BYTES_A_WARP
+_OTHER_BYTES_A_WARP = THREADS_A_WARP * 26 * 4  # a thread takes about 26 registers beside its accumulators
+_MOST_ACCUMULATOR_BYTES_A_WARP = THREADS_A_WARP * 255 * 4 - _OTHER_BYTES_A_WARP
+_ROWS_A_THREAD = 2  # of a fractal of sums
 _RESERVED_BYTES_A_BLOCK = 1024  # of shared memory
 
 
@@ -39,7 +41,7 @@ def spilled_bytes(tiling: Tiling, schedule: Schedule, warps: int) -> int:
             f"warps: a {tiling.tile_m}x{tiling.tile_n} tile needs at least {needed}, "
             f"not {warps}; raise it, or use a smaller tile"
         )
-    return int(tiling.accumulator_bytes) - warps * 32 * kept * 4
+    return int(tiling.accumulator_bytes) - warps * THREADS_A_WARP * kept * 4
 
 
 def stages_that_fit(tiling: Tiling, schedule: Schedule) -> Sizes:
@@ -58,6 +60,9 @@ def resident_blocks(tiling: Tiling, buffers: int, warps: int, accumulators: int)
     """How many blocks shared memory, registers or tensor memory, and warp slots allow; at least one."""
     core = tiling.chip.cube_core
     held_bytes = (accumulators + (tiling.promotion_cycles > 0)) * tiling.accumulator_bytes
+    if tiling.promotion_cycles and tiling.tile_m >= tiling.chip.cube_unit.fractal_m:
+        # Each thread also holds the scales of its columns: benchmarks/gpu/expert_tiles.py.
+        held_bytes += tiling.accumulator_bytes // _ROWS_A_THREAD
     if tiling.chip.sums_in_registers:
         held_bytes = min(held_bytes, warps * _MOST_ACCUMULATOR_BYTES_A_WARP) + warps * _OTHER_BYTES_A_WARP
     converted_bytes = (
