@@ -27,6 +27,8 @@ QWEN = sizes("qwen3_5", 64, 5120, 24, 4, 256, 248320, intermediate_size=17408, l
 QWEN_MOE = sizes("qwen3_5_moe", 40, 2048, 16, 2, 256, 248320, **experts(256, 8, 512), mtp_num_hidden_layers=1)
 GLM = sizes("glm_moe_dsa", 78, 6144, 64, 64, 64, 154880, **experts(256, 8, 2048), intermediate_size=12288)
 GLM |= {"q_lora_rank": 2048, "qk_nope_head_dim": 192, "v_head_dim": 256}
+GLM_4 = sizes("glm4_moe", 92, 5120, 96, 8, 128, 151552, **experts(160, 8, 1536), intermediate_size=12288)
+GLM_4 |= {"first_k_dense_replace": 3, "attention_bias": True, "use_qk_norm": True}
 MINIMAX = sizes("minimax_m2", 62, 3072, 48, 8, 128, 200064, num_local_experts=256, num_experts_per_tok=8)
 MINIMAX |= {"intermediate_size": 1536}
 GEMMA = sizes("gemma4", 30, 2816, 16, 8, 256, 262144, intermediate_size=2112, sliding_window=1024)
@@ -45,6 +47,7 @@ COUNTS = [
     (QWEN_MOE, 34_660_610_688),
     (GLM, 743_911_199_232),
     (GLM | {"index_topk_freq": 4, "index_skip_topk_offset": 3}, 743_377_000_704),
+    (GLM_4, 352_797_829_024 - 89 * 160),  # its checkpoint, less the routers' biases, which are buffers
     (MINIMAX, 228_689_748_992),
     (GEMMA_MOE, 25_233_141_760),
     (GEMMA_SMALL, 3_877_356_288),

@@ -49,6 +49,7 @@ _FAMILIES = {
     "kimi_k25": _Family(uniform.deepseek, _DEEPSEEK_V3),
     "kimi_vl": _Family(uniform.deepseek, _DEEPSEEK_V3),
     "minimax_m2": _Family(uniform.minimax_m2, _heads(8, 128)),
+    "glm4_moe": _Family(uniform.glm4_moe, _heads(8, first_k_dense_replace=1, n_shared_experts=1)),
     "glm_moe_dsa": _Family(hybrid.glm_moe_dsa, _DEEPSEEK_V3 | {"index_topk": 2048, "index_n_heads": 32}),
     "qwen3_5": _Family(hybrid.qwen3_5, _heads(4, 256)),
     "qwen3_5_moe": _Family(hybrid.qwen3_5_moe, _heads(2, 256)),

@@ -135,6 +135,16 @@ def _deepseek_dense_layers(config: Section) -> list[int]:
     return [i for i in layers_of(config) if i < first_moe or i % step]
 
 
+def _deepseek_mixture(config: Section) -> Fields:
+    return mixture_of(
+        config,
+        "moe_intermediate_size",
+        "intermediate_size",
+        shared_width=config.whole("n_shared_experts", 0, least=0) * config.whole("moe_intermediate_size"),
+        dense_layers=_deepseek_dense_layers(config),
+    )
+
+
 def deepseek(config: Section) -> Fields:
     config.pass_over("num_key_value_heads", "head_dim", "qk_head_dim")  # they follow from the others
     attention: Fields = {
@@ -152,17 +162,16 @@ def deepseek(config: Section) -> Fields:
             "head_dim": config.whole("index_head_dim", 128),
             "top_k": config.whole("index_topk"),
         }
-    return {"latent_attention": attention} | mixture_of(
-        config,
-        "moe_intermediate_size",
-        "intermediate_size",
-        shared_width=config.whole("n_shared_experts", 0, least=0) * config.whole("moe_intermediate_size"),
-        dense_layers=_deepseek_dense_layers(config),
-    )
+    return {"latent_attention": attention} | _deepseek_mixture(config)
 
 
 def deepseek_v2(config: Section) -> Fields:
     return deepseek(config) | {"mlp_bias": config.flag("mlp_bias")}
+
+
+def glm4_moe(config: Section) -> Fields:
+    qk_norm = "weighted" if config.flag("use_qk_norm") else "none"
+    return {"attention": attention_of(config, o_bias=False, qk_norm=qk_norm)} | _deepseek_mixture(config)
 
 
 def minimax_m2(config: Section) -> Fields:
