@@ -75,10 +75,10 @@ def pricing(chip: str) -> Pricing:
 
 
 @cache
-def serving_planner(chip: str, model: str, engine: str, w_dtype: str, a_dtype: str) -> serving.Planner:
+def serving_planner(chip: str, model: str, engine: str, w_dtype: str, a_dtype: str) -> serving.ServingPlanner:
     server = load_server(engine, {})
     formats = {"w_dtype": w_dtype, "a_dtype": a_dtype} if w_dtype else {}
-    return serving.Planner(served_model(model, formats, server), server, pricing(chip))
+    return serving.ServingPlanner(served_model(model, formats, server), server, pricing(chip))
 
 
 def served_us(row: Row, constants: Constants) -> list[float]:
@@ -102,7 +102,7 @@ def trained_us(row: Row, constants: Constants) -> list[float]:
         }
     run, own = TrainingRun(**keys), pricing(row["chip"])
     model = Path(row["folder"], row["model"]) if "/" in row["model"] else row["model"]
-    planner = training.Planner(trained_model(model, run, own.chip), own, load_trainer(constants))
+    planner = training.TrainingPlanner(trained_model(model, run, own.chip), own, load_trainer(constants))
     return [step_result(run, planner).time_us]
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import typer
+import yaml
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
@@ -34,6 +35,7 @@ FOLDER = Path(__file__).parent / "reference"
 NOTICE = "This page is generated from the code by `make docs`."
 WORDS = {int: "whole number", float: "number", bool: "true or false", str: "text", Path: "file"}
 WORDS |= {NumberFormat: "number format", Any: "anything"}
+SHARED_MEANINGS = yaml.safe_load(FOLDER.with_name("shared_keys.yaml").read_text(encoding="utf-8"))
 RESULTS = {
     "run": cubevec.RunResult,
     "several ops": GraphResult,
@@ -111,7 +113,7 @@ class Page:
         return "\n\n".join(filter(None, self._parts)) + "\n"
 
     def _section(self, record: type, shared: type | None) -> Iterator[str]:
-        keys, texts = fields_of(record), field_docstrings(record)
+        keys, texts = fields_of(record), SHARED_MEANINGS | field_docstrings(record)
         yield summary(record)
         if shared and record is not shared and issubclass(record, shared):
             keys = {key: kind for key, kind in keys.items() if key not in fields_of(shared)}

@@ -1,7 +1,7 @@
 """Whole numbers, or arrays of them. A kernel is priced for all of its tiles' sizes at once."""
 
 import math
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,16 @@ Sizes = Any
 
 Floats = NDArray[np.floating[Any]]
 
-MIB = 2**20
+MIB, GIB = 2**20, 2**30
+GOLDEN_SHARE = (5**0.5 - 1) / 2  # its multiples fall evenly over the unit interval
 WHOLE = 1024  # shares are in these parts, so that both engines round alike
 
 
-def ceil_div(total: int, part: int) -> int:
+@overload
+def ceil_div(total: int, part: int) -> int: ...
+@overload
+def ceil_div(total: Sizes, part: Sizes) -> Sizes: ...
+def ceil_div(total: Sizes, part: Sizes) -> Sizes:
     """How many parts cover the total."""
     return -(-total // part)
 

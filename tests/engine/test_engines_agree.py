@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cubevec.engine.driver import run_program
-from cubevec.engine.results import Recording
+from cubevec.engine.results import RecordingPlan
 from cubevec.program.nodes import Hop
 from cubevec.program.operands import Tile
 from random_cases import random_job
@@ -16,7 +16,7 @@ from toy import BYTE, NS, start, toy_chip
 
 def assert_agree(program, chip, warm):
     time_ps = run_program(program, chip, "compiled", warm).time_ps
-    recording = Recording(time_ps, bins=16, event_room=40)
+    recording = RecordingPlan(time_ps, bins=16, event_room=40)
     simpy, compiled = (
         run_program(program, chip, engine, warm, recording) for engine in ("simpy", "compiled")
     )

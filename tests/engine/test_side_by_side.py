@@ -8,7 +8,7 @@ import pytest
 import cubevec
 from cubevec.analysis.lower_bound import lower_bound_ps
 from cubevec.engine.driver import run_program
-from cubevec.engine.results import Recording
+from cubevec.engine.results import RecordingPlan
 from cubevec.ops.catalog import lower_side_by_side
 from cubevec.ops.settings import resolve
 
@@ -28,7 +28,7 @@ def run_streams(chip, *streams, engine="compiled", recording=None):
 @pytest.mark.parametrize("chip", ["ascend-910b3", "h100-sxm"])
 def test_both_engines_give_the_same_ticks_and_timelines(chip):
     streams = ([SPLIT, SMALL_ADD], [ALL_REDUCE, SMALL_ADD], [SPLIT])
-    recording = Recording(run_streams(chip, *streams).time_ps, 50, 20)
+    recording = RecordingPlan(run_streams(chip, *streams).time_ps, 50, 20)
     simpy, compiled = (
         run_streams(chip, *streams, engine=name, recording=recording) for name in ("simpy", "compiled")
     )

@@ -11,9 +11,8 @@ from gfloat import formats as reference
 from cubevec.errors import InputError
 from cubevec.number_formats.catalog import ELEMENT_BITS, FORMATS, NumberFormat
 from cubevec.number_formats.elements import decode, element_info
-from cubevec.number_formats.packing import pack, pack_codes, unpack, unpack_codes
+from cubevec.number_formats.packing import pack_codes, unpack_codes
 from cubevec.number_formats.quantize import dequantize_tile, quantize
-from cubevec.number_formats.scales import has_tensor_scale
 from cubevec.reading.schema import parse
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -200,13 +199,13 @@ def test_rows_are_little_endian_bit_streams(bits, count):
 @ALL
 def test_packing_takes_the_bytes_that_the_simulator_moves(number_format):
     quantized = quantize(gaussian(131, 259) * 9, number_format)
-    data = pack(quantized)
-    kernel_argument = has_tensor_scale(number_format) and not number_format.tensor_scale
-    assert len(data) == number_format.stored_bytes(131, 259) + 4 * kernel_argument
-    unpacked = unpack(data, number_format, (131, 259))
-    np.testing.assert_array_equal(unpacked.dequantize(), quantized.dequantize())
-    with pytest.raises(InputError, match="were given"):
-        unpack(data[1:], number_format, (131, 259))
+    scaling, parts = quantized.scaling, [pack_codes(quantized.codes, number_format.bits)]
+    if number_format.scale:
+        parts.append(pack_codes(scaling.scales, ELEMENT_BITS[number_format.scale]))
+    if number_format.zero_point:
+        parts.append(pack_codes(scaling.zero_points.ravel(), number_format.bits))
+    packed_bytes = sum(part.size for part in parts) + (4 if number_format.tensor_scale else 0)
+    assert packed_bytes == number_format.stored_bytes(131, 259)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from cubevec.errors import DeadlockError, ProgramError
 from cubevec.ops.matmul.blocks import output_blocks
-from cubevec.ops.matmul.schedule import MainLoop, Problem, Tiles
+from cubevec.ops.matmul.schedule import LoopChoice, Problem, Tiles
 from cubevec.program.nodes import Hop
 from cubevec.program.operands import Tile
 from toy import BYTE, NS, run, start, toy_chip
@@ -52,7 +52,7 @@ def blocks_of(counts, n, k, stream_k=False):
         tile_m=16, tile_n=16, tile_k=1, order="row", band=None, split_k=1, stream_k=stream_k, cast_on="store"
     )
     problem = Problem(counts, n, k, BYTE, BYTE, BYTE, BYTE, "mk", "nk", BYTE, (k, k, n))
-    return output_blocks(problem, MainLoop(tiles=tiles, keys=None, workers=4)).listed
+    return output_blocks(problem, LoopChoice(tiles=tiles, keys=None, workers=4)).listed
 
 
 def extent(blocks, name):

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import cubevec as cv
-from cubevec.report.document import Bullets, Code, Document, FileLinks, Plot, Section, TextTable
+from cubevec.report.document import Bullets, Document, FileLinks, Plot, Section, TextTable, Verbatim
 from cubevec.report.page import html_page
 from cubevec.report.plots.style import literal, new_figure
 
@@ -129,7 +129,7 @@ def test_any_page_keeps_every_part_as_text(visit, tmp_path, awkward_name):
         name,
         TextTable([name], [[name]] * 2001),
         Plot(lambda: figure, name, caption=name),
-        Code(name),
+        Verbatim(name),
         Bullets([name]),
     ]
     links = FileLinks([(name, "javascript:alert(1)")])

@@ -16,7 +16,7 @@ from cubevec.runner.outcomes import FailureKind, Pruned
 from cubevec.runner.runner import Runner
 from cubevec.runner.setup import Setup, prepare_worker
 from cubevec.runner.simulate import outcome_of, simulate
-from cubevec.runner.store import Store, job_key
+from cubevec.runner.store import ResultStore, job_key
 
 SMALL = {"chip": "ascend-910b1", "m": 16, "n": 64, "k": 64}
 ADD = {"chip": "h100-sxm", "op": "add", "m": 16, "n": 64}
@@ -169,14 +169,14 @@ def test_a_key_follows_what_files_hold(tmp_path):
 
 
 def test_a_damaged_store_starts_again(tmp_path):
-    Store("v", tmp_path).close()
+    ResultStore("v", tmp_path).close()
     (path,) = tmp_path.iterdir()
     path.write_bytes(os.urandom(5000))
-    store = Store("v", tmp_path)
+    store = ResultStore("v", tmp_path)
     store.put("key", "1")
     assert (store.get("key"), store.get("other")) == ("1", None)
     with pytest.raises(InputError, match="cannot keep results there"):
-        Store("v", path)
+        ResultStore("v", path)
 
 
 def test_a_worker_that_holds_someone_elses_plugin_is_refused(monkeypatch):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cubevec.analysis.pipes import PipeGroups
+from cubevec.arithmetic import ceil_div
 from cubevec.engine.results import Run
 from cubevec.program.format import Launch, Records
 
@@ -32,7 +33,7 @@ def activity(run: Run) -> Activity:
     """The series of a run that has a timeline."""
     timeline = run.timeline
     assert timeline
-    bins = -(-run.time_ps // timeline.bin_ps)
+    bins = ceil_div(run.time_ps, timeline.bin_ps)
     edges_ps = np.minimum(np.arange(bins + 1) * timeline.bin_ps, run.time_ps)
     widths_ps, traffic = np.diff(edges_ps), timeline.traffic[:bins]
     # The queues may serve write-backs past the end of the run, so the last bin counts as whole.

@@ -58,9 +58,7 @@ def _link_gb_s(chip: Chip) -> float:
 
 
 def _macs(core: Core) -> float:
-    """At 16 bits; a cube without such a type counts its fastest."""
-    rates = core.cube_unit.macs_per_cycle if core.cube_unit else {}
-    return max(rates.get("fp16", 0), rates.get("bf16", 0)) or max(rates.values(), default=0)
+    return core.cube_unit.half_macs_per_cycle if core.cube_unit else 0
 
 
 def vector_lanes(core: Core) -> float:

@@ -14,13 +14,13 @@ def energy_by_component_uj(run: Run, chip: Chip) -> dict[str, float]:
     """Empty if the chip has no `energy` section."""
     if (prices := chip.energy) is None:
         return {}
-    clock_share = chip.clock_mhz / (prices.reference_clock_mhz or chip.clock_mhz)
-    voltage_squared = clock_share ** (2 * prices.voltage_exponent)
+    clock_share = prices.share_of_reference(chip.clock_mhz)
+    voltage_squared = prices.switching_share(clock_share)
     cycles = _useful_cycles(run, chip)
-    macs = cycles["cube"] and cycles["cube"] * _macs_per_cycle(chip)
+    macs = cycles["cube"] and cycles["cube"] * chip.cube_unit.half_macs_per_cycle
     picojoules = {  # a watt for a picosecond is a picojoule
         "idle": prices.idle_w * run.time_ps,
-        "active": prices.active_w * run.time_ps * clock_share * voltage_squared,
+        "active": prices.active_at_w(clock_share) * run.time_ps,
         "cube": prices.cube_pj_per_mac * macs * voltage_squared,
         "vector": prices.vector_pj_per_cycle * cycles["vector"] * voltage_squared,
         "on_chip": prices.move_pj_per_cycle * cycles["move"] * voltage_squared,
@@ -57,8 +57,3 @@ def _useful_cycles(run: Run, chip: Chip) -> dict[str, float]:
     return {
         role: float(useful_ps[roles == role].sum()) / chip.cycle_ps for role in ("cube", "vector", "move")
     }
-
-
-def _macs_per_cycle(chip: Chip) -> float:
-    rates = chip.cube_unit.macs_per_cycle
-    return rates.get("bf16") or rates.get("fp16") or min(rates.values())

@@ -14,7 +14,7 @@ from cubevec.number_formats.accuracy import measure_accuracy, without_non_finite
 from cubevec.number_formats.catalog import FORMATS, Dtype, NumberFormat
 from cubevec.number_formats.elements import element_info
 from cubevec.number_formats.format_table import FormatRow, FormatTable, TensorSummary
-from cubevec.number_formats.pieces import Tensor, array_tensor
+from cubevec.number_formats.pieces import LazyTensor, array_tensor
 from cubevec.number_formats.scales import element_unit, has_tensor_scale
 from cubevec.number_formats.synthetic import synthetic_tensor
 from cubevec.number_formats.tensor_files import open_tensor
@@ -83,7 +83,7 @@ def _choose_formats(only: _Written | Iterable[_Written], scale_rule: str | None)
 
 def _choose_tensor(
     data: Any, name: str | None, synthetic: str | None, shape: str | Sequence[int] | None, seed: int | None
-) -> Tensor | None:
+) -> LazyTensor | None:
     is_synthetic = any(option is not None for option in (synthetic, shape, seed))
     if data is not None and is_synthetic:
         raise InputError(
@@ -109,7 +109,7 @@ def _sizes(shape: str | Sequence[int]) -> tuple[int, ...]:
         raise InputError(f"shape: must be sizes such as 4096x1024, not {shape!r}") from None
 
 
-def _row(number_format: NumberFormat, source: Tensor | None) -> FormatRow:
+def _row(number_format: NumberFormat, source: LazyTensor | None) -> FormatRow:
     info, unit = element_info(number_format.element), element_unit(number_format)
     bits = number_format.bits_per_weight
     if source is not None:

@@ -10,7 +10,7 @@ from cubevec.arithmetic import Floats
 from cubevec.checking.comparison import OutputCheck, allowing_for_chance, compare_output, errors
 from cubevec.checking.formulas import is_stated
 from cubevec.checking.inputs import store_matrix
-from cubevec.checking.memory import Memory, blank
+from cubevec.checking.memory import CheckedMemory, blank
 from cubevec.checking.places import companions
 from cubevec.checking.races import Race, RaceFinder, written_tensors
 from cubevec.checking.walk import walk
@@ -108,7 +108,7 @@ def check_program(case: Case, program: Program, seed: int = 0, progress: Progres
         )
 
 
-def _execute(program: Program, memory: Memory | None, progress: Progress | None) -> tuple[Race, ...]:
+def _execute(program: Program, memory: CheckedMemory | None, progress: Progress | None) -> tuple[Race, ...]:
     races: list[Race] = []
     done, total = 0, sum(len(launch.block_bodies) for launch in program.launches)
     for launch in program.launches:
@@ -129,7 +129,7 @@ def _execute(program: Program, memory: Memory | None, progress: Progress | None)
 
 def _filled_memory(
     case: Case, program: Program, reference: Reference, seed: int
-) -> tuple[Memory, Arrays, Arrays]:
+) -> tuple[CheckedMemory, Arrays, Arrays]:
     """The memory before the first launch, and each input before and after it was quantised."""
     written = set[Tensor]().union(*map(written_tensors, program.launches))
     zeroed = _only_added_to(program)
@@ -158,7 +158,7 @@ def _filled_memory(
     for tensor in program.tensors:
         if tensor.prepared:
             tensors[tensor][:] = tensor.prepared(tensors)
-    return Memory(tensors), originals, dequantized
+    return CheckedMemory(tensors), originals, dequantized
 
 
 def _needs_whole_numbers(written: Tensor) -> bool:
@@ -197,7 +197,7 @@ def _only_added_to(program: Program) -> set[Tensor]:
     return added - copied
 
 
-def _compare(name: str, expected: Floats, memory: Memory) -> OutputCheck:
+def _compare(name: str, expected: Floats, memory: CheckedMemory) -> OutputCheck:
     by_name = {tensor.name: tensor for tensor in memory.tensors}
     if name not in by_name:
         raise ProgramError(f"the reference gives '{name}', which is no tensor; {suggestion(name, by_name)}")

@@ -14,7 +14,7 @@ from cubevec.number_formats.quantize import Scaling, choose_scaling, decode_elem
 from cubevec.ops.operations import Call
 from cubevec.tile.instruction import Formula, Item
 from cubevec.tile.spans import Axes
-from cubevec.tile.statements import Load, Map, Node, Read, Store, Update
+from cubevec.tile.statements import Load, Map, Read, Store, TileStatement, Update
 from cubevec.tile.trace import unchanged
 from cubevec.tile.transfers import Arrangement
 
@@ -82,7 +82,7 @@ class _Tiles:
         assert node.function
         operands = [
             self.values[each]
-            if isinstance(each, Node) and set(each.axes) - set(node.over)
+            if isinstance(each, TileStatement) and set(each.axes) - set(node.over)
             else self.along(each, node.over)
             for each in node.operands
         ]
@@ -96,10 +96,10 @@ class _Tiles:
         ]
         return np.asarray(node.function(*operands, *indices), np.float32)
 
-    def along(self, operand: Node | float, axes: Axes) -> Floats:
+    def along(self, operand: TileStatement | float, axes: Axes) -> Floats:
         """With these axes, in this order, spread along those that it lacks."""
         shape = self._shape(axes)
-        if not isinstance(operand, Node):
+        if not isinstance(operand, TileStatement):
             return np.full(shape, operand, np.float32)
         ordered = self.values[operand].transpose(
             [operand.axes.index(axis) for axis in axes if axis in operand.axes]

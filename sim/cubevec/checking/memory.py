@@ -37,7 +37,7 @@ class _Held:
     """Of an accumulator: the turn at which it was last cleared."""
 
 
-class Memory:
+class CheckedMemory:
     """`tensors` has an array of matrices for each Tensor, and is changed in place."""
 
     def __init__(self, tensors: dict[Tensor, Floats]) -> None:

@@ -53,7 +53,7 @@ def _where(paths: Sequence[Path]) -> Iterator[str]:
 
 
 @dataclass
-class Listing(Result):
+class BundledList(Result):
     """Things that come with cubevec, as a result."""
 
     kind: str

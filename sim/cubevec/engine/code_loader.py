@@ -16,7 +16,7 @@ ENTRY_NAME = "cubevec_run_streams"
 _ENTRY_TYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.POINTER(ctypes.c_size_t), ctypes.c_int64)
 
 
-class Target(NamedTuple):
+class HostTarget(NamedTuple):
     """A machine, as LLVM names it."""
 
     triple: str
@@ -25,7 +25,7 @@ class Target(NamedTuple):
 
 
 @cache
-def host_target() -> Target:
+def host_target() -> HostTarget:
     """This machine."""
     import llvmlite.binding as llvm
 
@@ -33,7 +33,7 @@ def host_target() -> Target:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot ask every system, and then goes by the CPU's name
         features = ""
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    return HostTarget(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 def target_machine() -> Any:

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from cubevec.engine import auto_engine, compiled_engine, state
-from cubevec.engine.results import LaunchRun, Recording, Run, StageRun, Timeline
+from cubevec.engine.results import LaunchRun, RecordingPlan, Run, StageRun, Timeline
 from cubevec.engine.setup import start_clock, starting_chip
 from cubevec.engine.stage import stage_machine
 from cubevec.engine.state import Machine
@@ -25,7 +25,7 @@ def run_program(
     chip: Chip,
     engine: str = "auto",
     warm: bool = False,
-    recording: Recording | None = None,
+    recording: RecordingPlan | None = None,
 ) -> Run:
     """Simulate the Program. If `warm`, L2 starts as one run of it leaves it."""
     _check_duration(program)
@@ -67,7 +67,7 @@ def _run_once(
     program: fmt.Program,
     lasting: dict[str, Any],
     run_launch: Callable[[Machine], None],
-    recording: Recording | None,
+    recording: RecordingPlan | None,
 ) -> Run:
     start_clock(lasting, program, recording)
     launches: list[LaunchRun] = []

@@ -6,7 +6,7 @@ from cubevec.program.format import Integers, Program, Records
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordingPlan:
     """What to keep of a run that is known to last `time_ps`."""
 
     time_ps: int

@@ -6,7 +6,7 @@ import numpy as np
 
 from cubevec.arithmetic import MIB, WHOLE, ceil_div
 from cubevec.engine import state
-from cubevec.engine.results import Recording
+from cubevec.engine.results import RecordingPlan
 from cubevec.hardware.chip import Chip
 from cubevec.program import format as fmt
 
@@ -14,7 +14,7 @@ from cubevec.program import format as fmt
 def starting_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     """The fields of a Machine that outlast a stage. L2 is empty but for the tensors that start in it."""
     shared = np.zeros(1, state.SHARED)
-    shared["capacity_bytes"] = int(chip.l2.size_mib * chip.l2.usable_share * MIB)
+    shared["capacity_bytes"] = int(chip.l2.usable_bytes)
     shared["line_bytes"] = chip.l2.line_bytes
     shared["l2_latency_ps"] = round(chip.l2.latency_ns * 1e3)
     shared["hbm_latency_ps"] = round(max(chip.hbm.latency_ns, chip.l2.latency_ns) * 1e3)
@@ -35,7 +35,7 @@ def starting_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     return {"tensors": program.grids, "cells": cells, "access": access, "shared": shared}
 
 
-def start_clock(lasting: dict[str, Any], program: fmt.Program, recording: Recording | None) -> None:
+def start_clock(lasting: dict[str, Any], program: fmt.Program, recording: RecordingPlan | None) -> None:
     """Make it tick 0 with nothing in flight. L2 keeps its contents."""
     shared, pipes = lasting["shared"], len(program.pipes)
     if shared["l2_free"]:

@@ -60,12 +60,13 @@ def _scaling_chain(vector: VectorUnit, source: NumberFormat, working: str, targe
 
 def largest_chain(target: NumberFormat) -> Chain:
     """From FP32 values to what a block's scale follows from: the largest magnitude, or both extremes."""
-    return ("max_fp32",) * (1 + target.zero_point)
+    return ("max_fp32", "max_fp32") if target.zero_point else ("max_fp32",)
 
 
 def quantize_chain(vector: VectorUnit, target: NumberFormat) -> Chain:
     """Multiply FP32 values by the scale's inverse, add the zero point, and narrow."""
-    return ("mul_fp32", *["add_fp32"] * target.zero_point, *conversion_chain(vector, "fp32", target.element))
+    scaling = ("mul_fp32", "add_fp32") if target.zero_point else ("mul_fp32",)
+    return (*scaling, *conversion_chain(vector, "fp32", target.element))
 
 
 def narrowing_chain(vector: VectorUnit, source: NumberFormat, target: NumberFormat) -> Chain:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Concatenate, Literal, ParamSpec, Self, TypeVa
 
 from pydantic import Field, model_validator
 
+from cubevec.arithmetic import GIB, MIB
 from cubevec.errors import InputError, suggestion
 from cubevec.hardware.area import Area, PeakPower
 from cubevec.hardware.core import GLOBAL_MEMORY, Core, CubeUnit, VectorUnit
@@ -31,6 +32,7 @@ class L2(Spec):
     sector_bytes: Annotated[Size, Field(ge=16, le=2**16)] = 32
     """Rows that do not start on a multiple of this are unaligned."""
     bandwidth_gb_s: Positive
+    """For all cores together."""
     same_line_speed: Positive = 1
     """The bandwidth for lines that another core is reading at that moment, over the plain one."""
     neighbour_cores: Size | None = None
@@ -59,7 +61,7 @@ class L2(Spec):
     @property
     def usable_bytes(self) -> float:
         """The room for data that is read again."""
-        return self.size_mib * self.usable_share * 2**20
+        return self.size_mib * self.usable_share * MIB
 
 
 NO_CACHE = {
@@ -100,6 +102,11 @@ class Hbm(Spec):
     """Asking for lines that are on their way to another core costs this share of fetching them."""
 
     @property
+    def usable_bytes(self) -> int:
+        """What the driver offers to a program."""
+        return int(self.capacity_gib * self.usable_share * GIB)
+
+    @property
     def available_gib(self) -> float:
         """What is left for tensors."""
         return self.capacity_gib * self.usable_share * (1 - self.runtime_share)
@@ -132,6 +139,7 @@ class Figure(Spec):
     source: str | None = None
     """A key of the file's `sources`, or free text."""
     note: str | None = None
+    """A remark on the value."""
     fit: tuple[NonNegative, NonNegative] | None = None
     """The physical bounds within which `calibrate` may move it."""
 
@@ -254,7 +262,7 @@ class Chip(Spec):
     @property
     def has_scratchpad(self) -> bool:
         """Whether both units are in one core, and work in the one buffer that its loads fill."""
-        return any({"staging", "vector"} <= set(each.holds) for each in self.vector_core.buffers.values())
+        return any(each.is_scratchpad for each in self.vector_core.buffers.values())
 
     def _kind_with(self, unit: str) -> str:
         for kind, core in self.cores.items():

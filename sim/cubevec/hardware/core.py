@@ -20,18 +20,27 @@ class Buffer(Spec):
     """Memory inside a core."""
 
     size_kib: Annotated[Positive, Field(ge=1)]
+    """In one core."""
     holds: tuple[Annotated[BufferUse, Word], ...]
     """What kernels keep in it. Default: what its name suggests, or all that no other buffer holds."""
+
+    @property
+    def is_scratchpad(self) -> bool:
+        """Whether the vector unit works in the buffer that the cube's loads fill."""
+        return {"staging", "vector"} <= set(self.holds)
 
 
 class DataPath(Spec):
     """A way to move a 2-D region between two buffers, or between one and global memory (`gm`)."""
 
     source: Annotated[str, Word]
+    """The buffer that it reads."""
     target: Annotated[str, Word]
+    """The buffer that it writes."""
     pipe: Annotated[str, Word]
     """The pipe that a transfer holds."""
     bytes_per_cycle: Positive
+    """Its rate, in one core."""
     issue_cycles: NonNegative = 0
     """The least that a transfer holds the pipe."""
     latency_cycles: NonNegative = 0
@@ -66,6 +75,7 @@ class WarpInstructions(Spec):
     """How a cube runs the fractals that single warps issue from their registers."""
 
     fractal_m: Annotated[Size, Field(le=256)] = 16
+    """The rows of one such fractal."""
     speed: Share = 1
     """The share of the cube's rate that they reach."""
     latency_cycles: NonNegative = 0
@@ -80,7 +90,9 @@ class CubeUnit(Spec):
     fractal_m: Annotated[Size, Field(le=256)] = 16
     """With `fractal_n` and `fractal_k_bytes`, the smallest product that it does."""
     fractal_n: Annotated[Size, Field(le=1024)] = 16
+    """That product's columns."""
     fractal_k_bytes: Annotated[Size, Field(ge=4, le=4096)] = 32
+    """Its depth, in bytes of an operand's row."""
     weight_load_cycles: Positive | None = None
     """With this it is systolic: each array holds a fractal of one operand, which takes so long to load."""
     startup_cycles: NonNegative = 0
@@ -114,6 +126,12 @@ class CubeUnit(Spec):
         for element in rates.keys() - ELEMENT_BITS.keys():
             raise ValueError(f"'{element}' is not an element type; {suggestion(element, ELEMENT_BITS)}")
         return rates
+
+    @property
+    def half_macs_per_cycle(self) -> float:
+        """Its rate at 16 bits; a cube without such a type counts its fastest."""
+        rates = self.macs_per_cycle
+        return max(rates.get("fp16", 0), rates.get("bf16", 0)) or max(rates.values(), default=0)
 
     def reads(self, operand: NumberFormat) -> bool:
         """Whether it takes this format as stored. A scale for a whole row can wait for the result."""
@@ -186,6 +204,7 @@ class Warps(Spec):
     block_start_ns: NonNegative
     """From the end of a block until the next one runs in its place."""
     store_bytes_per_cycle: Positive
+    """The rate at which one core's threads write to L2."""
     speed_without_cube: Positive = 1
     """The clock of a kernel that has no products, over the chip's."""
     partial_store_cost: Positive = 1
@@ -212,6 +231,7 @@ class Core(Spec):
     max_blocks: Size = 1
     """How many blocks it can hold at once."""
     max_warps: Size = 64
+    """How many warps it can hold at once."""
     max_cluster: Size = 1
     """How many of these cores can receive one load together."""
     start_ns: NonNegative = 0
@@ -232,6 +252,11 @@ class Core(Spec):
             if unit and role not in self.pipes.values():
                 raise ValueError(f"a core with a {role}_unit needs a pipe whose role is {role}")
         return self
+
+    @property
+    def has_l0(self) -> bool:
+        """Whether the cube reads its operands from buffers of its own."""
+        return any("left" in buffer.holds for buffer in self.buffers.values())
 
     def pipe_for(self, role: PipeRole) -> str:
         """The name of the first pipe with that role."""
@@ -256,8 +281,7 @@ class Core(Spec):
 
     def room_bytes(self, use: BufferUse) -> int:
         """What a default schedule gives to that. The uses of a scratchpad must share it."""
-        holds = self.buffers[self.buffer_for(use)].holds
-        is_shared = {"staging", "vector"} <= set(holds)
+        is_shared = self.buffers[self.buffer_for(use)].is_scratchpad
         return int(self.capacity_bytes(use) * (_SCRATCHPAD_SHARES[use] if is_shared else 1))
 
     def path_between(self, source: str, target: str) -> DataPath:

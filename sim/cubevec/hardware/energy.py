@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from cubevec.reading.schema import NonNegative, Positive, Spec
 
+LEAST_CLOCK_SHARE = 0.1
+"""A power limit slows the clock no further than this."""
+
 
 class Energy(Spec):
     """What events cost, and what the board draws without them."""
@@ -23,12 +26,25 @@ class Energy(Spec):
     l2_pj_per_byte: NonNegative = 0
     """Between L2 and a core's buffer."""
     hbm_pj_per_byte: NonNegative = 0
+    """Read or written."""
     reference_clock_mhz: Positive | None = None
     """The clock at which these figures hold; by default the chip's."""
     voltage_exponent: Annotated[NonNegative, Field(le=2)] = 0
     """The cores' voltage goes with the clock to this power, and their events' energy with its square."""
     limit_w: Positive | None = None
     """What the board may draw for long."""
+
+    def switching_share(self, clock_share: float) -> float:
+        """How the energy of an event in the cores changes with their clock."""
+        return float(clock_share ** (2 * self.voltage_exponent))
+
+    def active_at_w(self, clock_share: float) -> float:
+        """`active_w`, at that share of the reference clock."""
+        return self.active_w * clock_share * self.switching_share(clock_share)
+
+    def share_of_reference(self, clock_mhz: float) -> float:
+        """A chip's own clock over the one at which these figures hold."""
+        return clock_mhz / (self.reference_clock_mhz or clock_mhz)
 
     @model_validator(mode="after")
     def _limit_allows_work(self) -> Self:

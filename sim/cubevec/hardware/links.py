@@ -47,6 +47,7 @@ class Network(Spec):
     bandwidth_gb_s: Positive
     """For each chip, one way."""
     latency_ns: NonNegative
+    """Of one message."""
 
 
 class Links(Spec):

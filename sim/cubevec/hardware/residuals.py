@@ -12,11 +12,15 @@ class MeasuredKind(Spec):
     """The rows of one table that ran one kind of kernel."""
 
     kind: str
+    """The op, pipeline, formats and style."""
     rows: Size
+    """How many were measured."""
     mean_error: NonNegative
+    """Their mean absolute error, as a share."""
     times_us: tuple[Positive, Positive]
     """The shortest and the longest, as predicted."""
     least_sizes: dict[str, Size] = Field(default_factory=dict)
+    """The smallest value of each size among them."""
     ratios: Ratios | None = None
     """None where the rows are too few to tell."""
     ratios_by_regime: dict[str, Ratios] = Field(default_factory=dict)

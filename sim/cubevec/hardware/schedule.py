@@ -42,7 +42,9 @@ class Schedule(Spec):
     l0_m: Size | None = None
     """With `l0_n` and `l0_k`, the part of that tile which the cube takes at once on Ascend."""
     l0_n: Size | None = None
+    """The columns of that part."""
     l0_k: Size | None = None
+    """Its depth."""
     l0_stages: Slots | None = None
     """Buffers of the L0 tile."""
     accumulators: Slots | None = None
@@ -66,6 +68,7 @@ class Schedule(Spec):
     cluster_m: Slots | None = None
     """With `cluster_n`, the cores of a GPU that receive one load together."""
     cluster_n: Slots | None = None
+    """Those that lie side by side along n."""
     persistent: bool | None = None
     """Blocks are dealt beforehand, and each core loops over its own."""
     swap_operands: bool | None = None
@@ -80,9 +83,11 @@ class Schedule(Spec):
     dequant_rows: Size | None = None
     """With `dequant_cols`, the block of the stored weight that one vector core converts."""
     dequant_cols: Size | None = None
+    """The columns of that block."""
     dequant_transfer_rows: Size | None = None
     """With `dequant_transfer_cols`, what one transfer moves of that block."""
     dequant_transfer_cols: Size | None = None
+    """The columns that one transfer moves."""
     dequant_stages: Slots | None = None
     """Buffers for those transfers, and for any token-wise op."""
     dequant_order: Annotated[Literal["row", "column"], Word] | None = None

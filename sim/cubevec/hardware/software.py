@@ -33,11 +33,13 @@ class Server(Spec):
     memory_share: Share
     """Of a chip's memory, for the weights, the workspace and the cache."""
     page_tokens: Size
+    """The cache is given out in pages of this many tokens."""
     reserved_output_share: Fraction
     """A request starts only if the cache has room for this share of all outputs. With 1, none is preempted."""
     quantised_kv_dtype: Dtype | None = None
     """The cache's format where activations are quantised, unless `kv_dtype` is stated."""
     fuse: bool
+    """Whether it joins adds, SwiGLU and quantisation to their neighbours."""
     step_us: NonNegative
     """The host's work between two steps."""
     sequence_us: NonNegative

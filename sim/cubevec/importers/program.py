@@ -19,7 +19,7 @@ from cubevec.importers.case_file import FUNCTION_KEY, TRACE_KEY
 from cubevec.importers.python.function import Function, missing_extra
 from cubevec.importers.pytorch.calls import Operand, Recording, Storage, TorchCall, TritonCall
 from cubevec.importers.pytorch.rules import steps_of
-from cubevec.importers.pytorch.steps import Step, by_bytes
+from cubevec.importers.pytorch.steps import KernelStep, by_bytes
 from cubevec.importers.pytorch.trace import read_trace
 from cubevec.ops.case import Case
 from cubevec.ops.catalog import lower
@@ -69,7 +69,7 @@ def _in_a_used_l2(parts: tuple[Node | FastestOf, ...], chip: Chip) -> tuple[Node
     """
     nodes, l2_bytes = (
         [part for part in parts if isinstance(part, Node)],
-        chip.l2.size_mib * chip.l2.usable_share * 2**20,
+        chip.l2.usable_bytes,
     )
     sizes = (each.size_bytes for node in nodes for each in node.writes.values())
     written_bytes = sum(size for size in sizes if size > l2_bytes * _LEAST_EVICTED_SHARE)
@@ -164,7 +164,7 @@ class _Writer:
                 raise refusal
         return nodes[0] if len(call.launches) == 1 else FastestOf(tuple(Block((node,)) for node in nodes))
 
-    def _case(self, step: Step) -> Case:
+    def _case(self, step: KernelStep) -> Case:
         if (key := repr(step.settings)) not in self._cases:
             is_library = step.settings["op"] in ("matmul", "attention", "attention_backward")
             self._cases[key] = resolve_case(step.settings | {"style": None if is_library else self._style})

@@ -111,7 +111,9 @@ class FigureSpec(_Part):
     """A `map` shows which core ran each block, with a panel for each point that `where` picks."""
     title: str = ""
     caption: QuotingText = ""
+    """Markdown below it, which may quote results."""
     x: Formula | None = None
+    """An axis or an expression."""
     y: Formulas = ()
     """A list gives a row of panels for each."""
     y_label: str = ""
@@ -128,7 +130,9 @@ class FigureSpec(_Part):
     log_x: bool | None = None
     """Like `log_y` and `share_y`, it is chosen from the data unless stated."""
     log_y: bool | None = None
+    """A logarithmic y axis."""
     share_y: bool | None = None
+    """The panels of a metric have one scale."""
     stacked: bool = False
     """Pile up a bar chart's list of `y`."""
     stage: str | None = None
@@ -163,6 +167,7 @@ class Published(_Part):
     """Values measured or claimed elsewhere."""
 
     source: str
+    """Where they come from."""
     values: tuple[dict[str, Any], ...]
     """Each has axes, which pick points, and metrics."""
 
@@ -171,8 +176,11 @@ class CrossoverSpec(_Part):
     """Where, along `x`, a metric passes a value."""
 
     x: Annotated[str, AfterValidator(canonical)]
+    """An axis."""
     metric: Formula = "speedup"
+    """An expression."""
     value: Level = 1
+    """The level that it passes."""
 
 
 class SectionSpec(_Part):

@@ -9,7 +9,7 @@ from cubevec.arithmetic import Floats
 from cubevec.errors import InputError
 from cubevec.number_formats.catalog import NumberFormat
 from cubevec.number_formats.elements import element_info
-from cubevec.number_formats.pieces import Tensor, scaled_pieces
+from cubevec.number_formats.pieces import LazyTensor, scaled_pieces
 from cubevec.number_formats.quantize import Quantized, encode_elements, unscale, unscaled_limits
 from cubevec.number_formats.scales import has_tensor_scale
 
@@ -29,7 +29,7 @@ class Accuracy:
     """Values that were not zero and became zero."""
 
 
-def without_non_finite(tensor: Tensor) -> tuple[Tensor, int]:
+def without_non_finite(tensor: LazyTensor) -> tuple[LazyTensor, int]:
     """`tensor` with zeros for NaNs and infinities, which would hide every other error; and their count."""
     count = sum(piece.size - int(np.count_nonzero(np.isfinite(piece))) for piece in tensor.pieces())
     if count == math.prod(tensor.shape):
@@ -41,7 +41,7 @@ def without_non_finite(tensor: Tensor) -> tuple[Tensor, int]:
     return replace(tensor, read=read) if count else tensor, count
 
 
-def measure_accuracy(tensor: Tensor, number_format: NumberFormat) -> Accuracy:
+def measure_accuracy(tensor: LazyTensor, number_format: NumberFormat) -> Accuracy:
     """The error of a tensor of finite values in a format."""
     fp32_max = element_info("fp32").largest
     if tensor.largest_magnitude > fp32_max:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema, field_validator, model_validator
 
+from cubevec.arithmetic import ceil_div
 from cubevec.errors import suggestion
 from cubevec.reading.schema import Count, Spec, Word, canonical
 
@@ -129,7 +130,8 @@ class NumberFormat(Spec):
         if self.scale_rule != "floor":
             return f"{self.model_copy(update={'scale_rule': 'floor'}).name}+{self.scale_rule}"
         blocks = f"/{self.block_rows}x{self.block_cols}/{self.scale}" if self.scale else ""
-        return self.element + blocks + "+zero_point" * self.zero_point + "+tensor_scale" * self.tensor_scale
+        extras = [key for key in ("zero_point", "tensor_scale") if getattr(self, key)]
+        return "+".join([self.element + blocks, *extras])
 
     @property
     def bits_per_weight(self) -> float:
@@ -144,13 +146,13 @@ class NumberFormat(Spec):
     def scale_shape(self, rows: int, cols: int) -> tuple[int, int]:
         """The shape of a rows x cols matrix's scales; a ragged last block has its own."""
         block_rows, block_cols = self.block_shape(rows, cols)
-        return -(-rows // block_rows), -(-cols // block_cols)
+        return ceil_div(rows, block_rows), ceil_div(cols, block_cols)
 
     def stored_bytes(self, rows: int, cols: int) -> int:
         """Bytes of a rows x cols matrix with its scales."""
         scale_rows, scale_cols = self.scale_shape(rows, cols)
-        scale_bytes = -(-scale_rows * scale_cols * self.block_bits // 8) + 4 * self.tensor_scale
-        return rows * -(-cols * self.bits // 8) + scale_bytes
+        scale_bytes = ceil_div(scale_rows * scale_cols * self.block_bits, 8) + 4 * self.tensor_scale
+        return rows * ceil_div(cols * self.bits, 8) + scale_bytes
 
     def for_activations(self) -> "NumberFormat":
         """Tokens never share a block's scale: 128x128 for weights is 1x128 for activations."""

@@ -6,12 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cubevec.arithmetic import ceil_div
-from cubevec.errors import InputError
-from cubevec.number_formats.blocks import Pair
-from cubevec.number_formats.catalog import ELEMENT_BITS, NumberFormat
 from cubevec.number_formats.elements import Codes
-from cubevec.number_formats.quantize import Quantized, Scaling
-from cubevec.number_formats.scales import has_tensor_scale
 
 Bytes = NDArray[np.uint8]
 
@@ -31,43 +26,6 @@ def unpack_codes(packed: Bytes, bits: int, count: int) -> Codes:
         size = bits // 8
         return np.ascontiguousarray(packed[..., : count * size]).view(f"<u{size}").astype(f"u{size}")
     return _regroup(packed, 8, bits, count)
-
-
-def pack(quantized: Quantized) -> bytes:
-    """The rows of elements, then the scales, the zero points and the tensor scale, where it has them."""
-    number_format, scaling = quantized.number_format, quantized.scaling
-    parts = [pack_codes(quantized.codes, number_format.bits)]
-    if scaling.scales is not None and number_format.scale:
-        parts.append(pack_codes(scaling.scales, ELEMENT_BITS[number_format.scale]))
-    if scaling.zero_points is not None:
-        parts.append(pack_codes(scaling.zero_points.ravel(), number_format.bits))
-    if has_tensor_scale(number_format):
-        parts.append(np.array([scaling.tensor_scale], "<f4").view(np.uint8))
-    return b"".join(part.tobytes() for part in parts)
-
-
-def unpack(data: bytes, number_format: NumberFormat, shape: Pair) -> Quantized:
-    """The matrix that `pack` turned into `data`."""
-    with_tensor_scale = number_format.model_copy(update={"tensor_scale": has_tensor_scale(number_format)})
-    if len(data) != (size := with_tensor_scale.stored_bytes(*shape)):
-        matrix = f"{shape[0]} x {shape[1]} in {number_format.name}"
-        raise InputError(f"{matrix} takes {size:,} bytes, but {len(data):,} were given")
-    codes, rest = _take(np.frombuffer(data, np.uint8), number_format.bits, shape)
-    scales = zero_points = None
-    scale_shape = number_format.scale_shape(*shape)
-    if number_format.scale:
-        scales, rest = _take(rest, ELEMENT_BITS[number_format.scale], scale_shape)
-    if number_format.zero_point:
-        zero_points, rest = _take(rest, number_format.bits, (1, math.prod(scale_shape)))
-        zero_points = zero_points.reshape(scale_shape)
-    tensor_scale = float(rest.view("<f4")[0]) if rest.size else 1.0
-    return Quantized(number_format, codes, Scaling(scales, zero_points, tensor_scale))
-
-
-def _take(data: Bytes, bits: int, shape: Pair) -> tuple[Codes, Bytes]:
-    rows, cols = shape
-    size = rows * _row_bytes(cols, bits)
-    return unpack_codes(data[:size].reshape(rows, -1), bits, cols), data[size:]
 
 
 def _row_bytes(count: int, bits: int) -> int:

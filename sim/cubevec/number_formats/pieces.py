@@ -26,7 +26,7 @@ PIECE_VALUES = 2**17  # a piece and its temporaries stay in a CPU's cache
 
 
 @dataclass(frozen=True)
-class Tensor:
+class LazyTensor:
     """Values that are read on demand, as a matrix: the last axis is k, and all others are rows."""
 
     name: str
@@ -51,7 +51,7 @@ class Tensor:
         return max(map(largest_finite, self.pieces()))
 
 
-def array_tensor(name: str, values: ArrayLike) -> Tensor:
+def array_tensor(name: str, values: ArrayLike) -> LazyTensor:
     """An array that is already in memory."""
     try:
         array = np.atleast_1d(values)
@@ -64,10 +64,10 @@ def array_tensor(name: str, values: ArrayLike) -> Tensor:
     def read(rows: range, cols: range) -> Floats:
         return as_floats(matrix[rows.start : rows.stop, cols.start : cols.stop])
 
-    return Tensor(name, array.shape, array.dtype.name, read)
+    return LazyTensor(name, array.shape, array.dtype.name, read)
 
 
-def scaled_pieces(tensor: Tensor, number_format: NumberFormat) -> Iterator[tuple[Floats, Scaling]]:
+def scaled_pieces(tensor: LazyTensor, number_format: NumberFormat) -> Iterator[tuple[Floats, Scaling]]:
     """Each piece's values and scales. A piece is whole blocks, or a part of one block."""
     largest = tensor.largest_magnitude if has_tensor_scale(number_format) else 0.0
     tensor_scale = choose_tensor_scale(number_format, largest)
@@ -86,7 +86,7 @@ def scaled_pieces(tensor: Tensor, number_format: NumberFormat) -> Iterator[tuple
             yield from ((tensor.read(*part), scaling) for part in _cut(rows, cols))
 
 
-def quantized_pieces(tensor: Tensor, number_format: NumberFormat) -> Iterator[Quantized]:
+def quantized_pieces(tensor: LazyTensor, number_format: NumberFormat) -> Iterator[Quantized]:
     """`tensor` in a format, piece by piece."""
     for values, scaling in scaled_pieces(tensor, number_format):
         elements = unscale(number_format, values, scaling)

@@ -21,7 +21,7 @@ _POSITION_BITS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Pruned:
+class SparseMatrix:
     """Half of a matrix, and where that half stood."""
 
     kept: Floats
@@ -35,7 +35,7 @@ def sparse_unit(number_format: NumberFormat) -> int:
     return 2 if number_format.bits == 4 else 1
 
 
-def prune(values: ArrayLike, unit: int = 1) -> Pruned:
+def prune(values: ArrayLike, unit: int = 1) -> SparseMatrix:
     """Keep the two units of largest magnitude in each group of a matrix; of equal ones, the first."""
     matrix = np.atleast_2d(as_floats(values))
     rows, cols = matrix.shape
@@ -45,7 +45,7 @@ def prune(values: ArrayLike, unit: int = 1) -> Pruned:
     positions = np.sort(np.argsort(-magnitudes, axis=-1, kind="stable")[..., :_KEPT], axis=-1)
     kept = np.take_along_axis(groups, positions[..., np.newaxis], axis=2)
     metadata = pack_codes(positions.reshape(rows, -1).astype(np.uint8), _POSITION_BITS)
-    return Pruned(kept.reshape(rows, -1), metadata)
+    return SparseMatrix(kept.reshape(rows, -1), metadata)
 
 
 def expand(kept: NDArray[Any], metadata: Bytes, cols: int, unit: int = 1) -> NDArray[Any]:

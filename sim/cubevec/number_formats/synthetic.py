@@ -7,7 +7,7 @@ import numpy as np
 
 from cubevec.arithmetic import Floats
 from cubevec.errors import InputError, suggestion
-from cubevec.number_formats.pieces import Tensor, array_tensor
+from cubevec.number_formats.pieces import LazyTensor, array_tensor
 from cubevec.reading.schema import canonical
 
 MAX_SYNTHETIC_VALUES = 2**26
@@ -31,7 +31,7 @@ DISTRIBUTIONS: Mapping[str, Callable[[np.random.Generator, tuple[int, ...]], Flo
 }
 
 
-def synthetic_tensor(distribution: str, shape: tuple[int, ...], seed: int) -> Tensor:
+def synthetic_tensor(distribution: str, shape: tuple[int, ...], seed: int) -> LazyTensor:
     """FP32 values drawn from one of `DISTRIBUTIONS`."""
     name = "gaussian" if canonical(distribution) == "normal" else canonical(distribution)
     if name not in DISTRIBUTIONS:

@@ -18,7 +18,7 @@ from cubevec.number_formats.blocks import Pair, blocks_touched
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
 from cubevec.number_formats.elements import as_floats, decode, element_info
 from cubevec.number_formats.packing import unpack_codes
-from cubevec.number_formats.pieces import Tensor
+from cubevec.number_formats.pieces import LazyTensor
 from cubevec.number_formats.quantize import apply_scales
 
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
@@ -73,7 +73,7 @@ class _Stored:
         return decode(raw, self.element) if self.element else as_floats(raw)
 
 
-def open_tensor(path: Path, name: str | None = None) -> Tensor:
+def open_tensor(path: Path, name: str | None = None) -> LazyTensor:
     """The tensor in a file; `name` picks one of several. Quantised weights are read with their scales."""
     try:
         if path.exists() and not path.is_file():
@@ -85,7 +85,7 @@ def open_tensor(path: Path, name: str | None = None) -> Tensor:
                 if name is not None:
                     raise InputError(f"{path}: a .npy file holds one unnamed tensor; leave out '{name}'")
                 stored = _npy_array(path, file).checked(str(path))
-                return Tensor(path.name, stored.shape, stored.type_name, stored.read)
+                return LazyTensor(path.name, stored.shape, stored.type_name, stored.read)
             if start[8:] == b"{":
                 return _Safetensors(path, file).tensor(name)
     except OSError as error:
@@ -121,7 +121,7 @@ class _Safetensors:
         self.entries: dict[str, Mapping[str, Any]] = json.loads(file.read(header_bytes))
         self.entries.pop("__metadata__", None)
 
-    def tensor(self, name: str | None) -> Tensor:
+    def tensor(self, name: str | None) -> LazyTensor:
         name = self._only_weight() if name is None else name
         if name not in self.entries:
             many = len(self.entries) > _NAMES_LISTED
@@ -135,7 +135,7 @@ class _Safetensors:
         if has_zero_points or name.endswith(("qweight", "_packed")) or (scales_name and _is_bytes(stored)):
             raise InputError(f"{self.path}: '{name}' is packed or has zero points; use the 16-bit weights")
         if scales_name is None:
-            return Tensor(name, stored.shape, stored.type_name, stored.read)
+            return LazyTensor(name, stored.shape, stored.type_name, stored.read)
         return self._scaled(name, stored, self._array(scales_name))
 
     def _weights(self) -> list[str]:
@@ -176,7 +176,7 @@ class _Safetensors:
         stored = _Stored(self.path, self.data_offset + start, shape, dtype.newbyteorder("<"), element)
         return stored.checked(source)
 
-    def _scaled(self, name: str, stored: _Stored, scales: _Stored) -> Tensor:
+    def _scaled(self, name: str, stored: _Stored, scales: _Stored) -> LazyTensor:
         if _is_bytes(scales):
             scales = replace(scales, element="ue8m0")
         if scales.shape == stored.shape[: len(scales.shape)] and len(scales.shape) < len(stored.shape):
@@ -190,9 +190,9 @@ class _Safetensors:
         def read(rows: range, cols: range) -> Floats:
             return _times_scales(blocks, stored.read(rows, cols), scales, (rows.start, cols.start))
 
-        return Tensor(name, stored.shape, f"{stored.type_name} with scales", read)
+        return LazyTensor(name, stored.shape, f"{stored.type_name} with scales", read)
 
-    def _mxfp4(self, name: str, stored: _Stored, scales: _Stored) -> Tensor:
+    def _mxfp4(self, name: str, stored: _Stored, scales: _Stored) -> LazyTensor:
         """Two codes a byte and a UE8M0 byte for 32 of them; the bytes may be shaped [..., blocks, 16]."""
         shape = (*scales.shape[:-1], scales.shape[-1] * 32)
         if math.prod(shape) != 2 * math.prod(stored.shape):
@@ -208,7 +208,7 @@ class _Safetensors:
             elements = decode(unpack_codes(row_bytes, 4, skipped + len(cols))[:, skipped:], "fp4_e2m1")
             return _times_scales(FORMATS["mxfp4"], elements, exponents, (rows.start, cols.start))
 
-        return Tensor(name, shape, "mxfp4", read)
+        return LazyTensor(name, shape, "mxfp4", read)
 
 
 def _is_bytes(stored: _Stored) -> bool:

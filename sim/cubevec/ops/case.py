@@ -19,6 +19,7 @@ class Case(Spec):
     name: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
     description: str = ""
     op: Annotated[str, Word]
+    """What is computed."""
     l2: Annotated[Literal["cold", "warm"], Word] = "cold"
     """Empty, or as an identical call just before left it."""
     in_l2: Words | None = None
@@ -28,6 +29,7 @@ class Case(Spec):
     power: Annotated[Literal["burst", "sustained"], Word] = "burst"
     """`sustained`: the kernel runs in a loop, and the clock falls until the chip meets its power limit."""
     schedule: Schedule = Field(default_factory=Schedule)
+    """How it is computed. Its keys may also stand beside the case's."""
 
     def title(self) -> str:
         """The operation and its sizes, in a few words."""

@@ -9,7 +9,7 @@ import numpy as np
 from cubevec.arithmetic import Sizes, of_variant, varies
 from cubevec.program import format as fmt
 from cubevec.program.affine import Affine
-from cubevec.program.nodes import Hop, Loop, Node, Op, PipeRef
+from cubevec.program.nodes import CountedLoop, Hop, Node, Op, PipeRef
 from cubevec.program.operands import Meaning, Tensor
 
 _COLUMNS = {name: at for at, name in enumerate(fmt.INSTRUCTION.names or ())}
@@ -93,12 +93,12 @@ class Code:
 
     def _add_all(self, nodes: Sequence[Node], stream: int) -> None:
         for node in nodes:
-            if isinstance(node, Loop):
+            if isinstance(node, CountedLoop):
                 self._add_loop(node, stream)
             elif node.stream == stream:
                 self._written.append((self._fields(node), node.where, node.meaning))
 
-    def _add_loop(self, loop: Loop, stream: int) -> None:
+    def _add_loop(self, loop: CountedLoop, stream: int) -> None:
         head, fields = len(self._written), {"opcode": fmt.LOOP, "register": loop.register}
         self._written.append((fields, loop.where, None))
         self._add_all(loop.nodes, stream)

@@ -18,7 +18,7 @@ from cubevec.hardware.library import KernelCosts
 from cubevec.program import format as fmt
 from cubevec.program.affine import Affine, Index
 from cubevec.program.blocks import Blocks
-from cubevec.program.nodes import Loop, Node
+from cubevec.program.nodes import CountedLoop, Node
 from cubevec.program.operands import RingLayout, Tile, View
 from cubevec.program.rings import Ring, Semaphore, whole_tiles
 from cubevec.program.streams import GroupCore, Stream
@@ -172,7 +172,7 @@ class LaunchBuilder:
         if once is True:
             yield Affine.of(0)
             return
-        loop = Loop(fmt.FIRST_LOOP + len(self._open) - 1, count, Affine.of(first))
+        loop = CountedLoop(fmt.FIRST_LOOP + len(self._open) - 1, count, Affine.of(first))
         self.add(loop)
         self._open.append(loop.nodes)
         yield Affine.register(loop.register, either(once, 0, 1))
@@ -181,7 +181,7 @@ class LaunchBuilder:
     @contextmanager
     def counted_loop(self, count: Affine, first: Affine, mean_count: float) -> Iterator[None]:
         """A loop with any count, whose index runs on from `first`."""
-        loop = Loop(fmt.FIRST_LOOP + len(self._open) - 1, count, first, mean_count=mean_count)
+        loop = CountedLoop(fmt.FIRST_LOOP + len(self._open) - 1, count, first, mean_count=mean_count)
         if len(self._open) > fmt.MAX_LOOP_DEPTH:
             raise ProgramError(f"loops and branches nest up to {fmt.MAX_LOOP_DEPTH} deep")
         self.add(loop)

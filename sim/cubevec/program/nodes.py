@@ -41,19 +41,19 @@ class Op:
 
 
 @dataclass(slots=True)
-class Loop:
+class CountedLoop:
     """Its index takes each of `count` values, from `first` on and wrapping round to 0."""
 
     register: int
     count: Affine
     first: Affine
-    nodes: list["Op | Loop"] = field(default_factory=list)
+    nodes: list["Op | CountedLoop"] = field(default_factory=list)
     where: Sizes = True
     mean_count: float | None = None
     """Of a loop whose count is looked up. Its index does not wrap round."""
 
 
-Node = Op | Loop
+Node = Op | CountedLoop
 
 
 def ops_in(nodes: list[Node], counts: tuple[Affine, ...] = ()) -> Iterator[tuple[Op, tuple[Affine, ...]]]:

@@ -65,7 +65,8 @@ class Tensor:
 
 def blocks_spanned(extent: int, block: int, alignment: int) -> int:
     """The most blocks that an extent touches when it starts on a multiple of `alignment`."""
-    return ceil_div(block - gcd(block, alignment) + extent, block)
+    shared: int = gcd(block, alignment)
+    return ceil_div(block - shared + extent, block)
 
 
 class StoredRegion(NamedTuple):

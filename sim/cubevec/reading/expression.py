@@ -60,7 +60,7 @@ class Aggregate:
     """The names in its conditions and in `over=`."""
 
 
-class Scope(Protocol):
+class NameScope(Protocol):
     """What names and aggregates mean."""
 
     def value(self, name: str) -> Any: ...
@@ -73,7 +73,7 @@ class Expression:
     """A checked expression. An empty value is None, and so is arithmetic on one."""
 
     text: str
-    evaluate: Callable[[Scope], Any]
+    evaluate: Callable[[NameScope], Any]
     names: tuple[str, ...]
     aggregates: bool
     """Whether it looks at other points."""
@@ -91,7 +91,8 @@ def parse_expression(text: str) -> Expression:
     try:
         tree = ast.parse(" ".join(text.split("\n")).strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        hint = "compare with ==, " * ("=" in text) + "put text in quotes, and write numbers without units"
+        hint = "put text in quotes, and write numbers without units"
+        hint = f"compare with ==, {hint}" if "=" in text else hint
         raise InputError(f"'{text}' is not an expression; {hint}") from None
     if isinstance(tree, ast.Tuple) and (split := re.search(r"(?<![\w.])\d{1,3},\d{3}(?!\d)", unquoted)):
         raise one_or_two(split[0])  # Python reads `m > 50,257` as a pair, which is always true
@@ -125,7 +126,7 @@ def _compiled(node: ast.expr, depth: int, text: str | None = None) -> Expression
     parts = [_compiled(child, depth + 1) for child in _operands(node)]
     combine, shown = _combiner(node), text or ast.unparse(node)
 
-    def evaluate(scope: Scope) -> Any:
+    def evaluate(scope: NameScope) -> Any:
         values = [part.evaluate(scope) for part in parts]
         try:
             return combine(*values)
@@ -211,7 +212,7 @@ def _aggregate(node: ast.Call, depth: int) -> Expression:
     function = str(_dotted(node.func))
     count = _AGGREGATES[function]
     if len(node.args) < count or any(keyword.arg is None for keyword in node.keywords):
-        raise InputError(f"{function} takes {count} value{'s' * (count > 1)}, then any conditions")
+        raise InputError(f"{function} takes {count} value{'s' if count > 1 else ''}, then any conditions")
     equalities = [
         ast.Compare(ast.Name(str(keyword.arg)), [ast.Eq()], [keyword.value])
         for keyword in node.keywords

@@ -13,7 +13,7 @@ from cubevec.errors import InputError
 from cubevec.graph.result import WorkloadResult
 from cubevec.importers.case_file import FUNCTION_KEY
 from cubevec.plugin_loader import loaded_files
-from cubevec.report.document import Code, Part, Section
+from cubevec.report.document import Part, Section, Verbatim
 from cubevec.studies.differences import NOT_INPUTS
 from cubevec.studies.repeating import CASE_FILE, located_case, self_contained
 
@@ -33,7 +33,7 @@ def case_file(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None
     return textwrap.indent(f"Run this with {plugins}\n", "# ") + text if plugins else text
 
 
-def run_command(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None) -> Code:
+def run_command(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = None) -> Verbatim:
     """The same for a POSIX shell."""
     words, settings = ["cubevec", "run", *_plugin_options()], _settings(case, schedule)
     if function := settings.pop(FUNCTION_KEY, None):
@@ -47,7 +47,7 @@ def run_command(case: Mapping[str, Any], schedule: Mapping[str, Any] | None = No
                 [value], sort_keys=False, allow_unicode=True, default_flow_style=True, width=inf
             )
             words += ["--set", f"{key}={listed.strip()[1:-1]}"]
-    return Code(shlex.join(words))
+    return Verbatim(shlex.join(words))
 
 
 def command_part(result: WorkloadResult) -> Part:
@@ -63,7 +63,12 @@ def command_part(result: WorkloadResult) -> Part:
 def repeat_section(result: WorkloadResult) -> Section:
     """For a page that lies beside the result's case file."""
     as_file = f"These are the same inputs as a file, which lies beside this page as {CASE_FILE}."
-    parts = ["This command works from any folder.", command_part(result), as_file, Code(inputs_text(result))]
+    parts = [
+        "This command works from any folder.",
+        command_part(result),
+        as_file,
+        Verbatim(inputs_text(result)),
+    ]
     return Section("Repeat this run", parts)
 
 

@@ -70,7 +70,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Code:
+class Verbatim:
     """Text whose layout matters, such as a case file."""
 
     text: str
@@ -103,7 +103,7 @@ class Viewer:
     data: dict[str, Any]
 
 
-Part = str | TextTable | Plot | Code | Bullets | FileLinks | Viewer
+Part = str | TextTable | Plot | Verbatim | Bullets | FileLinks | Viewer
 """A `str` is a paragraph, or `Prose`."""
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cubevec.analysis import words
 from cubevec.analysis.lines import KernelReport, LineReport
-from cubevec.report.document import Bullets, Code, Part, Section
+from cubevec.report.document import Bullets, Part, Section, Verbatim
 
 _WORTH_SHOWING = 0.01
 _BAR_WIDTH = 10
@@ -19,7 +19,7 @@ def kernel_section(kernel: KernelReport, whole: bool, name: str = "") -> Section
     starting = 1 - sum(line.share for line in kernel.lines)
     parts: list[Part] = [
         _facts(kernel),
-        Code(f"{' ' * (_BAR_WIDTH + 1) * whole}time      bytes  line\n{listing}"),
+        Verbatim(f"{' ' * (_BAR_WIDTH + 1) if whole else ''}time      bytes  line\n{listing}"),
         f"Starting the kernel and its blocks takes the other {starting:.0%}."
         if starting >= _WORTH_SHOWING
         else "",

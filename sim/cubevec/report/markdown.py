@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from cubevec.report.document import Bullets, Code, Document, FileLinks, Part, Plot, Prose, TextTable, Viewer
+from cubevec.report.document import (
+    Bullets,
+    Document,
+    FileLinks,
+    Part,
+    Plot,
+    Prose,
+    TextTable,
+    Verbatim,
+    Viewer,
+)
 
 _MARKUP = re.compile(r"[\\`*\[\]<|$&~]|(?<![^\W_])_|_(?![^\W_])|^[#>]")
 _MOST_ROWS = 100
@@ -30,7 +40,7 @@ def _blocks(part: Part, plot_format: str) -> Iterator[str]:
         case Plot() if part.name:
             yield f"![{_text(part.name)}.{plot_format}]({quote(part.name)}.{plot_format})"
             yield from _blocks(part.caption, plot_format)
-        case Code():
+        case Verbatim():
             yield "\n".join(f"    {line}" for line in part.text.splitlines())
         case Bullets():
             yield "\n".join(f"- {_text(line)}" for line in part.lines)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from cubevec.report.document import Bullets, Code, Part, TextTable
+from cubevec.report.document import Bullets, Part, TextTable, Verbatim
 
 # Without images, so that a page fetches nothing.
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
@@ -22,7 +22,7 @@ def plain_parts(prose: str) -> Iterator[Part]:
         if node.type.endswith("_list"):
             yield Bullets([_words(item) for item in node.children])
         elif node.type in ("fence", "code_block"):
-            yield Code(node.content)
+            yield Verbatim(node.content)
         elif node.type == "table":
             headers, *rows = (
                 [_words(cell) for cell in row.children] for half in node.children for row in half.children

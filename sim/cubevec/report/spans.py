@@ -7,7 +7,7 @@ from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 
 
-class Span(NamedTuple):
+class PipeSpan(NamedTuple):
     """A stretch of one pipe's time."""
 
     start_ps: int
@@ -26,16 +26,16 @@ def own_cost_ps(run: Run, event: fmt.Records) -> int:
     return min(length_ps, int(run.program.launches[event["launch"]].code["hold_ps"][event["pc"]]))
 
 
-def pipe_spans(run: Run, events: fmt.Records) -> Iterator[Span]:
+def pipe_spans(run: Run, events: fmt.Records) -> Iterator[PipeSpan]:
     """For each instruction: the gap before it, its own cost, and how long it was held up."""
     for event in events:
         start_ps, end_ps = int(event["start"]), int(event["end"])
         worked_ps = start_ps + own_cost_ps(run, event)
         if event["idle_ps"]:
-            yield Span(start_ps - int(event["idle_ps"]), start_ps, int(event["idle_cause"]), False)
-        yield Span(start_ps, worked_ps, fmt.USEFUL, True)
+            yield PipeSpan(start_ps - int(event["idle_ps"]), start_ps, int(event["idle_cause"]), False)
+        yield PipeSpan(start_ps, worked_ps, fmt.USEFUL, True)
         if end_ps > worked_ps:
-            yield Span(worked_ps, end_ps, int(event["held_by"]), True)
+            yield PipeSpan(worked_ps, end_ps, int(event["held_by"]), True)
 
 
 def describe(run: Run, launch: int, pc: int) -> str:

@@ -8,7 +8,17 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from cubevec.report.document import Bullets, Code, Document, FileLinks, Part, Plot, Prose, TextTable, Viewer
+from cubevec.report.document import (
+    Bullets,
+    Document,
+    FileLinks,
+    Part,
+    Plot,
+    Prose,
+    TextTable,
+    Verbatim,
+    Viewer,
+)
 
 _MOST_ROWS = 60
 
@@ -65,7 +75,7 @@ def _render_part(part: Part) -> Iterator[RenderableType]:
         yield _render_table(table)
         if table.note:
             yield _text(table.note, "dim")
-    elif isinstance(part, Code):
+    elif isinstance(part, Verbatim):
         yield from map(_text, part.text.splitlines())
     elif isinstance(part, Bullets):
         grid = Table.grid(padding=(0, 1))

@@ -9,6 +9,7 @@ import numpy as np
 from cubevec.analysis import words
 from cubevec.analysis.activity import Activity
 from cubevec.analysis.pipes import core_name
+from cubevec.arithmetic import ceil_div
 from cubevec.engine.results import Run
 from cubevec.program import format as fmt
 from cubevec.report.colours import CAUSE_COLOURS
@@ -24,7 +25,7 @@ def viewer_data(
     timeline = run.timeline
     assert timeline
     numbers = np.flatnonzero(activity.busy.any(axis=1)).tolist()
-    merged = -(-len(numbers) * activity.busy.shape[1] // _MOST_CELLS) or 1
+    merged = ceil_div(len(numbers) * activity.busy.shape[1], _MOST_CELLS) or 1
     firsts = np.arange(0, activity.busy.shape[1], merged)
     busy = np.add.reduceat(activity.busy[numbers], firsts, axis=1) / np.diff(
         firsts, append=activity.busy.shape[1]

@@ -22,7 +22,7 @@ from cubevec.progress import Progress
 from cubevec.runner.outcomes import WORKER_DIED, Failure, Outcome, outcome_text, read_outcome
 from cubevec.runner.setup import Setup, prepare_worker
 from cubevec.runner.simulate import error_of, outcome_of
-from cubevec.runner.store import Store, job_key
+from cubevec.runner.store import ResultStore, job_key
 
 if TYPE_CHECKING:
     from cubevec.runner.cluster import ClusterPool
@@ -69,7 +69,7 @@ class Runner:
         self._workers, self._scheduler, self._store_at = workers, scheduler, store
         self._engine, self._progress = engine, progress
         self._pool: ClusterPool | ProcessPool | None = None
-        self._store: Store | None = None
+        self._store: ResultStore | None = None
         self._remembered: OrderedDict[str, Outcome] = OrderedDict()
         self._warned_keys: set[str] = set()
         self._logs_warnings = logs_warnings
@@ -175,7 +175,7 @@ class Runner:
             return self._remembered[key]
         if self._store is None and self._store_at is not False:
             folder = None if self._store_at is True else Path(self._store_at).expanduser()
-            self._store = Store(self._setup.digest(), folder)
+            self._store = ResultStore(self._setup.digest(), folder)
         if self._store and (text := self._store.get(key)):
             self.reused += 1
             return self._remember(key, read_outcome(text))

@@ -8,7 +8,7 @@ from cubevec.analysis.lower_bound import lower_bound_ps
 from cubevec.analysis.result import RunReport
 from cubevec.analysis.summary import summarise
 from cubevec.engine.driver import run_program
-from cubevec.engine.results import Recording, Run
+from cubevec.engine.results import RecordingPlan, Run
 from cubevec.errors import CubevecError, errors_from
 from cubevec.graph.calls import lower_call
 from cubevec.ops.catalog import Lowered
@@ -33,7 +33,7 @@ class Simulation:
         self, bins: int = 1000, event_room: int | Integers = 0, window_ps: tuple[int, int] | None = None
     ) -> Run:
         """The same run with a timeline. Running again is what lets the bins be sized beforehand."""
-        recording = Recording(self.run.time_ps, bins, event_room, window_ps)
+        recording = RecordingPlan(self.run.time_ps, bins, event_room, window_ps)
         return run_program(
             self.run.program, self.job.chip, self.engine, self.job.case.l2 == "warm", recording
         )

@@ -68,7 +68,7 @@ def _kept_digest(path: Path, *_stamp: int) -> str:
     return _read_digest(path)
 
 
-class Store:
+class ResultStore:
     """JSON values by key, in one SQLite file for each version of the code. Processes may share it.
 
     It only saves time, so a store that breaks is reported once and then done without.

@@ -8,10 +8,10 @@ from cubevec.engine.results import Run
 from cubevec.errors import InputError
 from cubevec.graph.calls import lower_call
 from cubevec.hardware.chip import Chip
+from cubevec.hardware.energy import LEAST_CLOCK_SHARE
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.settings import Job
 
-_LEAST_CLOCK_SHARE = 0.1
 _TOLERANCE = 0.001  # of the limit
 _MOST_RUNS = 16
 
@@ -30,7 +30,7 @@ def sustained(job: Job, schedule: Schedule, run: Run, engine: str) -> tuple[Job,
     if (power_w := mean_power_w(run, job.chip)) <= limit_w:
         return job, run
     case = job.case.model_copy(update={"schedule": schedule})
-    least_mhz = job.chip.clock_mhz * _LEAST_CLOCK_SHARE
+    least_mhz = job.chip.clock_mhz * LEAST_CLOCK_SHARE
     # False position, between the lowest clock known to be over the limit and the highest under it.
     over, under = (job.chip.clock_mhz, power_w), (0.0, job.chip.energy.idle_w)
     best = None
@@ -42,10 +42,8 @@ def sustained(job: Job, schedule: Schedule, run: Run, engine: str) -> tuple[Job,
         chip = _at_clock(job.chip, clock_mhz)
         run = run_program(lower_call(case, chip).program, chip, engine, warm=case.l2 == "warm")
         if (power_w := mean_power_w(run, chip)) > limit_w:
-            over, under = (
-                (clock_mhz, power_w),
-                (under[0], (under[1] + limit_w) / 2),
-            )  # pulls the next guess down
+            over = clock_mhz, power_w
+            under = under[0], (under[1] + limit_w) / 2  # pulls the next guess down
             continue
         best, under = (replace(job, chip=chip), run), (clock_mhz, power_w)
         if power_w >= limit_w * (1 - _TOLERANCE):

@@ -8,10 +8,10 @@ from cubevec.program.blocks import Blocks
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.launch import Dealing, LaunchBuilder
 from cubevec.program.streams import Stream
-from cubevec.tile.flow import Flow, Segment, Stage
+from cubevec.tile.flow import Flow, Segment, VectorWork
 from cubevec.tile.lanes import LANE_CUTS, own_home
 from cubevec.tile.spans import Places
-from cubevec.tile.statements import Dot, Load, Node, Read, Scope, Statement
+from cubevec.tile.statements import Dot, Load, Read, Scope, Statement, TileStatement
 from cubevec.tile.steps import Nest, Step, Steps, with_waits
 from cubevec.tile.transfers import tile_of
 from cubevec.tile.vector_stage import VectorStage
@@ -34,7 +34,7 @@ class Backend:
     def __init__(self, traced: Traced, launch: LaunchBuilder, dealing: Dealing) -> None:
         self.builder, self.name, self.flow, self.blocks = traced
         self.chip, self.launch, self._dealing = traced.builder.chip, launch, dealing
-        self.stages: dict[Stage, VectorStage] = {}
+        self.stages: dict[VectorWork, VectorStage] = {}
         self.planned: dict[Statement, Steps] = defaultdict(list)
         """The steps of a statement; for a segment, those that follow its own."""
         self.loaders: list[Stream] = []
@@ -71,23 +71,25 @@ class Backend:
         """Those of a loop or a branch."""
         return [Nest(scope.rounds, self.steps(scope.body))]
 
-    def stage_name(self, stage: Stage) -> str:
+    def stage_name(self, stage: VectorWork) -> str:
         """What its streams and instructions are called."""
         if stage.operand:
             source = self.flow.source(stage.operand)
             return f"{source.access.tensor.name} convert" if source else "convert"
         return "epilogue" if self.flow.main_loop() else f"{self.name} stage {stage.level}"
 
-    def from_cube(self, stage: Stage) -> list[Node]:
+    def from_cube(self, stage: VectorWork) -> list[TileStatement]:
         """The cube's results that a stage works on."""
         inputs = dict.fromkeys(node for segment in stage.segments for node in segment.inputs)
         return [node for node in inputs if isinstance(node, Dot | Read) and node not in self.flow.segments]
 
-    def to_cube(self, segment: Segment) -> list[Node]:
+    def to_cube(self, segment: Segment) -> list[TileStatement]:
         """The tiles that a segment makes for the cube."""
-        return [each for each in segment.statements if isinstance(each, Node) and self.dots_using(each)]
+        return [
+            each for each in segment.statements if isinstance(each, TileStatement) and self.dots_using(each)
+        ]
 
-    def dots_using(self, *nodes: Node) -> list[Dot]:
+    def dots_using(self, *nodes: TileStatement) -> list[Dot]:
         """The products that take any of these tiles."""
         return [dot for dot in self.flow.dots if any(node in dot.inputs for node in nodes)]
 
@@ -97,11 +99,11 @@ class Backend:
 
     def join_stages(self, row_slots: int) -> None:
         """Pass tiles from one stage to another, on each core. Numbers for each row get `row_slots` slots."""
-        passed: dict[tuple[Segment, Stage], list[Node]] = defaultdict(list)
+        passed: dict[tuple[Segment, VectorWork], list[TileStatement]] = defaultdict(list)
         for node, segment in self.flow.segments.items():
-            users = self.flow.users(node) if isinstance(node, Node) else ()
+            users = self.flow.users(node) if isinstance(node, TileStatement) else ()
             for stage in dict.fromkeys(user.stage for user in users if isinstance(user, Segment)):
-                if stage is not segment.stage and isinstance(node, Node):
+                if stage is not segment.stage and isinstance(node, TileStatement):
                     passed[segment, stage].append(node)
         for (segment, stage), nodes in passed.items():
             source, target = self.stages[segment.stage], self.stages[stage]

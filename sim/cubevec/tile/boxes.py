@@ -10,14 +10,14 @@ from cubevec.program.streams import Stream
 from cubevec.tile.flow import Segment
 from cubevec.tile.lanes import Home
 from cubevec.tile.spans import Places, Rooms
-from cubevec.tile.statements import Node
+from cubevec.tile.statements import TileStatement
 from cubevec.tile.transfers import Arrangement, Incoming, Outgoing, tile_of
 
 
 class Exchanged:
     """A tile that a lane takes from the cube core or gives to it, by way of its Home."""
 
-    def __init__(self, node: Node, home: Home) -> None:
+    def __init__(self, node: TileStatement, home: Home) -> None:
         self.item, self.layout, self._home = node, Arrangement.of(node.axes), home
 
     def tiles(self, rooms: Rooms) -> list[Tile]:

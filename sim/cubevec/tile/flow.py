@@ -14,23 +14,23 @@ from cubevec.tile.statements import (
     Dot,
     Load,
     Map,
-    Node,
     Read,
     Scope,
     Statement,
     Store,
+    TileStatement,
     Update,
     Variable,
 )
 
 
 @dataclass(eq=False)
-class Stage:
+class VectorWork:
     """Vector work with a stream of its own."""
 
     level: int
     """How many products its values have passed through."""
-    operand: Node | None = None
+    operand: TileStatement | None = None
     """What it makes for the cube, if it only converts an operand."""
     segments: "list[Segment]" = field(default_factory=list)
 
@@ -39,11 +39,11 @@ class Stage:
 class Segment(Statement):
     """Statements of one stage that run as one instruction."""
 
-    stage: Stage
+    stage: VectorWork
     statements: list[Statement] = field(default_factory=list)
 
     @property
-    def inputs(self) -> Sequence[Node]:
+    def inputs(self) -> Sequence[TileStatement]:
         """The tiles that it takes from elsewhere."""
         used = (node for statement in self.statements for node in statement.inputs)
         return [node for node in dict.fromkeys(used) if node not in self.statements]
@@ -54,18 +54,18 @@ class Flow:
 
     def __init__(self, body: Scope) -> None:
         self.body = body
-        self.uses: dict[Node, list[Statement]] = defaultdict(list)
+        self.uses: dict[TileStatement, list[Statement]] = defaultdict(list)
         self._drop_unused(body)
         self.scopes = dict(body.walk())
         self.dots = [each for each in self.scopes if isinstance(each, Dot)]
         self.levels = self._levels()
-        self.stages: list[Stage] = []
+        self.stages: list[VectorWork] = []
         self.segments: dict[Statement, Segment] = {}
         self._group(body, self._stages_of_statements())
         self.stages.sort(key=lambda stage: stage.level)
         self._check_reads()
 
-    def users(self, node: Node) -> list[Statement]:
+    def users(self, node: TileStatement) -> list[Statement]:
         """The segments, products and stores from the cube that use a tile from elsewhere."""
         users = dict.fromkeys(self.segments.get(user, user) for user in self.uses[node])
         return [user for user in users if user is not self.segments.get(node)]
@@ -79,7 +79,7 @@ class Flow:
         scope = self.scopes[statement]
         return scope is not self.body and (not isinstance(scope, Branch) or self.in_loop(scope))
 
-    def maker(self, result: Node) -> Dot:
+    def maker(self, result: TileStatement) -> Dot:
         """The product that makes a result of the cube, or the first that adds to it."""
         total = _variable_of(result)
         return next(dot for dot in self.dots if dot is result or (total and dot.into is total))
@@ -90,7 +90,7 @@ class Flow:
         users = [user for read in own if isinstance(read, Read) for user in self.users(read)]
         return [*own, *(user for user in users if isinstance(user, Store))]
 
-    def source(self, operand: Node) -> Load | None:
+    def source(self, operand: TileStatement) -> Load | None:
         """The load that an operand is, or is converted from and nothing else."""
         segment = self.segments.get(operand)
         inputs = segment.inputs if segment and segment.stage.operand else [operand]
@@ -108,7 +108,11 @@ class Flow:
         for statement in scope.body[::-1]:
             if isinstance(statement, Scope):
                 self._drop_unused(statement)
-            elif isinstance(statement, Node) and not self.uses[statement] and not _adds_to_total(statement):
+            elif (
+                isinstance(statement, TileStatement)
+                and not self.uses[statement]
+                and not _adds_to_total(statement)
+            ):
                 scope.body.remove(statement)
             else:
                 for node in statement.inputs:
@@ -123,19 +127,19 @@ class Flow:
             levels[statement] = level
         return levels
 
-    def _stages_of_statements(self) -> dict[Statement, Stage]:
+    def _stages_of_statements(self) -> dict[Statement, VectorWork]:
         """Work that needs no product is done where its result is first needed."""
-        by_level: dict[int, Stage] = {}
-        stages: dict[Statement, Stage] = {}
+        by_level: dict[int, VectorWork] = {}
+        stages: dict[Statement, VectorWork] = {}
         for statement in reversed(self.scopes):
             if isinstance(statement, Scope | Load) or self._on_cube(statement):
                 continue
             variable = _variable_of(statement)
             level = self.levels[variable or statement]
             if level == 0 and isinstance(statement, Map):
-                stages[statement] = stages.get(self.uses[statement][0]) or Stage(0, statement)
+                stages[statement] = stages.get(self.uses[statement][0]) or VectorWork(0, statement)
             else:
-                stages[statement] = by_level.setdefault(level, Stage(level))
+                stages[statement] = by_level.setdefault(level, VectorWork(level))
         return stages
 
     def _on_cube(self, statement: Statement) -> bool:
@@ -148,10 +152,10 @@ class Flow:
         variable = _variable_of(statement)
         return isinstance(statement, Dot) or (variable is not None and variable.in_cube)
 
-    def _group(self, scope: Scope, stages: dict[Statement, Stage]) -> None:
+    def _group(self, scope: Scope, stages: dict[Statement, VectorWork]) -> None:
         """A segment stays open until something outside it needs its results."""
         body: list[Statement] = []
-        growing: dict[Stage, Segment] = {}
+        growing: dict[VectorWork, Segment] = {}
         for statement in scope.body:
             stage = stages.get(statement)
             needed = {stages.get(node) for node in statement.inputs} - {stage}
@@ -168,7 +172,7 @@ class Flow:
             self.segments[statement] = growing[stage]
         scope.body = [*body, *growing.values()]
 
-    def _open_segment(self, growing: dict[Stage, Segment], stage: Stage, scope: Scope) -> None:
+    def _open_segment(self, growing: dict[VectorWork, Segment], stage: VectorWork, scope: Scope) -> None:
         if not stage.segments:
             self.stages.append(stage)
         stage.segments.append(growing.setdefault(stage, Segment(stage)))
@@ -189,5 +193,5 @@ def _variable_of(statement: Statement) -> Variable | None:
     return statement.into if isinstance(statement, Dot) else None
 
 
-def _adds_to_total(node: Node) -> bool:
+def _adds_to_total(node: TileStatement) -> bool:
     return isinstance(node, Dot) and node.into is not None

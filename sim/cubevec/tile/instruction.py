@@ -10,10 +10,10 @@ from cubevec.hardware.prices import Work
 from cubevec.program.operands import Meaning, View
 from cubevec.tile.flow import Flow, Segment
 from cubevec.tile.spans import Axes, Places
-from cubevec.tile.statements import Map, Node, Statement, Store, Variable
+from cubevec.tile.statements import Map, Statement, Store, TileStatement, Variable
 from cubevec.tile.transfers import Arrangement
 
-Item = Node | Variable | Store
+Item = TileStatement | Variable | Store
 """What a view of an instruction stands for."""
 
 
@@ -29,7 +29,7 @@ class Instruction:
     """The chains of a segment's statements. A multiplication that only feeds an addition is fused with it."""
 
     def __init__(self, name: str, segment: Segment, flow: Flow, unit: VectorUnit) -> None:
-        self.name, self._statements = name, segment.statements
+        self.name = name
         self._chains: dict[tuple[Axes, bool], Chain] = defaultdict(tuple)
         maps = [each for each in segment.statements if isinstance(each, Map)]
         fused = _fused_products(maps, flow)

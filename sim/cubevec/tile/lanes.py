@@ -8,7 +8,7 @@ from typing import Literal
 from cubevec.program.operands import Region, View
 from cubevec.program.streams import GroupCore, Stream
 from cubevec.tile.spans import Cut, Places
-from cubevec.tile.statements import Node, Variable
+from cubevec.tile.statements import TileStatement, Variable
 from cubevec.tile.steps import Hold
 from cubevec.tile.transfers import Arrangement
 
@@ -57,7 +57,7 @@ class Home:
 
 
 def own_home(
-    node: Node | Variable, views: Sequence[View], cuts: tuple[Cut, ...], holds: Sequence[Hold] = ()
+    node: TileStatement | Variable, views: Sequence[View], cuts: tuple[Cut, ...], holds: Sequence[Hold] = ()
 ) -> Home:
     """A tile of each lane's own core, which holds the node as it was before those cuts."""
     layout = Arrangement.of(node.axes)

@@ -24,7 +24,19 @@ from cubevec.tile.flow import Flow
 from cubevec.tile.keys import Keys
 from cubevec.tile.orders import tile_blocks
 from cubevec.tile.spans import At, Axes, Span, Where
-from cubevec.tile.statements import Access, Branch, Dot, Factor, Leg, Load, Loop, Map, Node, Store, Walk
+from cubevec.tile.statements import (
+    Access,
+    Branch,
+    Dot,
+    Factor,
+    Leg,
+    Load,
+    Loop,
+    Map,
+    Store,
+    TileStatement,
+    Walk,
+)
 from cubevec.tile.trace import Trace
 from cubevec.tile.values import Total, Value
 
@@ -221,7 +233,9 @@ class TileKernel:
 
     def _factor(self, operand: Value | Factor) -> Factor:
         node = operand.node
-        staged: Node = node if isinstance(node, Load | Map) else self._trace.converted(node, node.dtype)
+        staged: TileStatement = (
+            node if isinstance(node, Load | Map) else self._trace.converted(node, node.dtype)
+        )
         return Factor(staged, operand.axes if isinstance(operand, Factor) else node.axes)
 
     def _product(self, left: Factor, right: Factor) -> Dot:

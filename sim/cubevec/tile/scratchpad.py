@@ -36,7 +36,7 @@ class Scratchpad(SplitCores):
     def multiplier(self, name: str, dot: Dot, sharers: int) -> Multiplier:
         """A core that names buffers for the cube's operands moves them there first."""
         core = self.launch.cores[0]
-        if any("left" in buffer.holds for buffer in core.spec.buffers.values()):
+        if core.spec.has_l0:
             return super().multiplier(name, dot, sharers)
         return Array(core, name, dot, sharers)
 

@@ -17,13 +17,13 @@ class Statement:
     """Anything that a kernel's body holds."""
 
     @property
-    def inputs(self) -> "Sequence[Node]":
+    def inputs(self) -> "Sequence[TileStatement]":
         """The tiles that it uses."""
         return ()
 
 
 @dataclass(eq=False)
-class Node(Statement):
+class TileStatement(Statement):
     """A statement that makes a tile."""
 
     axes: Axes
@@ -57,7 +57,7 @@ class Access(NamedTuple):
 
 
 @dataclass(eq=False)
-class Load(Node):
+class Load(TileStatement):
     """Elements with their scales applied or, if `raw`, as they are stored."""
 
     access: Access
@@ -65,10 +65,10 @@ class Load(Node):
 
 
 @dataclass(eq=False)
-class Map(Node):
+class Map(TileStatement):
     """Vector work: `operations` in FP32, then the chip's `chain`, each over every index of `over`."""
 
-    operands: tuple[Node | float, ...]
+    operands: tuple[TileStatement | float, ...]
     function: Callable[..., Any] | None
     """Gets an array for each operand, along `over` if it can be. Without it, `check` compares no numbers."""
     over: Axes
@@ -78,9 +78,9 @@ class Map(Node):
     """Its function also gets the indices along `over`, and it only runs in masked steps."""
 
     @property
-    def inputs(self) -> Sequence[Node]:
+    def inputs(self) -> Sequence[TileStatement]:
         """The tiles that it uses."""
-        return [operand for operand in self.operands if isinstance(operand, Node)]
+        return [operand for operand in self.operands if isinstance(operand, TileStatement)]
 
     def reduces(self, axis: Span) -> bool:
         """Whether it runs along an axis of which its result keeps nothing."""
@@ -88,7 +88,7 @@ class Map(Node):
 
 
 @dataclass(eq=False)
-class Read(Node):
+class Read(TileStatement):
     """What a variable holds at this point."""
 
     variable: Variable
@@ -99,33 +99,33 @@ class Update(Statement):
     """A variable takes new values."""
 
     variable: Variable
-    value: Node | float
+    value: TileStatement | float
 
     @property
-    def inputs(self) -> Sequence[Node]:
+    def inputs(self) -> Sequence[TileStatement]:
         """The tiles that it uses."""
-        return [self.value] if isinstance(self.value, Node) else ()
+        return [self.value] if isinstance(self.value, TileStatement) else ()
 
 
 class Factor(NamedTuple):
     """An operand of the cube: the corner of a tile that has these axes."""
 
-    node: Node
+    node: TileStatement
     axes: Axes
 
 
 @dataclass(eq=False)
-class Dot(Node):
+class Dot(TileStatement):
     """left x right over `depth`. With `into`, that is multiplied by any `rescale`, and gets the product added."""
 
     left: Factor
     right: Factor
     depth: Span
     into: Variable | None = None
-    rescale: Node | None = None
+    rescale: TileStatement | None = None
 
     @property
-    def inputs(self) -> Sequence[Node]:
+    def inputs(self) -> Sequence[TileStatement]:
         """The tiles that it uses."""
         return [node for node in (self.left.node, self.right.node, self.rescale) if node]
 
@@ -135,15 +135,15 @@ class Store(Statement):
     """A tile goes to a tensor, in that tensor's type."""
 
     access: Access
-    value: Node
+    value: TileStatement
     add: bool = False
     scales: Tensor | None = None
     """Where the scales go that are chosen for it."""
-    extremes: tuple[Node, ...] = ()
+    extremes: tuple[TileStatement, ...] = ()
     """What they are chosen from, where a scale's block is wider than the tile."""
 
     @property
-    def inputs(self) -> Sequence[Node]:
+    def inputs(self) -> Sequence[TileStatement]:
         """The tiles that it uses."""
         return self.value, *self.extremes
 

@@ -9,7 +9,7 @@ from cubevec.hardware.chains import Chain, conversion_chain, dequant_chain
 from cubevec.hardware.chip import Chip
 from cubevec.number_formats.catalog import FP32, NumberFormat
 from cubevec.tile.spans import Axes
-from cubevec.tile.statements import Load, Map, Node, Scope, Statement
+from cubevec.tile.statements import Load, Map, Scope, Statement, TileStatement
 
 Key = tuple[Hashable, ...]
 
@@ -27,7 +27,7 @@ class Trace:
         self.open = [Scope()]
         """The body, and each loop or branch around the next statement."""
         self._scopes: dict[Statement, Scope] = {}
-        self._known: dict[tuple[Scope | None, Key], Node] = {}
+        self._known: dict[tuple[Scope | None, Key], TileStatement] = {}
 
     def add(self, statement: Statement, scope: Scope | None = None, position: int | None = None) -> None:
         """By default, at the end of the innermost scope."""
@@ -43,7 +43,7 @@ class Trace:
         """In an open scope, before whatever is open within it."""
         self.add(statement, scope, None if scope is self.open[-1] else len(scope.body) - 1)
 
-    def once(self, key: Key, node: Node) -> Node:
+    def once(self, key: Key, node: TileStatement) -> TileStatement:
         """Add the node, unless this scope has made the same since `forget`."""
         known = self._known.setdefault((self.open[-1], key), node)
         if known is node:
@@ -62,7 +62,9 @@ class Trace:
         yield
         self.open.pop()
 
-    def converted(self, node: Node, dtype: NumberFormat, chain: Chain | None = None) -> Node:
+    def converted(
+        self, node: TileStatement, dtype: NumberFormat, chain: Chain | None = None
+    ) -> TileStatement:
         """By default with the chip's best chain. A load is converted where it was made, and so only once."""
         if chain is None:
             unit, source = self.chip.vector_unit, node.dtype
@@ -79,22 +81,24 @@ class Trace:
             self.add(result, scope, scope.body.index(node) + 1)
         return self._known[scope, key]
 
-    def in_fp32(self, node: Node) -> Node:
+    def in_fp32(self, node: TileStatement) -> TileStatement:
         """As the vector unit computes with it."""
         return self.converted(node, FP32) if isinstance(node, Load) or node.dtype != FP32 else node
 
     def mapped(
         self,
         function: Callable[..., Any] | None,
-        operands: Sequence[Node | float],
+        operands: Sequence[TileStatement | float],
         operations: Sequence[str],
         axes: Axes | None = None,
         over: Axes | None = None,
         is_mask: bool = False,
-    ) -> Node:
+    ) -> TileStatement:
         """Vector work. By default it runs over all its operands' axes, and its result has them too."""
-        widened = tuple(self.in_fp32(each) if isinstance(each, Node) else each for each in operands)
-        tiles = sorted((each for each in widened if isinstance(each, Node)), key=lambda tile: -len(tile.axes))
+        widened = tuple(self.in_fp32(each) if isinstance(each, TileStatement) else each for each in operands)
+        tiles = sorted(
+            (each for each in widened if isinstance(each, TileStatement)), key=lambda tile: -len(tile.axes)
+        )
         over = over or tuple(dict.fromkeys(axis for tile in tiles for axis in tile.axes))
         node = Map(
             over if axes is None else axes, FP32, widened, function, over, tuple(operations), is_mask=is_mask

@@ -10,7 +10,7 @@ from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Region, Tensor, Tile, View, blocks_spanned
 from cubevec.program.streams import Stream
 from cubevec.tile.spans import Axes, Cut, Places, Rooms, Span, room_of
-from cubevec.tile.statements import Access, Load, Node, Store, Variable
+from cubevec.tile.statements import Access, Load, Store, TileStatement, Variable
 
 
 class Arrangement(NamedTuple):
@@ -37,7 +37,7 @@ class Arrangement(NamedTuple):
         return view.part(rows, at.size(self.cols), at.offset(self.rows, cuts), at.offset(self.cols, cuts))
 
 
-def tile_of(value: Node | Variable, use: BufferUse, rooms: Rooms) -> Tile:
+def tile_of(value: TileStatement | Variable, use: BufferUse, rooms: Rooms) -> Tile:
     """Room for a value, in its own type."""
     return Arrangement.of(value.axes).tile(use, value.dtype, rooms)
 

@@ -9,7 +9,7 @@ import numpy as np
 from cubevec.errors import ProgramError
 from cubevec.number_formats.catalog import FP32, NumberFormat
 from cubevec.tile.spans import Axes, Span
-from cubevec.tile.statements import Factor, Load, Node, Read, Update, Variable
+from cubevec.tile.statements import Factor, Load, Read, TileStatement, Update, Variable
 from cubevec.tile.trace import Trace
 
 LOWEST = -1e30
@@ -22,18 +22,18 @@ _NEUTRAL: dict[np.ufunc, float] = {np.add: 0, np.multiply: 1, np.maximum: LOWEST
 class Value:
     """A tile of numbers. Arithmetic is in FP32, and a tile is spread along the axes that it lacks."""
 
-    def __init__(self, trace: Trace, node: Node | float) -> None:
+    def __init__(self, trace: Trace, node: TileStatement | float) -> None:
         self.trace, self._node = trace, node
 
     @property
-    def operand(self) -> Node | float:
+    def operand(self) -> TileStatement | float:
         """Its statement, or the number that all of it is."""
         return self._node
 
     @property
-    def node(self) -> Node:
+    def node(self) -> TileStatement:
         """Its statement."""
-        if not isinstance(node := self.operand, Node):
+        if not isinstance(node := self.operand, TileStatement):
             raise ProgramError(f"this needs a tile, and is given the plain number {node}")
         return node
 
@@ -117,15 +117,15 @@ class Value:
 
     def _alone(self, function: Callable[..., Any], *operations: str) -> "Value":
         operand = self.operand
-        if isinstance(operand, Node):
+        if isinstance(operand, TileStatement):
             return Value(self.trace, self.trace.mapped(function, [operand], operations))
         return Value(self.trace, float(function(operand)))
 
     def _with(self, other: "Operand", function: np.ufunc, operation: str) -> "Value":
         pair = self.operand, other.operand if isinstance(other, Value) else other
         for number, tile in (pair, pair[::-1]):
-            if not isinstance(number, Node):
-                if not isinstance(tile, Node):
+            if not isinstance(number, TileStatement):
+                if not isinstance(tile, TileStatement):
                     return Value(self.trace, float(function(*pair)))
                 if number == _NEUTRAL.get(function):
                     return Value(self.trace, tile)
@@ -154,7 +154,7 @@ class Total(Value):
         self.variable: Variable | None = None
 
     @property
-    def operand(self) -> Node | float:
+    def operand(self) -> TileStatement | float:
         """What it holds now."""
         if self.variable is None and self._scope is self.trace.open[-1]:
             return self._node
@@ -184,7 +184,7 @@ class Total(Value):
             self.trace.add_before_loops(Update(self.variable, self._widened(self._node)), self._scope)
         return self.variable
 
-    def _widened(self, operand: Node | float) -> Node | float:
+    def _widened(self, operand: TileStatement | float) -> TileStatement | float:
         # Only a load needs it: anything else is rounded to FP32 as the variable takes it.
         return self.trace.in_fp32(operand) if isinstance(operand, Load) else operand
 

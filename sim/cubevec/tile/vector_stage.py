@@ -13,29 +13,35 @@ from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Meaning, Tile, View
 from cubevec.program.streams import Stream
 from cubevec.tile.boxes import Arriving, Box, Exchanged, Leaving
-from cubevec.tile.flow import Flow, Segment, Stage
+from cubevec.tile.flow import Flow, Segment, VectorWork
 from cubevec.tile.instruction import Formula, Instruction
 from cubevec.tile.lanes import LANE_CUTS, Home, Lane, own_home
 from cubevec.tile.spans import Cut, Places, Rooms, Span, room_of
-from cubevec.tile.statements import Load, Map, Node, Read, Store, Update, Variable
+from cubevec.tile.statements import Load, Map, Read, Store, TileStatement, Update, Variable
 from cubevec.tile.steps import Step
 from cubevec.tile.transfers import Arrangement, Incoming, Outgoing, tile_of
 
-_Homes = list[tuple[Node | Variable, Home]]
+_Homes = list[tuple[TileStatement | Variable, Home]]
 
 
 class VectorStage:
     """Say where its tiles are in `sources` and `targets`, then `allocate` it. `rooms` are those of a lane's share."""
 
     def __init__(
-        self, builder: ProgramBuilder, flow: Flow, stage: Stage, name: str, lanes: list[Lane], rooms: Rooms
+        self,
+        builder: ProgramBuilder,
+        flow: Flow,
+        stage: VectorWork,
+        name: str,
+        lanes: list[Lane],
+        rooms: Rooms,
     ) -> None:
         self.builder, self.flow, self.segments = builder, flow, stage.segments
         self.lanes, self.rooms = lanes, rooms
         self.vectors = [lane.vector for lane in lanes]
         self.launch = lanes[0].vector.core.launch
-        self.sources: dict[Node, Home] = {}
-        self.targets: dict[Node, list[Home]] = defaultdict(list)
+        self.sources: dict[TileStatement, Home] = {}
+        self.targets: dict[TileStatement, list[Home]] = defaultdict(list)
         unit = builder.chip.vector_unit
         self.instructions = {segment: Instruction(name, segment, flow, unit) for segment in self.segments}
         self.run: Callable[[Segment, Stream, Meaning, list[Work]], None] = _run_on_vector_pipe
@@ -74,7 +80,7 @@ class VectorStage:
 
     def step(self, segment: Segment) -> Step:
         """A segment on every lane."""
-        made = [each for each in segment.statements if isinstance(each, Node)]
+        made = [each for each in segment.statements if isinstance(each, TileStatement)]
         taken: _Homes = [(node, self.sources[node]) for node in segment.inputs if node in self.sources]
         given: _Homes = [(node, home) for node in made for home in self.targets[node]]
         own_inputs = [each for each in taken if each[1].kind == "own"] + self._variables_of(segment, Read)
@@ -138,11 +144,13 @@ class VectorStage:
             for statement in segment.statements:
                 if isinstance(statement, Update) and statement.variable not in self._variables:
                     self._variables[statement.variable] = self._scratch(statement.variable)
-                elif isinstance(statement, Node) and set(self.flow.users(statement)) & set(self.segments):
+                elif isinstance(statement, TileStatement) and set(self.flow.users(statement)) & set(
+                    self.segments
+                ):
                     self.sources[statement] = self._scratch(statement)
                     self.targets[statement].append(self.sources[statement])
 
-    def _scratch(self, kept: Node | Variable) -> Home:
+    def _scratch(self, kept: TileStatement | Variable) -> Home:
         tile = tile_of(kept, "vector", self.rooms)
         views = [self.launch.scratch("kept", vector.core, [tile])[0] for vector in self.vectors]
         return own_home(kept, views, LANE_CUTS)
@@ -165,7 +173,7 @@ class VectorStage:
             for each in segment.statements:
                 if isinstance(each, Store):
                     ways[segment].append(Outgoing(each))
-                elif isinstance(each, Node):
+                elif isinstance(each, TileStatement):
                     ways[segment] += [
                         Exchanged(each, home) for home in self.targets[each] if home.kind != "own"
                     ]
@@ -184,7 +192,7 @@ def _run_on_vector_pipe(_: Segment, stream: Stream, meaning: Meaning, work: list
     stream.vector_work(meaning, work)
 
 
-def _laid_out(homes: _Homes) -> list[tuple[Node | Variable, Arrangement]]:
+def _laid_out(homes: _Homes) -> list[tuple[TileStatement | Variable, Arrangement]]:
     return [(item, Arrangement.of(item.axes)) for item, _ in homes]
 
 

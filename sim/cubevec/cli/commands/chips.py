@@ -6,8 +6,8 @@ import typer
 
 import cubevec
 from cubevec.cli.options import JsonOption
-from cubevec.cli.output import Listing, show
-from cubevec.report.document import Bullets, Code, Section, TextTable
+from cubevec.cli.output import BundledList, show
+from cubevec.report.document import Bullets, Section, TextTable, Verbatim
 
 _STATED, _ASSUMED = "", "Assumed, since the file leaves them out"
 _OPTIONAL = "Optional keys, at their defaults"
@@ -26,12 +26,12 @@ def command(
         lines: dict[str, list[str]] = {_STATED: [], _ASSUMED: [], _OPTIONAL: []}
         for figure in chip.figures:
             lines[_heading(figure)].append(_line(figure))
-        sections = [Section(heading, [Code("\n".join(own))]) for heading, own in lines.items() if own]
+        sections = [Section(heading, [Verbatim("\n".join(own))]) for heading, own in lines.items() if own]
         sections += [Section("Sources", [sources])] if chip.sources else []
-        show(Listing("chips", items, sections, chip.name, chip.description), json)
+        show(BundledList("chips", items, sections, chip.name, chip.description), json)
     else:
         headers = ("chip", "cores", "MHz", "BF16 TFLOP/s", "L2 MiB", "HBM GB/s", "GiB")
-        show(Listing("chips", items, [Section("", [TextTable(headers, list(map(_row, found)))])]), json)
+        show(BundledList("chips", items, [Section("", [TextTable(headers, list(map(_row, found)))])]), json)
 
 
 def _row(chip: Any) -> list[str]:

@@ -12,7 +12,7 @@ _Figure = float | None
 
 
 @dataclass
-class Keys:
+class DeploymentFlags:
     """Those of a deployment that have a flag."""
 
     server: Annotated[
@@ -59,7 +59,7 @@ class Keys:
 def command(
     model: ModelArgument,
     changes: Changes,
-    keys: Keys,
+    keys: DeploymentFlags,
     output: PlotOutput,
     work: Work,
     search: Annotated[

@@ -6,7 +6,7 @@ import typer
 
 import cubevec
 from cubevec.cli.options import Changes, GridChoices, Work
-from cubevec.cli.output import GridOutput, Listing, progress_bar, show
+from cubevec.cli.output import BundledList, GridOutput, progress_bar, show
 from cubevec.report.document import Section, TextTable
 
 
@@ -26,7 +26,7 @@ def command(
         rows = list(bundled_studies().items())
         items = [{"name": name, "description": description} for name, description in rows]
         show(
-            Listing("studies", items, [Section("", [TextTable(("study", "shows"), rows, (0, 1))])]),
+            BundledList("studies", items, [Section("", [TextTable(("study", "shows"), rows, (0, 1))])]),
             output.json,
         )
         return

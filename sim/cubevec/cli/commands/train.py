@@ -9,7 +9,7 @@ from cubevec.cli.output import PlotOutput, progress_bar
 
 
 @dataclass
-class Keys:
+class TrainingFlags:
     """Those of a training run that have a flag."""
 
     chips: Annotated[Number, size("--chips", "All the chips. Default: 8.")] = None
@@ -38,7 +38,7 @@ class Keys:
 def command(
     model: ModelArgument,
     changes: Changes,
-    keys: Keys,
+    keys: TrainingFlags,
     output: PlotOutput,
     work: Work,
     search: Annotated[

@@ -6,7 +6,7 @@ import typer
 
 import cubevec
 from cubevec.cli.options import JsonOption
-from cubevec.cli.output import Listing, show
+from cubevec.cli.output import BundledList, show
 from cubevec.report.document import Section, TextTable
 
 
@@ -21,4 +21,4 @@ def command(
         return
     rows = [(each.command, each.name, each.description) for each in found]
     table = TextTable(("command", "name", "what it is"), rows, word_columns=(0, 1, 2))
-    show(Listing("workloads", [each.to_dict() for each in found], [Section("", [table])]), json)
+    show(BundledList("workloads", [each.to_dict() for each in found], [Section("", [table])]), json)

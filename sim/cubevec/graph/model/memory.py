@@ -2,13 +2,12 @@
 
 from typing import Any
 
+from cubevec.arithmetic import GIB
 from cubevec.graph.model.description import Model
 from cubevec.graph.model.engine_rules import is_refused
 from cubevec.graph.model.shards import shard, tensor_parallel_sizes
 from cubevec.graph.model.step import ModelStep
 from cubevec.hardware.chip import Chip
-
-GIB = 2**30
 
 
 def cache_bytes(part: Model, step: ModelStep) -> int:

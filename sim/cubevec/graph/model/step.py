@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from cubevec.arithmetic import ceil_div
 from cubevec.hardware.links import ExpertMode, Ranks
 from cubevec.hardware.schedule import Slots
 from cubevec.ops.attention.case import Length
@@ -64,7 +65,7 @@ class ModelStep(Spec):
     @property
     def sequences(self) -> int:
         """Those of the busiest data-parallel rank."""
-        return -(-self.batch // self.dp)
+        return ceil_div(self.batch, self.dp)
 
     @property
     def tokens(self) -> int:

@@ -10,6 +10,7 @@ from cubevec.analysis.likeness import Likeness
 from cubevec.analysis.result import RunReport
 from cubevec.analysis.trust import TimeRange, Trust, trust_in
 from cubevec.analysis.verdict import verdict
+from cubevec.arithmetic import GIB
 from cubevec.graph.calls import Choices, GraphCall
 from cubevec.graph.program.fusion import fusion_saves_us
 from cubevec.graph.program.result import ProgramResult
@@ -69,7 +70,7 @@ class ProgramWorkload(Workload):
             found.append(
                 f"These ops have no model, and are priced by their bytes alone: {', '.join(self.unmodelled)}."
             )
-        if (needed_gib := (self.peak_bytes or 0) / 2**30) > (available_gib := self.chip.hbm.available_gib):
+        if (needed_gib := (self.peak_bytes or 0) / GIB) > (available_gib := self.chip.hbm.available_gib):
             found.append(
                 f"This does not fit: it needs {needed_gib:,.1f} GiB, and {self.chip.name} leaves {available_gib:,.1f}."
             )

@@ -16,7 +16,7 @@ _ROW_MULTIPLE = 16  # libraries pad each expert's rows
 _SLOPE = ("exp", "add", "div", "fma", "mul", "mul")
 
 
-class Launch(NamedTuple):
+class BackwardKernel(NamedTuple):
     """One kernel of an op's backward pass."""
 
     suffix: str
@@ -27,7 +27,7 @@ class Launch(NamedTuple):
     """And for the one that it hands on."""
 
 
-_Rule = Callable[[Any], Iterator[Launch]]
+_Rule = Callable[[Any], Iterator[BackwardKernel]]
 _RULES: dict[str, _Rule] = {}
 
 
@@ -85,95 +85,97 @@ def _rule(*ops: str) -> Callable[[_Rule], _Rule]:
     return register
 
 
-def _twice_its_work(case: Any) -> Iterator[Launch]:
-    yield from [Launch("grad", _settings(case))] * 2
+def _twice_its_work(case: Any) -> Iterator[BackwardKernel]:
+    yield from [BackwardKernel("grad", _settings(case))] * 2
 
 
 @_rule("quantize", "sparse_index", "moe_route")
-def _nothing(case: Any) -> Iterator[Launch]:
+def _nothing(case: Any) -> Iterator[BackwardKernel]:
     yield from ()
 
 
 @_rule("matmul", "grouped_matmul")
-def _product(case: Any) -> Iterator[Launch]:
+def _product(case: Any) -> Iterator[BackwardKernel]:
     """An 8-bit cube reads along k only, so the gradient is quantised both ways, and the input turned."""
     counts, is_narrow = [count for count in case.counts if count], case.a_dtype.bits < 16
     own = _settings(case, epilogue=[], out_dtype=_BF16)
     if is_narrow:
         for cols in (case.n, case.n, case.k):
-            yield Launch(
+            yield BackwardKernel(
                 "grad.quantize", {"op": "quantize", "m": case.rows, "n": cols, "out_dtype": case.a_dtype}
             )
     turned = "nk" if is_narrow or case.w_layout == "kn" else "kn"
-    yield Launch("input_grad", own | {"n": case.k, "k": case.n, "w_layout": turned}, "a", "out")
+    yield BackwardKernel("input_grad", own | {"n": case.k, "k": case.n, "w_layout": turned}, "a", "out")
     rows = round_up(ceil_div(case.rows, len(counts)), _ROW_MULTIPLE)
     sizes = {"op": "matmul", "batch": len(counts), "m": case.n, "n": case.k, "k": rows, "group_counts": None}
     layouts = {"a_layout": "mk" if is_narrow else "km", "w_layout": "nk" if is_narrow else "kn"}
     is_weight = case.op == "grouped_matmul" or case.batch == 1
-    yield Launch("weight_grad", own | sizes | layouts | {"out_dtype": FP32 if is_weight else _BF16})
+    yield BackwardKernel("weight_grad", own | sizes | layouts | {"out_dtype": FP32 if is_weight else _BF16})
     if "bias" in case.epilogue:
-        yield Launch("bias_grad", {"op": "reduce", "length": case.rows, "inner": case.n})
+        yield BackwardKernel("bias_grad", {"op": "reduce", "length": case.rows, "inner": case.n})
 
 
 @_rule("attention")
-def _attention(case: Any) -> Iterator[Launch]:
-    yield Launch("grad", _settings(case, op="attention_backward"), "d_out", "dq")
+def _attention(case: Any) -> Iterator[BackwardKernel]:
+    yield BackwardKernel("grad", _settings(case, op="attention_backward"), "d_out", "dq")
 
 
 @_rule("rmsnorm")
-def _norm(case: Any) -> Iterator[Launch]:
-    yield Launch("grad", {"op": "norm_backward", "m": case.m, "n": case.n}, "change", "out")
-    yield Launch("weight_grad", {"op": "reduce", "length": case.m, "inner": case.n, "inputs": 2})
+def _norm(case: Any) -> Iterator[BackwardKernel]:
+    yield BackwardKernel("grad", {"op": "norm_backward", "m": case.m, "n": case.n}, "change", "out")
+    yield BackwardKernel("weight_grad", {"op": "reduce", "length": case.m, "inner": case.n, "inputs": 2})
 
 
 @_rule("softmax")
-def _softmax(case: Any) -> Iterator[Launch]:
+def _softmax(case: Any) -> Iterator[BackwardKernel]:
     """With a cross entropy after it, the gradient is the result less the label."""
     if case.result_dtype == FP32:
-        yield Launch("grad", {"op": "cast", "m": case.m, "n": case.n, "a_dtype": FP32}, result="out")
+        yield BackwardKernel("grad", {"op": "cast", "m": case.m, "n": case.n, "a_dtype": FP32}, result="out")
     else:
-        yield Launch("grad", {"op": "softmax_backward", "m": case.m, "n": case.n}, "change", "out")
+        yield BackwardKernel("grad", {"op": "softmax_backward", "m": case.m, "n": case.n}, "change", "out")
 
 
 @_rule("gelu", "swiglu")
-def _activation(case: Any) -> Iterator[Launch]:
+def _activation(case: Any) -> Iterator[BackwardKernel]:
     sides = 2 if case.op == "swiglu" else 1
     settings = {"op": "pointwise", "shape": (case.m, case.n), "operations": _SLOPE}
-    yield Launch("grad", settings | {"inputs": [{}] * (sides + 1), "outputs": [{}] * sides}, "in0", "out0")
+    yield BackwardKernel(
+        "grad", settings | {"inputs": [{}] * (sides + 1), "outputs": [{}] * sides}, "in0", "out0"
+    )
 
 
 @_rule("pointwise")
-def _pointwise(case: Any) -> Iterator[Launch]:
+def _pointwise(case: Any) -> Iterator[BackwardKernel]:
     operands: Settings = {
         "inputs": [{}] * (len(case.inputs) + len(case.outputs)),
         "outputs": [{}] * len(case.inputs),
     }
-    yield Launch("grad", _settings(case) | operands, "in0", "out0")
+    yield BackwardKernel("grad", _settings(case) | operands, "in0", "out0")
 
 
 @_rule("add", "rope")
-def _itself(case: Any) -> Iterator[Launch]:
+def _itself(case: Any) -> Iterator[BackwardKernel]:
     """An add hands its gradient to two branches, whose own are then added."""
-    yield Launch("grad", _settings(case), "a", "out")
+    yield BackwardKernel("grad", _settings(case), "a", "out")
 
 
 @_rule("embedding")
-def _embedding(case: Any) -> Iterator[Launch]:
-    yield Launch("grad", _settings(case, op="scatter", out_dtype=FP32), "a")
+def _embedding(case: Any) -> Iterator[BackwardKernel]:
+    yield BackwardKernel("grad", _settings(case, op="scatter", out_dtype=FP32), "a")
 
 
 @_rule("moe_dispatch", "moe_combine")
-def _expert_rows(case: Any) -> Iterator[Launch]:
-    yield Launch("grad", _settings(case, op=_MIRRORED[case.op], out_dtype=None), "a", "out")
+def _expert_rows(case: Any) -> Iterator[BackwardKernel]:
+    yield BackwardKernel("grad", _settings(case, op=_MIRRORED[case.op], out_dtype=None), "a", "out")
 
 
 @_rule(
     "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "send", "expert_dispatch", "expert_combine"
 )
-def _exchange(case: Any) -> Iterator[Launch]:
+def _exchange(case: Any) -> Iterator[BackwardKernel]:
     """Only a rank's share of a gathered input was kept, and keys go round a ring with their gradients."""
     if case.op in ("all_gather", "send"):
-        yield Launch("again", _settings(case))
-    yield Launch(
+        yield BackwardKernel("again", _settings(case))
+    yield BackwardKernel(
         "grad", _settings(case, op=_MIRRORED.get(case.op, case.op), a_dtype=_BF16), "send", "receive"
     )

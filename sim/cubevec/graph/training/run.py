@@ -50,6 +50,7 @@ class TrainingRun(Spec):
     sequence_parallel: bool = True
     """Between the linears, the `tp` chips split the tokens."""
     fused_attention: bool = True
+    """The scores stay on the chip, as in FlashAttention."""
     overlap: bool = True
     """Gradients and weights are sent while the passes run."""
     tp_overlap: bool = True

@@ -7,7 +7,7 @@ from functools import partial
 from cubevec.graph.model.description import Draft, Layer, LayerInputs, Model
 from cubevec.graph.model.parts import Linear
 from cubevec.importers.models.build_parts import PartBuilder
-from cubevec.importers.models.modules import Place, module_names
+from cubevec.importers.models.modules import LinearName, module_names
 from cubevec.importers.models.overrides import Overrides
 from cubevec.importers.models.precision import UNQUANTISED, Precision, Quantisation
 from cubevec.importers.models.shape import ModelShape
@@ -25,7 +25,7 @@ class _Builder:
         self.hidden = shape.hidden
         self.quantisation = quantisation
         self.overrides = overrides
-        self.places: list[Place] = []
+        self.places: list[LinearName] = []
         self.notes: list[str] = []
         chosen = {key: value for each in overrides for key, value in each.whole_model.items()}
         self.dtype = chosen.get("dtype", shape.dtype)
@@ -76,7 +76,7 @@ class _Builder:
             warnings=self.quantisation.warnings,
         )
 
-    def _stored_precision(self, place: Place) -> Precision:
+    def _stored_precision(self, place: LinearName) -> Precision:
         is_embedding = place.group == "lm_head" and self.tied_embeddings
         if is_embedding or place.group in self.quantisation.spared_groups:
             return UNQUANTISED
@@ -92,7 +92,7 @@ class _Builder:
     def _linear(
         self, layer: int | None, group: str, name: str, n: int, k: int, bias: bool = False, count: int = 1
     ) -> Linear:
-        place = Place(layer and min(layer, self.shape.layers - 1), group, name)
+        place = LinearName(layer and min(layer, self.shape.layers - 1), group, name)
         self.places.append(place)
         precision = self._stored_precision(place)
         for overrides in self.overrides:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cubevec.errors import suggestion
 from cubevec.importers.models.expressions import Expressions
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.importers.models.modules import Patterns, nested_names
 from cubevec.importers.models.precision import UNQUANTISED, Precision, Quantisation, in_groups, named
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
@@ -41,7 +41,7 @@ _PRESETS = {
 }
 
 
-def _block(arguments: Section) -> list[int]:
+def _block(arguments: JsonObject) -> list[int]:
     stated = arguments.values["block_structure"]
     if isinstance(stated, str) and (sides := re.fullmatch(r"(\d{1,6})x(\d{1,6})", stated)):
         return [int(side) for side in sides.groups()]
@@ -51,7 +51,7 @@ def _block(arguments: Section) -> list[int]:
     return block
 
 
-def stated_format(group: Section, key: str) -> NumberFormat | None:
+def stated_format(group: JsonObject, key: str) -> NumberFormat | None:
     """The format that the arguments under `key` spell out. None is the model's own."""
     arguments = group.section(key)
     if not arguments.values:
@@ -73,7 +73,7 @@ def stated_format(group: Section, key: str) -> NumberFormat | None:
     return in_groups(element, group_size, zero_point=not arguments.flag("symmetric", True))
 
 
-def _groups(groups: Section) -> Iterator[tuple[list[str], Precision]]:
+def _groups(groups: JsonObject) -> Iterator[tuple[list[str], Precision]]:
     """Each group's targets and precision. A group that only lists its targets is named after a preset."""
     for name, stated in groups.values.items():
         if isinstance(stated, list):
@@ -86,7 +86,7 @@ def _groups(groups: Section) -> Iterator[tuple[list[str], Precision]]:
             yield group.words("targets") or ["Linear"], precision
 
 
-def _warnings(settings: Section, targets: list[str]) -> Iterator[str]:
+def _warnings(settings: JsonObject, targets: list[str]) -> Iterator[str]:
     sparsity = settings.section("sparsity_config")
     if sparsity.word("sparsity_structure") == "2:4" or sparsity.word("format", "dense") != "dense":
         yield (
@@ -97,7 +97,7 @@ def _warnings(settings: Section, targets: list[str]) -> Iterator[str]:
         yield f"{settings.where}: a target {', '.join(classes)} is ignored, as the only class known is Linear."
 
 
-def read_compressed_tensors(settings: Section) -> Quantisation:
+def read_compressed_tensors(settings: JsonObject) -> Quantisation:
     """As that library ranks targets: names, then expressions in alphabetical order, then the class."""
     ignored = Patterns(settings.words("ignore"), f"{settings.where}: ignore")
     groups = settings.section("config_groups")

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.reading.limits import MAX_EXPERTS, MAX_LAYERS
 
 Fields = dict[str, Any]
 
 
-def layers_of(config: Section) -> range:
+def layers_of(config: JsonObject) -> range:
     return range(config.whole("num_hidden_layers", most=MAX_LAYERS))
 
 
-def one_for_each_layer(config: Section, key: str, values: list[Any]) -> list[Any]:
+def one_for_each_layer(config: JsonObject, key: str, values: list[Any]) -> list[Any]:
     """A longer list is what is left when a user cuts `num_hidden_layers` down."""
     layers = len(layers_of(config))
     if values and len(values) < layers:
@@ -21,14 +21,14 @@ def one_for_each_layer(config: Section, key: str, values: list[Any]) -> list[Any
     return values[:layers]
 
 
-def full_layers_of(config: Section, is_full_by_default: Callable[[int], bool]) -> list[int]:
+def full_layers_of(config: JsonObject, is_full_by_default: Callable[[int], bool]) -> list[int]:
     kinds = kinds_of(config, "layer_types", ("full_attention", "sliding_attention", "chunked_attention"))
     return [
         i for i in layers_of(config) if (kinds[i] == "full_attention" if kinds else is_full_by_default(i))
     ]
 
 
-def attention_of(config: Section, **fields: Any) -> Fields:
+def attention_of(config: JsonObject, **fields: Any) -> Fields:
     heads = config.whole("num_attention_heads")
     bias = config.flag("attention_bias")
     return {
@@ -40,15 +40,15 @@ def attention_of(config: Section, **fields: Any) -> Fields:
     } | fields
 
 
-def window_of(config: Section, is_full: Callable[[int], bool] = lambda _: False) -> Fields:
+def window_of(config: JsonObject, is_full: Callable[[int], bool] = lambda _: False) -> Fields:
     return {"window": config.optional_size("sliding_window"), "full_layers": full_layers_of(config, is_full)}
 
 
-def dense_of(config: Section, attention: Fields) -> Fields:
+def dense_of(config: JsonObject, attention: Fields) -> Fields:
     return {"attention": attention, "mlp_width": config.whole("intermediate_size")}
 
 
-def mixture_of(config: Section, width_key: str, dense_width_key: str = "", **fields: Any) -> Fields:
+def mixture_of(config: JsonObject, width_key: str, dense_width_key: str = "", **fields: Any) -> Fields:
     count_key = next(filter(config.has, ("n_routed_experts", "num_local_experts")), "num_experts")
     top_k_keys = ("num_experts_per_tok", "experts_per_token", "top_k_experts")
     top_k_key = next(filter(config.has, top_k_keys), top_k_keys[0])
@@ -76,7 +76,7 @@ def stacked(layers: list[list[Fields]], draft: list[Fields] | None = None) -> Fi
     }
 
 
-def mlps_of(config: Section, fields: Fields) -> list[Fields]:
+def mlps_of(config: JsonObject, fields: Fields) -> list[Fields]:
     """Each layer's MLP as a part, from what `dense_of` or `mixture_of` gives."""
     moe = dict(fields.get("moe", {}))
     dense_layers = set(moe.pop("dense_layers", ()))
@@ -84,12 +84,12 @@ def mlps_of(config: Section, fields: Fields) -> list[Fields]:
     return [{"moe": moe} if moe and layer not in dense_layers else dense for layer in layers_of(config)]
 
 
-def kinds_of(config: Section, key: str, known: Collection[str]) -> list[str]:
+def kinds_of(config: JsonObject, key: str, known: Collection[str]) -> list[str]:
     """A list with a known word for each layer, or an empty one."""
     return known_kinds(config, key, one_for_each_layer(config, key, config.words(key)), known)
 
 
-def known_kinds(config: Section, key: str, kinds: list[str], known: Collection[str]) -> list[str]:
+def known_kinds(config: JsonObject, key: str, kinds: list[str], known: Collection[str]) -> list[str]:
     """The kinds of layer that a key lists, if all are known."""
     if unknown := set(kinds) - set(known):
         raise config.fault(key, f"'{min(unknown)}' is not a kind of layer that cubevec knows")

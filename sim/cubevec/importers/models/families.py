@@ -8,14 +8,14 @@ from cubevec.errors import InputError
 from cubevec.importers.models import hybrid_families as hybrid
 from cubevec.importers.models import uniform_families as uniform
 from cubevec.importers.models.config_parts import Fields, layers_of
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.importers.models.shape import ModelShape
 from cubevec.reading.schema import parse
 
 
 @dataclass(frozen=True)
 class _Family:
-    read: Callable[[Section], Fields]
+    read: Callable[[JsonObject], Fields]
     defaults: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -74,7 +74,7 @@ _TIED_BY_DEFAULT = tuple(map(_stem, ("gpt2", "mistral3", "kimi_k25", "gemma4")))
 _TIED_BY_TEXT_CONFIG = (_stem("qwen2_vl"), _stem("qwen2_5_vl"))
 
 
-def _family_name(config: Section, text: Section) -> str:
+def _family_name(config: JsonObject, text: JsonObject) -> str:
     """Every name that the config gives itself must be known. The innermost `model_type` decides."""
     names = [
         name
@@ -94,19 +94,19 @@ def _family_name(config: Section, text: Section) -> str:
     return _FAMILY_NAMES[_stem(names[0])]
 
 
-def _dtype(config: Section, text: Section) -> str:
+def _dtype(config: JsonObject, text: JsonObject) -> str:
     stated = [part.word(key) for part in (text, config) for key in ("dtype", "torch_dtype")]
     return next((name for name in stated if name not in ("", "auto")), "bf16")
 
 
-def _ties_embeddings(config: Section, text: Section) -> bool:
+def _ties_embeddings(config: JsonObject, text: JsonObject) -> bool:
     """The outer config decides where it speaks, since the model that it describes holds lm_head."""
     outer = _stem(config.word("model_type") or next(iter(config.words("architectures")), ""))
     inner = text.flag("tie_word_embeddings", outer in _TIED_BY_DEFAULT)
     return config.flag("tie_word_embeddings", inner) or (inner and outer in _TIED_BY_TEXT_CONFIG)
 
 
-def shape_of(config: Section, text: Section, name: str) -> ModelShape:
+def shape_of(config: JsonObject, text: JsonObject, name: str) -> ModelShape:
     """The sizes of the model that `config` describes. `text` is its part for the text decoder."""
     family_name = _family_name(config, text)
     family = _FAMILIES[family_name]

@@ -11,7 +11,7 @@ from cubevec.importers.models.config_parts import (
     one_for_each_layer,
     stacked,
 )
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.importers.models.uniform_families import deepseek, qwen_mixture
 
 _NEMOTRON_LETTERS = {"M": "mamba", "E": "moe", "*": "attention", "-": "mlp"}
@@ -20,7 +20,7 @@ _V4_KINDS = {"sliding_attention": 0, "compressed_sparse_attention": 4, "heavily_
 _V4_INDEXED = "compressed_sparse_attention"
 
 
-def with_layer_count(config: Section) -> Section:
+def with_layer_count(config: JsonObject) -> JsonObject:
     """Nemotron's list of layers may be all that gives their number."""
     listed = config.values.get("layers_block_type") or config.values.get("hybrid_override_pattern")
     return (
@@ -28,7 +28,7 @@ def with_layer_count(config: Section) -> Section:
     )
 
 
-def _qwen_hybrid(config: Section, mlps: Fields) -> Fields:
+def _qwen_hybrid(config: JsonObject, mlps: Fields) -> Fields:
     config.pass_over("attn_output_gate", "mlp_only_layers", "use_sliding_window")
     attention = {"attention": attention_of(config, qk_norm="weighted", gated=True)}
     recurrence = {
@@ -50,23 +50,23 @@ def _qwen_hybrid(config: Section, mlps: Fields) -> Fields:
     return stacked(layers, draft=[attention, layers[-1][1]])
 
 
-def qwen3_5(config: Section) -> Fields:
+def qwen3_5(config: JsonObject) -> Fields:
     return _qwen_hybrid(config, {"mlp_width": config.whole("intermediate_size")})
 
 
-def qwen3_5_moe(config: Section) -> Fields:
+def qwen3_5_moe(config: JsonObject) -> Fields:
     shared_width = config.whole("shared_expert_intermediate_size", 512, least=0)
     return _qwen_hybrid(config, qwen_mixture(config, shared_width=shared_width, shared_gate=True))
 
 
-def _nemotron_kinds(config: Section, list_key: str, pattern_key: str) -> list[str]:
+def _nemotron_kinds(config: JsonObject, list_key: str, pattern_key: str) -> list[str]:
     pattern, listed = config.word(pattern_key), config.words(list_key)
     kinds = [_NEMOTRON_SYNONYMS.get(kind, kind) for kind in listed]
     kinds = kinds or [_NEMOTRON_LETTERS.get(letter, letter) for letter in pattern]
     return known_kinds(config, list_key if listed else pattern_key, kinds, _NEMOTRON_LETTERS.values())
 
 
-def _nemotron_part(config: Section, kind: str) -> Fields:
+def _nemotron_part(config: JsonObject, kind: str) -> Fields:
     if kind == "attention":
         return {kind: attention_of(config, no_rope_layers=list(layers_of(config)))}
     if kind == "mlp":
@@ -94,7 +94,7 @@ def _nemotron_part(config: Section, kind: str) -> Fields:
     return {"recurrence": recurrence}
 
 
-def nemotron_h(config: Section) -> Fields:
+def nemotron_h(config: JsonObject) -> Fields:
     config.pass_over("chunk_size", "expand", "use_conv_bias", "use_mamba_kernels", "intermediate_size")
     config.pass_over(
         "moe_intermediate_size", "moe_shared_expert_intermediate_size", "moe_shared_expert_overlap"
@@ -110,7 +110,7 @@ def nemotron_h(config: Section) -> Fields:
     return stacked([[parts[kind]] for kind in kinds], draft=[parts[kind] for kind in drafting])
 
 
-def _gemma4_attentions(config: Section) -> list[Fields]:
+def _gemma4_attentions(config: JsonObject) -> list[Fields]:
     layers = layers_of(config)
     kinds = kinds_of(config, "layer_types", ("full_attention", "sliding_attention"))
     local = attention_of(config, qk_norm="weighted", norms_after=1)
@@ -132,7 +132,7 @@ def _gemma4_attentions(config: Section) -> list[Fields]:
     return attentions
 
 
-def gemma4(config: Section) -> Fields:
+def gemma4(config: JsonObject) -> Fields:
     """Its dense MLP beside the experts is a shared expert, and a layer's own input is a third part."""
     config.pass_over("use_bidirectional_attention", "hidden_activation", "num_experts", "top_k_experts")
     config.pass_over("moe_intermediate_size")
@@ -157,7 +157,7 @@ def gemma4(config: Section) -> Fields:
     return stacked(layers) | {"layer_inputs": inputs if input_width else None}
 
 
-def _has_indexer(config: Section) -> list[bool]:
+def _has_indexer(config: JsonObject) -> list[bool]:
     interval, offset = config.whole("index_topk_freq", 1), config.whole("index_skip_topk_offset", 2, least=0)
     pattern = one_for_each_layer(
         config, "index_topk_pattern", list("".join(config.words("index_topk_pattern")))
@@ -171,7 +171,7 @@ def _has_indexer(config: Section) -> list[bool]:
     return [max(layer - offset + 1, 0) % interval == 0 for layer in layers_of(config)]
 
 
-def glm_moe_dsa(config: Section) -> Fields:
+def glm_moe_dsa(config: JsonObject) -> Fields:
     """DeepSeek-V3.2's layers, of which some may take an earlier one's choice of tokens."""
     config.pass_over("indexer_rope_interleave", "layer_types")
     fields = deepseek(config)
@@ -184,7 +184,7 @@ def glm_moe_dsa(config: Section) -> Fields:
     return stacked(layers, draft=[{"latent_attention": own}, layers[-1][1]])
 
 
-def _v4_ratios(config: Section) -> tuple[list[int], int]:
+def _v4_ratios(config: JsonObject) -> tuple[list[int], int]:
     """Each layer's, and the one that goes with an indexer."""
     rates = {
         kind: config.section("compress_rates").whole(kind, rate, least=0) for kind, rate in _V4_KINDS.items()
@@ -196,7 +196,7 @@ def _v4_ratios(config: Section) -> tuple[list[int], int]:
     return ratios, rates[_V4_INDEXED]
 
 
-def deepseek_v4(config: Section) -> Fields:
+def deepseek_v4(config: JsonObject) -> Fields:
     config.pass_over("num_key_value_heads", "num_hash_layers", "hc_sinkhorn_iters", "compress_rope_theta")
     config.pass_over("mlp_layer_types", "intermediate_size")
     plain = {

@@ -15,7 +15,7 @@ _MAX_JSON_BYTES = 128 * 2**20  # msModelSlim lists every tensor of every expert
 
 
 @dataclass(frozen=True)
-class Section:
+class JsonObject:
     """One JSON object. Unless a method says otherwise, a null is the same as an absent key."""
 
     values: Mapping[str, Any]
@@ -33,7 +33,7 @@ class Section:
         """Say that these keys are known, and change nothing here."""
         self.known.update(keys)
 
-    def with_defaults(self, defaults: Mapping[str, Any]) -> "Section":
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "JsonObject":
         """A stated null stays null: `"q_lora_rank": null` does not mean the default rank."""
         return replace(self, values={**defaults, **self.values})
 
@@ -72,8 +72,8 @@ class Section:
             raise self.fault(key, "must be a list of names")
         return [word.strip() for word in words]
 
-    def section(self, key: str) -> "Section":
-        return Section(self._typed(key, dict, "an object in { }", {}), f"{self.where}: {key}")
+    def section(self, key: str) -> "JsonObject":
+        return JsonObject(self._typed(key, dict, "an object in { }", {}), f"{self.where}: {key}")
 
     def _get(self, key: str) -> Any:
         self.known.add(key)
@@ -96,7 +96,7 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def read_json(path: Path) -> Section:
+def read_json(path: Path) -> JsonObject:
     """The object that the file holds."""
     text = read_text(path, _MAX_JSON_BYTES)
     if text.startswith("version https://git-lfs"):
@@ -114,7 +114,7 @@ def read_json(path: Path) -> Section:
         raise InputError(f"{path}: {error}") from None
     if not isinstance(data, dict):
         raise InputError(f"{path}: expected a JSON object in {{ }}, but found {data!r:.40}")
-    return Section(data, str(path))
+    return JsonObject(data, str(path))
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

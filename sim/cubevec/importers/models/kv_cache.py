@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cubevec.importers.models.compressed_tensors import stated_format
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.importers.models.precision import Quantisation
 from cubevec.number_formats.catalog import FORMATS
 from cubevec.reading.schema import canonical
@@ -20,7 +20,7 @@ _KEYS_AND_VALUES = {
 """The widest first."""
 
 
-def with_cache(quantisation: Quantisation, settings: Section) -> Quantisation:
+def with_cache(quantisation: Quantisation, settings: JsonObject) -> Quantisation:
     """With the cache's format, if the settings state one."""
     settings.pass_over("kv_cache_scheme", "kv_cache_quantized_layers")
     key = "kv_cache_quant_algo" if settings.has("kv_cache_quant_algo") else "kv_cache_scheme"

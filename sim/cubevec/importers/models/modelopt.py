@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cubevec.importers.models.compressed_tensors import read_compressed_tensors
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.importers.models.modules import plain_name
 from cubevec.importers.models.precision import (
     UNQUANTISED,
@@ -37,7 +37,7 @@ _ALGORITHMS = {
 _IN_GROUPS = ("int8_pb_wo", "w4a16_awq", "w4a16_gptq", "w4a8_awq")
 
 
-def read_modelopt(settings: Section) -> Quantisation:
+def read_modelopt(settings: JsonObject) -> Quantisation:
     """The formats of the weights."""
     algorithm = canonical(settings.word("quant_algo"))
     if not algorithm and settings.has("config_groups"):
@@ -57,7 +57,7 @@ def read_modelopt(settings: Section) -> Quantisation:
     return quantisation
 
 
-def _precision(settings: Section) -> Precision:
+def _precision(settings: JsonObject) -> Precision:
     if not settings.has("quant_algo"):
         return UNQUANTISED
     algorithm = settings.choice("quant_algo", _ALGORITHMS)

@@ -4,7 +4,7 @@ The format is the one that the msModelSlim manual (gitcode.com/Ascend/msmodelsli
 """
 
 from cubevec.errors import InputError, suggestion
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.importers.models.modules import plain_name
 from cubevec.importers.models.precision import SCHEMES, UNQUANTISED, Precision, Quantisation, in_groups, named
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
@@ -25,7 +25,7 @@ _TYPES = {
 }
 
 
-def _precision(description: Section, key: str) -> Precision:
+def _precision(description: JsonObject, key: str) -> Precision:
     name = description.word(key).upper()
     if name not in _TYPES:
         raise description.fault(key, f"'{name}' is not a known quantisation type; {suggestion(name, _TYPES)}")
@@ -37,7 +37,7 @@ def _precision(description: Section, key: str) -> Precision:
     return precision
 
 
-def _kv_dtype(description: Section) -> NumberFormat | None:
+def _kv_dtype(description: JsonObject) -> NumberFormat | None:
     stated = [description.word(key).upper() for key in ("kv_cache_type", "kv_quant_type", "fa_quant_type")]
     if any("FP8" in name for name in stated):
         return FORMATS["fp8_e4m3"]
@@ -45,7 +45,7 @@ def _kv_dtype(description: Section) -> NumberFormat | None:
     return FORMATS["int8"] if has_scales or set(stated) - {"", "FLOAT"} else None
 
 
-def read_modelslim(description: Section) -> Quantisation:
+def read_modelslim(description: JsonObject) -> Quantisation:
     """A module that the description does not list is not quantised."""
     keys = {plain_name(key): key for key in description.values if key.endswith(".weight")}
     if not any(name.startswith("model.layers.") for name in keys):

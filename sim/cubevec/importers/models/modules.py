@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cubevec.importers.models.expressions import Expressions
 
 
-class Place(NamedTuple):
+class LinearName(NamedTuple):
     """Which linear of a model. `layer` is None for lm_head."""
 
     layer: int | None
@@ -81,7 +81,7 @@ LINEARS = (*_PARTS, ("lm_head", "lm_head"))
 """Every (group, name) that a linear can have."""
 
 
-def module_names(place: Place, architecture: str) -> list[tuple[str, ...]]:
+def module_names(place: LinearName, architecture: str) -> list[tuple[str, ...]]:
     """For each module that is fused into the linear, the full names that a checkpoint may give it."""
     if place.layer is None:
         return [("lm_head",)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cubevec.errors import InputError, suggestion
-from cubevec.importers.models.modules import LINEARS, Place
+from cubevec.importers.models.modules import LINEARS, LinearName
 from cubevec.importers.models.precision import SCHEMES, Precision
 from cubevec.number_formats.catalog import FORMATS, NumberFormat, find_format
 from cubevec.reading.schema import canonical, parse
@@ -22,7 +22,7 @@ def is_override_key(key: str) -> bool:
     return canonical(key).split(".")[0] in (*_TARGETS, *_SIDES, *_WHOLE_MODEL_KEYS)
 
 
-def _targets_of(place: Place) -> list[str]:
+def _targets_of(place: LinearName) -> list[str]:
     """The targets that cover a linear, from the broadest to the narrowest."""
     broadest = [] if place.group in ("router", "lm_head") else [_ALL]
     return [*broadest, place.group, place.name, f"{place.group}.{place.name}"]
@@ -37,14 +37,14 @@ class Overrides:
     """New weights bring their own activation type: the scheme's, or else the model's dtype."""
     activations: dict[str, NumberFormat] = field(default_factory=dict)
 
-    def apply(self, place: Place, precision: Precision) -> Precision:
+    def apply(self, place: LinearName, precision: Precision) -> Precision:
         for target in _targets_of(place):
             precision = self.weights.get(target, precision)
             if target in self.activations:
                 precision = precision._replace(a_dtype=self.activations[target])
         return precision
 
-    def idle_targets(self, places: list[Place]) -> list[str]:
+    def idle_targets(self, places: list[LinearName]) -> list[str]:
         """The targets that cover none of `places`."""
         covered = {target for place in places for target in _targets_of(place)}
         return sorted({*self.weights, *self.activations} - covered)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 from cubevec.importers.models.modules import Patterns
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
 
@@ -63,13 +63,13 @@ class Quantisation:
     warnings: tuple[str, ...] = ()
 
 
-def skip_list(settings: Section) -> list[str]:
+def skip_list(settings: JsonObject) -> list[str]:
     """The modules that are not quantised, under any of the keys that methods use for them."""
     keys = ("modules_to_not_convert", "ignored_layers", "exclude_modules", "ignore")
     return [name for key in keys for name in settings.words(key)]
 
 
-def all_but_skipped(settings: Section, precision: Precision) -> Quantisation:
+def all_but_skipped(settings: JsonObject, precision: Precision) -> Quantisation:
     """One precision for every module that the skip list leaves."""
     skipped = Patterns(skip_list(settings), settings.where)
     return Quantisation(lambda names: UNQUANTISED if skipped.select(names) else precision)

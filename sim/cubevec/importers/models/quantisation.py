@@ -9,7 +9,7 @@ from pathlib import Path
 from cubevec.errors import InputError
 from cubevec.importers.models.compressed_tensors import read_compressed_tensors
 from cubevec.importers.models.expressions import Expressions
-from cubevec.importers.models.json_file import Section, read_json
+from cubevec.importers.models.json_file import JsonObject, read_json
 from cubevec.importers.models.kv_cache import with_cache
 from cubevec.importers.models.modelopt import read_modelopt
 from cubevec.importers.models.modelslim import read_modelslim
@@ -26,11 +26,11 @@ from cubevec.importers.models.precision import (
 from cubevec.importers.models.unknown_keys import unknown_key_warnings
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
 
-_Reader = Callable[[Section], Quantisation]
+_Reader = Callable[[JsonObject], Quantisation]
 _SCALES = {"float": "fp32", "ue8m0": "ue8m0"}
 
 
-def _fp8(settings: Section) -> Quantisation:
+def _fp8(settings: JsonObject) -> Quantisation:
     element = "fp8_e5m2" if settings.word("fmt").lower() == "e5m2" else "fp8_e4m3"
     stored = FORMATS[element]
     if block := settings.wholes("weight_block_size"):
@@ -43,7 +43,7 @@ def _fp8(settings: Section) -> Quantisation:
     return all_but_skipped(settings, Precision(stored, stored))
 
 
-def _w4afp8(settings: Section) -> Quantisation:
+def _w4afp8(settings: JsonObject) -> Quantisation:
     """INT4 routed experts with FP8 activations, and block FP8 everywhere else."""
     others = _fp8(settings.with_defaults({"weight_block_size": [128, 128]}))
     experts = Precision(in_groups("int4", settings.whole("group_size", 128)), FORMATS["fp8_e4m3"])
@@ -55,7 +55,7 @@ def _w4afp8(settings: Section) -> Quantisation:
     return Quantisation(precision_of)
 
 
-def _integer_weights(settings: Section, zero_point: bool) -> NumberFormat:
+def _integer_weights(settings: JsonObject, zero_point: bool) -> NumberFormat:
     bits = settings.whole("w_bit" if settings.has("w_bit") else "bits", 4)
     if bits not in (4, 8):
         raise settings.fault("bits", f"cubevec has integer formats of 4 and 8 bits, not {bits}")
@@ -65,7 +65,7 @@ def _integer_weights(settings: Section, zero_point: bool) -> NumberFormat:
     return in_groups(f"int{bits}", group_size, zero_point)
 
 
-def _awq(settings: Section) -> Quantisation:
+def _awq(settings: JsonObject) -> Quantisation:
     """As in vLLM, any part of a module's name skips it, and a layer's experts are one module."""
     weights = Precision(_integer_weights(settings, settings.flag("zero_point", True)))
     parts = [part for part in skip_list(settings) if part]
@@ -80,7 +80,7 @@ def _awq(settings: Section) -> Quantisation:
     return Quantisation(precision_of, spared_groups=spared)
 
 
-def _gptq(settings: Section) -> Quantisation:
+def _gptq(settings: JsonObject) -> Quantisation:
     weights = Precision(_integer_weights(settings, zero_point=True))  # stored even where `sym` is true
     listed = settings.words("modules_in_block_to_quantize")
     chosen, with_lm_head = Patterns(listed or ["layers"], settings.where), settings.flag("lm_head")
@@ -98,7 +98,7 @@ def _gptq(settings: Section) -> Quantisation:
     return Quantisation(precision_of, spared_groups=("router",))
 
 
-def _gptq_exception(settings: Section, rule: str) -> Precision:
+def _gptq_exception(settings: JsonObject, rule: str) -> Precision:
     """A key of `dynamic` is a regular expression: after `-:` it skips modules, else it changes their bits."""
     if rule.startswith("-:"):
         return UNQUANTISED
@@ -106,13 +106,13 @@ def _gptq_exception(settings: Section, rule: str) -> Precision:
     return Precision(_integer_weights(changed, zero_point=True))
 
 
-def _mxfp4(settings: Section) -> Quantisation:
+def _mxfp4(settings: JsonObject) -> Quantisation:
     """This method converts routed experts only, whatever its skip list leaves."""
     spared = ("attention", "indexer", "mlp", "shared_experts", "router", "lm_head")
     return replace(all_but_skipped(settings, named("mxfp4")), spared_groups=spared)
 
 
-def _mxfp8(settings: Section) -> Quantisation:
+def _mxfp8(settings: JsonObject) -> Quantisation:
     return _fp8(settings.with_defaults({"weight_block_size": [1, 32], "scale_fmt": "ue8m0"}))
 
 
@@ -135,7 +135,7 @@ SIDE_FILES = ("quant_model_description.json", "hf_quant_config.json", *_FALLBACK
 _CONFIG_KEYS = ("quantization_config", "compression_config")
 
 
-def _read(reader: _Reader, settings: Section) -> Quantisation:
+def _read(reader: _Reader, settings: JsonObject) -> Quantisation:
     if reader is read_modelopt and settings.has("quantization"):
         settings = settings.section("quantization")
     settings.pass_over("quant_method")
@@ -153,7 +153,7 @@ def _from_files(folder: Path, files: Mapping[str, _Reader]) -> Quantisation | No
     return None
 
 
-def _from_config(config: Section, text: Section) -> Quantisation | None:
+def _from_config(config: JsonObject, text: JsonObject) -> Quantisation | None:
     for part in (config, text):
         for settings in map(part.section, _CONFIG_KEYS):
             if settings.has("quant_method"):
@@ -170,7 +170,7 @@ def _from_config(config: Section, text: Section) -> Quantisation | None:
     return None
 
 
-def read_quantisation(config: Section, text: Section, folder: Path) -> Quantisation:
+def read_quantisation(config: JsonObject, text: JsonObject, folder: Path) -> Quantisation:
     """That of the checkpoint in `folder`. `text` is the part of its `config` that describes the decoder."""
     text.pass_over(*_CONFIG_KEYS)
     config.pass_over(*_CONFIG_KEYS)

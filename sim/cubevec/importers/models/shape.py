@@ -24,8 +24,11 @@ class AttentionShape(_PartShape):
     kv_heads: Size
     head_dim: Size
     qkv_bias: bool = False
+    """The three input projections have biases."""
     o_bias: bool = False
+    """So has the output projection."""
     qk_norm: Literal["none", "weighted", "weightless", "across_heads"] = "none"
+    """How queries and keys are normalised."""
     gated: bool = False
     """A projection as wide as the queries gates the heads' results."""
     keys_and_values: Literal["separate", "one_projection", "shared"] = "separate"
@@ -34,9 +37,11 @@ class AttentionShape(_PartShape):
     """Each head has a learned logit that joins the softmax."""
     window: Size | None = None
     chunk: Size | None = None
+    """A query sees only the tokens of its own chunk of this length."""
     full_layers: tuple[Count, ...] = ()
     """Layers, counted from 0, that see every token in spite of `window` or `chunk`."""
     no_rope_layers: tuple[Count, ...] = ()
+    """Layers, counted from 0, without rotary embedding."""
 
     @model_validator(mode="after")
     def _heads_share_evenly(self) -> Self:
@@ -61,8 +66,11 @@ class LatentAttentionShape(_PartShape):
     heads: Size
     q_lora_rank: Size | None = None
     kv_lora_rank: Size
+    """The width of the cached latent."""
     qk_nope_head_dim: Size
+    """The part of a head that is not rotated."""
     qk_rope_head_dim: Size
+    """The part that is."""
     v_head_dim: Size
     bias: bool = False
     """On q_a, kv_a and o."""
@@ -75,11 +83,15 @@ class CompressedAttentionShape(_PartShape):
     heads: Size
     head_dim: Size
     rope_head_dim: Size
+    """The part of a head that is rotated."""
     q_lora_rank: Size
     o_groups: Size
+    """The groups of heads that are first projected on their own."""
     o_lora_rank: Size
+    """The width to which each group is projected."""
     window: Size
     ratio: Size | None = None
+    """Without it, the layer has only the window."""
     indexer: IndexerShape | None = None
     """With one, each vector also covers the tokens of the one before."""
 
@@ -96,8 +108,10 @@ class RecurrenceShape(_PartShape):
     """A gated delta net, or Mamba-2, whose state size is `head_dim` and whose groups are `key_heads`."""
 
     kind: Literal["gated_delta", "mamba2"]
+    """Which of the two it is."""
     heads: Size
     key_heads: Size
+    """How many heads have queries and keys of their own."""
     head_dim: Size
     v_head_dim: Size
     taps: Annotated[Size, Field(le=64)] = 4
@@ -129,6 +143,7 @@ class MoeShape(_PartShape):
     shared_width: Count = 0
     """The summed width of the shared experts."""
     shared_gate: bool = False
+    """A learned gate scales the shared experts' result."""
     gated: bool = True
     latent_width: Size | None = None
     """That of the routed experts' inputs and results, where it is not the hidden width."""
@@ -177,6 +192,7 @@ class LayerInputsShape(Spec):
 
     vocab: Size
     width: Size
+    """The values that each layer gets."""
 
 
 PartNames = Annotated[tuple[str, ...], Field(min_length=1, max_length=8)]
@@ -190,21 +206,30 @@ class ModelShape(Spec):
     source: str = ""
     """Where the figures come from."""
     architecture: str = "custom"
+    """A label for its family."""
     layers: LayerCount
+    """How many decoder layers it has."""
     hidden: Size
+    """The width of a token's state."""
     vocab: Size
     draft_vocab: Size | None = None
     """The rows of a draft model's lm_head, which scores only the commonest tokens."""
     tied_embeddings: bool = False
+    """The output layer shares the embedding's weights."""
     max_positions: Size | None = None
+    """The longest sequence that it takes."""
     learned_positions: bool = False
     """A table has a row for each of them."""
     norm_bias: bool = False
+    """Its norms have biases, as LayerNorm does."""
     dtype: Dtype = FORMATS["bf16"]
+    """The number format of all that `formats` does not name."""
     attention: AttentionShape | None = None
     latent_attention: LatentAttentionShape | None = None
     mlp_width: Size | None = None
+    """The width inside a dense MLP."""
     mlp_bias: bool = False
+    """That MLP has biases."""
     moe: MoeShape | None = None
     parts: dict[str, PartShape] = Field(default_factory=dict)
     stack: Annotated[tuple[PartNames, ...], Field(max_length=MAX_LAYERS)] = ()

@@ -14,7 +14,7 @@ from cubevec.importers.models.config_parts import (
     stacked,
     window_of,
 )
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 
 _GPT2_NAMES = {
     "n_layer": ("num_hidden_layers", 12),
@@ -24,14 +24,14 @@ _GPT2_NAMES = {
 }
 
 
-def with_usual_names(config: Section) -> Section:
+def with_usual_names(config: JsonObject) -> JsonObject:
     """GPT-2's sizes, under the names that later families gave them."""
     return config.with_defaults(
         {usual: config.whole(own, size) for own, (usual, size) in _GPT2_NAMES.items()}
     )
 
 
-def gpt2(config: Section) -> Fields:
+def gpt2(config: JsonObject) -> Fields:
     config.pass_over(
         "n_ctx", "scale_attn_weights", "scale_attn_by_inverse_layer_idx", "reorder_and_upcast_attn"
     )
@@ -41,23 +41,23 @@ def gpt2(config: Section) -> Fields:
     return stacked([layer]) | {"norm_bias": True, "learned_positions": True}
 
 
-def llama(config: Section) -> Fields:
+def llama(config: JsonObject) -> Fields:
     return dense_of(config, attention_of(config)) | {"mlp_bias": config.flag("mlp_bias")}
 
 
-def _mistral_attention(config: Section) -> Fields:
+def _mistral_attention(config: JsonObject) -> Fields:
     return attention_of(config, qkv_bias=False, o_bias=False, **window_of(config))
 
 
-def mistral(config: Section) -> Fields:
+def mistral(config: JsonObject) -> Fields:
     return dense_of(config, _mistral_attention(config))
 
 
-def mixtral(config: Section) -> Fields:
+def mixtral(config: JsonObject) -> Fields:
     return {"attention": _mistral_attention(config)} | mixture_of(config, "intermediate_size")
 
 
-def _qwen_window(config: Section, is_full: Callable[[int, int], bool]) -> Fields:
+def _qwen_window(config: JsonObject, is_full: Callable[[int, int], bool]) -> Fields:
     """`is_full` takes a layer's index and `max_window_layers`."""
     if not config.flag("use_sliding_window"):
         config.pass_over("sliding_window", "max_window_layers", "layer_types")
@@ -67,17 +67,17 @@ def _qwen_window(config: Section, is_full: Callable[[int, int], bool]) -> Fields
     return window_of(windowed, lambda layer: is_full(layer, max_window_layers))
 
 
-def qwen2(config: Section) -> Fields:
+def qwen2(config: JsonObject) -> Fields:
     window = _qwen_window(config, lambda layer, limit: layer < limit)
     return dense_of(config, attention_of(config, qkv_bias=True, o_bias=False, **window))
 
 
-def qwen3(config: Section) -> Fields:
+def qwen3(config: JsonObject) -> Fields:
     window = _qwen_window(config, lambda layer, limit: layer < limit)
     return dense_of(config, attention_of(config, qk_norm="weighted", **window))
 
 
-def qwen_mixture(config: Section, **fields: Any) -> Fields:
+def qwen_mixture(config: JsonObject, **fields: Any) -> Fields:
     step, only_mlp = config.whole("decoder_sparse_step", 1), set(config.wholes("mlp_only_layers"))
     dense_layers = [i for i in layers_of(config) if i in only_mlp or (i + 1) % step]
     return mixture_of(
@@ -85,25 +85,25 @@ def qwen_mixture(config: Section, **fields: Any) -> Fields:
     )
 
 
-def qwen2_moe(config: Section) -> Fields:
+def qwen2_moe(config: JsonObject) -> Fields:
     window = _qwen_window(config, lambda layer, limit: layer % 2 == 1 or layer >= limit)
     attention = attention_of(config, qkv_bias=config.flag("qkv_bias", True), o_bias=False, **window)
     shared_width = config.whole("shared_expert_intermediate_size", 5632, least=0)
     return {"attention": attention} | qwen_mixture(config, shared_width=shared_width, shared_gate=True)
 
 
-def qwen3_moe(config: Section) -> Fields:
+def qwen3_moe(config: JsonObject) -> Fields:
     window = _qwen_window(config, lambda layer, limit: False)
     config.pass_over("use_qk_norm")
     return {"attention": attention_of(config, qk_norm="weighted", **window)} | qwen_mixture(config)
 
 
-def gpt_oss(config: Section) -> Fields:
+def gpt_oss(config: JsonObject) -> Fields:
     attention = attention_of(config, sinks=True, **window_of(config, lambda layer: layer % 2 == 1))
     return {"attention": attention} | mixture_of(config, "intermediate_size", bias=True)
 
 
-def llama4(config: Section) -> Fields:
+def llama4(config: JsonObject) -> Fields:
     layers = layers_of(config)
     # In spite of its name, `no_rope_layers` holds a 1 for each layer that has RoPE.
     has_rope = one_for_each_layer(config, "no_rope_layers", config.wholes("no_rope_layers"))
@@ -127,7 +127,7 @@ def llama4(config: Section) -> Fields:
     )
 
 
-def _deepseek_dense_layers(config: Section) -> list[int]:
+def _deepseek_dense_layers(config: JsonObject) -> list[int]:
     if kinds := one_for_each_layer(config, "mlp_layer_types", config.words("mlp_layer_types")):
         config.pass_over("first_k_dense_replace", "moe_layer_freq")
         return [i for i, kind in enumerate(kinds) if kind != "sparse"]
@@ -135,7 +135,7 @@ def _deepseek_dense_layers(config: Section) -> list[int]:
     return [i for i in layers_of(config) if i < first_moe or i % step]
 
 
-def _deepseek_mixture(config: Section) -> Fields:
+def _deepseek_mixture(config: JsonObject) -> Fields:
     return mixture_of(
         config,
         "moe_intermediate_size",
@@ -145,7 +145,7 @@ def _deepseek_mixture(config: Section) -> Fields:
     )
 
 
-def deepseek(config: Section) -> Fields:
+def deepseek(config: JsonObject) -> Fields:
     config.pass_over("num_key_value_heads", "head_dim", "qk_head_dim")  # they follow from the others
     attention: Fields = {
         "heads": config.whole("num_attention_heads"),
@@ -165,16 +165,16 @@ def deepseek(config: Section) -> Fields:
     return {"latent_attention": attention} | _deepseek_mixture(config)
 
 
-def deepseek_v2(config: Section) -> Fields:
+def deepseek_v2(config: JsonObject) -> Fields:
     return deepseek(config) | {"mlp_bias": config.flag("mlp_bias")}
 
 
-def glm4_moe(config: Section) -> Fields:
+def glm4_moe(config: JsonObject) -> Fields:
     qk_norm = "weighted" if config.flag("use_qk_norm") else "none"
     return {"attention": attention_of(config, o_bias=False, qk_norm=qk_norm)} | _deepseek_mixture(config)
 
 
-def minimax_m2(config: Section) -> Fields:
+def minimax_m2(config: JsonObject) -> Fields:
     config.pass_over("use_qk_norm", "qk_norm_type", "use_routing_bias")
     shared_width = config.whole("shared_intermediate_size", 0, least=0)
     attention = attention_of(config, qk_norm="across_heads")

@@ -6,7 +6,7 @@ Configs carry dozens of keys that do not, so a key's name and the type of its va
 import re
 from collections.abc import Iterator
 
-from cubevec.importers.models.json_file import Section
+from cubevec.importers.models.json_file import JsonObject
 
 _HARMLESS = (
     # bookkeeping
@@ -36,7 +36,7 @@ _NAMES_A_SIZE = re.compile(
 )
 
 
-def unknown_key_warnings(section: Section, any_count: bool = True) -> Iterator[str]:
+def unknown_key_warnings(section: JsonObject, any_count: bool = True) -> Iterator[str]:
     """At most one warning. With `any_count`, a whole number is suspect under any name."""
     suspects = []
     for key, value in section.values.items():

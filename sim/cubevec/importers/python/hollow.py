@@ -26,7 +26,7 @@ _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0  # mmap has the name only
 
 
 @dataclass
-class Held:
+class KnownStorage:
     """What is known of one storage."""
 
     storage: Storage
@@ -52,18 +52,20 @@ class HollowMemory:
     """Runs ops, and follows every storage from its birth to its death."""
 
     def __init__(self) -> None:
-        self.live: dict[int, Held] = {}
+        self.live: dict[int, KnownStorage] = {}
         self.live_bytes = self.peak_bytes = 0
         self.assumptions: dict[str, None] = {}
         self._numbers = count()
         self._results: dict[Any, Any] = {}
 
-    def held(self, tensor: torch.Tensor, known: bool = True) -> Held:
+    def held(self, tensor: torch.Tensor, known: bool = True) -> KnownStorage:
         """The record of a tensor's storage, which is made when that is first seen."""
         storage = tensor.untyped_storage()
         if id(storage) not in self.live:
             size_bytes = storage.nbytes()
-            self.live[id(storage)] = Held(Storage(next(self._numbers), size_bytes), storage.data_ptr(), known)
+            self.live[id(storage)] = KnownStorage(
+                Storage(next(self._numbers), size_bytes), storage.data_ptr(), known
+            )
             self.live_bytes += round_up(size_bytes, _ALLOCATION_BYTES)
             self.peak_bytes = max(self.peak_bytes, self.live_bytes)
             weakref.finalize(storage, self._free, id(storage)).atexit = False

@@ -102,7 +102,7 @@ def _cuda_functions(chip: Chip) -> dict[str, Any]:
         major=capability[0],
         minor=capability[1],
         multi_processor_count=core.count,
-        total_memory=int(chip.hbm.capacity_gib * chip.hbm.usable_share * 2**30),
+        total_memory=chip.hbm.usable_bytes,
         L2_cache_size=int(chip.l2.size_mib * 2**20),
         shared_memory_per_multiprocessor=shared_bytes,
         shared_memory_per_block_optin=shared_bytes - 1024,

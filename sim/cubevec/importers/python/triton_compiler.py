@@ -21,7 +21,7 @@ from triton.backends.compiler import GPUTarget
 
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.prices import THREADS_A_WARP
-from cubevec.ops.triton.case import Kernel, MachineCode, SourceLine
+from cubevec.ops.triton.case import KernelVariant, MachineCode, SourceLine
 
 _ANY_TARGET = 90  # TTIR hardly depends on it, and this one has every type
 _LIBRARY = str(Path(triton.__file__).parent)
@@ -80,11 +80,11 @@ def most_shared_bytes(chip: Chip) -> int:
     return core.capacity_bytes("staging") - (core.warps.reserved_shared_bytes if core.warps else 0)
 
 
-def kernel_of(compiled: Any, constants: dict[str, Any]) -> Kernel:
+def kernel_of(compiled: Any, constants: dict[str, Any]) -> KernelVariant:
     """All that the simulator needs of one of Triton's compiled kernels."""
     facts = compiled.metadata
     sources = _sources(facts.located_ttir)
-    return Kernel(
+    return KernelVariant(
         name=compiled.src.name,
         ir=_without_locations(facts.located_ttir),
         sources=sources,

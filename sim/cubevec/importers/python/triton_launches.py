@@ -18,10 +18,10 @@ from triton.runtime.errors import OutOfResources, PTXASError
 
 from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
-from cubevec.importers.python.hollow import Held, HollowMemory
+from cubevec.importers.python.hollow import HollowMemory, KnownStorage
 from cubevec.importers.python.triton_compiler import cache_for, compiling_for, kernel_of
 from cubevec.importers.pytorch.calls import TritonCall
-from cubevec.ops.triton.case import Argument, Buffer, Descriptor, Kernel, Launch, Pointer
+from cubevec.ops.triton.case import Allocation, Argument, Descriptor, KernelVariant, Pointer, TritonLaunch
 from cubevec.ops.triton.ir import ATOMICS, LOADS, STORES
 from cubevec.ops.triton.knowledge import buffers_of
 from cubevec.ops.triton.memory import buffer_starts
@@ -73,8 +73,8 @@ def recording_launches(tracer: "Tracer", chip: Chip) -> Iterator[None]:
 class _Catcher:
     def __init__(self, tracer: "Tracer") -> None:
         self._tracer = tracer
-        self._kernels: dict[Any, Kernel] = {}  # a program launches few kernels, many times each
-        self._tried: list[tuple[Launch, list[Held]]] | None = None
+        self._kernels: dict[Any, KernelVariant] = {}  # a program launches few kernels, many times each
+        self._tried: list[tuple[TritonLaunch, list[KnownStorage]]] | None = None
 
     def launch(self, compiled: Any, grid: Sequence[int], *values: Any) -> None:
         if compiled.metadata.num_ctas > 1:
@@ -85,7 +85,7 @@ class _Catcher:
                 given = _Arguments(self._tracer.memory, compiled, values)
                 if compiled not in self._kernels:
                     self._kernels[compiled] = kernel_of(compiled, given.constants)
-                launch = Launch(self._kernels[compiled], (x, y, z), tuple(given.flat), given.buffers())
+                launch = TritonLaunch(self._kernels[compiled], (x, y, z), tuple(given.flat), given.buffers())
             if self._tried is None:
                 self._record([(launch, given.held)])
             else:
@@ -112,7 +112,7 @@ class _Catcher:
             self._record(tried)
         return compiled
 
-    def _record(self, tried: list[tuple[Launch, list[Held]]]) -> None:
+    def _record(self, tried: list[tuple[TritonLaunch, list[KnownStorage]]]) -> None:
         """What a kernel writes is not computed, and so is no longer known."""
         launch, held = tried[0]
         body = parse(launch.kernel.ir).body
@@ -136,7 +136,7 @@ class _Arguments:
     def __init__(self, memory: HollowMemory, compiled: Any, values: Sequence[Any]) -> None:
         self._memory, self._has_descriptors = memory, compiled.metadata.target.arch >= _FIRST_WITH_DESCRIPTORS
         self.flat: list[Argument] = []
-        self.held: list[Held] = []
+        self.held: list[KnownStorage] = []
         self.constants: dict[str, Any] = {}
         self._names: list[str] = []
         self._contents: dict[int, Any] = {}
@@ -149,7 +149,7 @@ class _Arguments:
                 )
             self._add(parameter.name, kind, value)
 
-    def buffers(self) -> tuple[Buffer, ...]:
+    def buffers(self) -> tuple[Allocation, ...]:
         """With those that its tables of pointers lead to. Such a table gets the simulator's addresses."""
         starts = np.array([each.address for each in self._memory.live.values()])
         live = list(self._memory.live.values())
@@ -167,7 +167,7 @@ class _Arguments:
                         start = buffer_starts([each.storage.size_bytes for each in self.held])[number]
                         contents[entry] = start + address - found[0].address
         return tuple(
-            Buffer(
+            Allocation(
                 name,
                 held.storage.size_bytes,
                 self._contents[at].view(np.uint8) if at in self._contents else None,
@@ -194,7 +194,7 @@ class _Arguments:
             self._contents[number] = whole.numpy().copy()
         return Pointer(number, tensor.storage_offset() * tensor.element_size())
 
-    def _buffer(self, name: str, held: Held) -> int:
+    def _buffer(self, name: str, held: KnownStorage) -> int:
         if held not in self.held:
             self.held.append(held)
             self._names.append(name)

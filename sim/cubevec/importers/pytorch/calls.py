@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
 
-from cubevec.ops.triton.case import Launch
+from cubevec.ops.triton.case import TritonLaunch
 
 DTYPE_BYTES = {"bool": 1, "int8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1, "int16": 2, "fp16": 2, "bf16": 2}
 DTYPE_BYTES |= {"int32": 4, "fp32": 4, "int64": 8, "fp64": 8, "complex128": 16}
@@ -94,7 +94,7 @@ def _operands(value: Any) -> Iterator[Operand]:
 class TritonCall(NamedTuple):
     """A launch, or one for each config that its autotuner would try."""
 
-    launches: tuple[Launch, ...]
+    launches: tuple[TritonLaunch, ...]
     reads: dict[str, Storage]
     writes: dict[str, Storage]
     origin: str

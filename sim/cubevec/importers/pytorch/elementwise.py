@@ -7,7 +7,16 @@ import numpy as np
 
 from cubevec.arithmetic import ceil_div
 from cubevec.importers.pytorch.calls import DTYPE_BYTES, Operand, TorchCall, dense
-from cubevec.importers.pytorch.steps import RULES, Step, flat, format_of, like, pointwise, result_of, rule
+from cubevec.importers.pytorch.steps import (
+    RULES,
+    KernelStep,
+    flat,
+    format_of,
+    like,
+    pointwise,
+    result_of,
+    rule,
+)
 
 _RANDOM = "mul add " * 10  # ten rounds of Philox give four numbers
 _OPERATIONS = {
@@ -31,7 +40,7 @@ _COMPARISONS = (
 _OPTIMISER_CHUNK, _CHUNKS_A_LAUNCH, _TENSORS_A_LAUNCH = 65536, 320, 36  # multi_tensor_apply's limits
 
 
-def _arithmetic(operations: str, dtype: str | None, call: TorchCall) -> Iterator[Step]:
+def _arithmetic(operations: str, dtype: str | None, call: TorchCall) -> Iterator[KernelStep]:
     operands = call.operands()
     if not call.results and call.name in ("clamp", "abs") and len(operands) > 1:
         operands.pop()  # a trace shows the variant with `out`
@@ -51,7 +60,7 @@ def _arithmetic(operations: str, dtype: str | None, call: TorchCall) -> Iterator
     step = pointwise(operands, [out], operations)
     if call.name == "gelu" and out.shape and out.stored_size == operands[0].stored_size == out.size:
         sizes = {"op": "gelu", "m": out.size // out.shape[-1], "n": out.shape[-1], "a_dtype": format_of(out)}
-        step = step._replace(in_library=Step(sizes, {"a": operands[0]}, {"out": out}))
+        step = step._replace(in_library=KernelStep(sizes, {"a": operands[0]}, {"out": out}))
     yield step
 
 
@@ -63,28 +72,28 @@ for _operations, _names in {**_OPERATIONS, "max add": _COMPARISONS}.items():
 
 
 @rule("masked_fill", needs_results=True)
-def _filled_copy(call: TorchCall) -> Iterator[Step]:
+def _filled_copy(call: TorchCall) -> Iterator[KernelStep]:
     yield pointwise([call[0]], call.results)
     yield pointwise([*call.results, call[1]], call.results, "add")
 
 
 @rule("pow pow_")
-def _power(call: TorchCall) -> Iterator[Step]:
+def _power(call: TorchCall) -> Iterator[KernelStep]:
     yield from _arithmetic("mul" if call[1] in (1, 2, 3) else "log mul exp", None, call)
 
 
 @rule("fill_ zero_")
-def _fill(call: TorchCall) -> Iterator[Step]:
+def _fill(call: TorchCall) -> Iterator[KernelStep]:
     yield pointwise([], [call[0]])
 
 
 @rule("uniform_ normal_ bernoulli_ random_ exponential_")
-def _draw(call: TorchCall) -> Iterator[Step]:
+def _draw(call: TorchCall) -> Iterator[KernelStep]:
     yield pointwise([], [call[0]], _RANDOM)
 
 
 @rule("arange linspace eye")
-def _count(call: TorchCall) -> Iterator[Step]:
+def _count(call: TorchCall) -> Iterator[KernelStep]:
     steps = call[1] - call[0] if call.name == "arange" and all(type(call[at]) is int for at in (0, 1)) else 1
     yield pointwise([], [result_of(call, (max(1, steps),), "int64")], "fma")
 
@@ -93,27 +102,27 @@ def _count(call: TorchCall) -> Iterator[Step]:
     "zeros ones full zeros_like ones_like full_like new_zeros new_ones new_full scalar_tensor",
     needs_results=True,
 )
-def _filled(call: TorchCall) -> Iterator[Step]:
+def _filled(call: TorchCall) -> Iterator[KernelStep]:
     yield pointwise([], call.results)
 
 
 @rule("rand randn randint rand_like randn_like randint_like bernoulli normal randperm", needs_results=True)
-def _drawn(call: TorchCall) -> Iterator[Step]:
+def _drawn(call: TorchCall) -> Iterator[KernelStep]:
     yield pointwise([], call.results, _RANDOM)
 
 
 @rule("copy_")
-def _copy(call: TorchCall) -> Iterator[Step]:
+def _copy(call: TorchCall) -> Iterator[KernelStep]:
     yield pointwise([call[1]], [call[0]])
 
 
 @rule("_to_copy clone", needs_results=True)
-def _copied(call: TorchCall) -> Iterator[Step]:
+def _copied(call: TorchCall) -> Iterator[KernelStep]:
     yield pointwise([call[0]], call.results)
 
 
 @rule("constant_pad_nd slice_backward select_backward", needs_results=True)
-def _padded(call: TorchCall) -> Iterator[Step]:
+def _padded(call: TorchCall) -> Iterator[KernelStep]:
     source, (out,) = call[0], call.results
     strides = list(out.strides)
     if call.name == "select_backward":
@@ -126,7 +135,7 @@ def _padded(call: TorchCall) -> Iterator[Step]:
     "repeat unfold_backward reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d pixel_shuffle",
     True,
 )
-def _spread(call: TorchCall) -> Iterator[Step]:
+def _spread(call: TorchCall) -> Iterator[KernelStep]:
     (out,) = call.results
     shape = (ceil_div(out.size, call[0].size), min(out.size, call[0].size))
     yield pointwise(
@@ -135,19 +144,19 @@ def _spread(call: TorchCall) -> Iterator[Step]:
 
 
 @rule("roll flip")
-def _shifted(call: TorchCall) -> Iterator[Step]:
+def _shifted(call: TorchCall) -> Iterator[KernelStep]:
     step = pointwise([flat(call[0])], [flat(like(call, call[0]))], purpose="indexed")
     yield step._replace(repeats=len(call[1] or (1,)) if call.name == "roll" else 1)
 
 
 @rule("native_dropout")
-def _dropout(call: TorchCall) -> Iterator[Step]:
+def _dropout(call: TorchCall) -> Iterator[KernelStep]:
     out = like(call, call[0])
     yield pointwise([call[0]], [out, result_of(call, out.shape, "bool", out.order(), at=1)], _RANDOM)
 
 
 @rule("cat")
-def _concatenate(call: TorchCall) -> Iterator[Step]:
+def _concatenate(call: TorchCall) -> Iterator[KernelStep]:
     """One kernel copies all the parts, and it is a slow one if any has gaps or lies in another order."""
     parts = [each for each in call[0] or () if each.size]
     if parts:
@@ -163,27 +172,27 @@ def _concatenate(call: TorchCall) -> Iterator[Step]:
 
 
 @rule("stack", needs_results=True)
-def _stack(call: TorchCall) -> Iterator[Step]:
+def _stack(call: TorchCall) -> Iterator[KernelStep]:
     yield from _concatenate(call)
 
 
-def _over_lists(tensors: Sequence[Operand], reads: int, writes: int, operations: str) -> Iterator[Step]:
+def _over_lists(tensors: Sequence[Operand], reads: int, writes: int, operations: str) -> Iterator[KernelStep]:
     """Each launch takes a limited number of tensors, and of chunks of them."""
     if tensors:
         chunks = sum(ceil_div(each.size, _OPTIMISER_CHUNK) for each in tensors)
         launches = max(ceil_div(chunks, _CHUNKS_A_LAUNCH), ceil_div(len(tensors), _TENSORS_A_LAUNCH))
         each = dense((max(1, sum(each.size for each in tensors) // launches),), tensors[0].dtype)
         step = pointwise([each] * reads, [each] * writes, operations, "optimiser")
-        yield Step(step.settings, repeats=launches)
+        yield KernelStep(step.settings, repeats=launches)
 
 
 @rule("_fused_adam_ _fused_adamw_")
-def _adam(call: TorchCall) -> Iterator[Step]:
+def _adam(call: TorchCall) -> Iterator[KernelStep]:
     yield from _over_lists(call[0] or (), 4, 3, "fma fma fma fma rsqrt div fma")
 
 
 @rule("_fused_sgd_ _fused_adagrad_")
-def _momentum(call: TorchCall) -> Iterator[Step]:
+def _momentum(call: TorchCall) -> Iterator[KernelStep]:
     yield from _over_lists(call[0] or (), 3, 2, "fma fma")
 
 
@@ -192,7 +201,7 @@ _FOREACH += "maximum minimum clamp_min clamp_max copy zero norm"
 
 
 @rule(" ".join(f"_foreach_{name} _foreach_{name}_" for name in _FOREACH.split()))
-def _foreach(call: TorchCall) -> Iterator[Step]:
+def _foreach(call: TorchCall) -> Iterator[KernelStep]:
     lists = [
         each for each in call.arguments if isinstance(each, tuple) and each and isinstance(each[0], Operand)
     ]

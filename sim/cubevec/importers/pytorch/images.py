@@ -7,7 +7,7 @@ from typing import Any
 from cubevec.arithmetic import ceil_div
 from cubevec.importers.pytorch.calls import Operand, TorchCall, dense
 from cubevec.importers.pytorch.steps import (
-    Step,
+    KernelStep,
     format_of,
     made_contiguous,
     pointwise,
@@ -45,13 +45,13 @@ def _settings(source: Operand, weights: Operand, options: tuple[Any, ...]) -> di
 
 
 @rule("convolution _convolution")
-def _convolution(call: TorchCall) -> list[Step]:
+def _convolution(call: TorchCall) -> list[KernelStep]:
     """A bias is added by a kernel of its own."""
-    steps: list[Step] = []
+    steps: list[KernelStep] = []
     order, settings = _channels_last(call[0], call[1]), _settings(call[0], call[1], call.arguments[3:9])
     source, case = made_contiguous(call[0], steps, order), ConvolutionCase.model_validate(settings)
     out = result_of(call, (case.batch, case.out_channels, *case.out_size), source.dtype, order)
-    steps.append(Step(settings, {"a": source}, {"out": out}))
+    steps.append(KernelStep(settings, {"a": source}, {"out": out}))
     if call[2] is not None and not (case.is_depthwise and order is None):
         steps.append(
             pointwise([out, dense((case.out_channels, *[1] * len(case.size)), out.dtype)], [out], "add")
@@ -60,25 +60,25 @@ def _convolution(call: TorchCall) -> list[Step]:
 
 
 @rule("convolution_backward")
-def _convolution_backward(call: TorchCall) -> list[Step]:
-    steps: list[Step] = []
+def _convolution_backward(call: TorchCall) -> list[KernelStep]:
+    steps: list[KernelStep] = []
     order, settings = _channels_last(call[1], call[2]), _settings(call[1], call[2], call.arguments[4:10])
     change, (of_input, of_weight, of_bias) = made_contiguous(call[0], steps, order), call[10]
     if of_input:
         out = result_of(call, call[1].shape, change.dtype, order)
-        steps.append(Step(settings | {"gradient": "input"}, {"a": change}, {"out": out}))
+        steps.append(KernelStep(settings | {"gradient": "input"}, {"a": change}, {"out": out}))
     if of_weight:
         source = made_contiguous(call[1], steps, order)
-        steps.append(Step(settings | {"gradient": "weight"}, {"a": change}, {"w": source}))
+        steps.append(KernelStep(settings | {"gradient": "weight"}, {"a": change}, {"w": source}))
     if of_bias:
         steps.append(reduction([change], [0, *range(2, len(change.shape))], "add"))
     return steps
 
 
-def _window(purpose: str, source: Operand, out: Operand, taps: int) -> Step:
+def _window(purpose: str, source: Operand, out: Operand, taps: int) -> KernelStep:
     settings = {"op": "window", "input_size": source.size, "output_size": out.size, "taps": max(1, taps)}
     layout = "channels_last" if _channels_last(source) else "channels_first"
-    return Step(
+    return KernelStep(
         settings | {"purpose": purpose, "layout": layout, "a_dtype": format_of(source)},
         {"in0": source},
         {"out0": out},
@@ -86,7 +86,7 @@ def _window(purpose: str, source: Operand, out: Operand, taps: int) -> Step:
 
 
 @rule("max_pool2d_with_indices max_pool3d_with_indices avg_pool2d avg_pool3d")
-def _pool(call: TorchCall) -> Iterator[Step]:
+def _pool(call: TorchCall) -> Iterator[KernelStep]:
     source, rank = call[0], 3 if "3d" in call.name else 2
     kernel, stride, padding = (
         along_axes(each, rank) for each in (call[1], call[2] or call[1], call[3] or (0,))
@@ -102,7 +102,7 @@ def _pool(call: TorchCall) -> Iterator[Step]:
 @rule(
     "max_pool2d_with_indices_backward max_pool3d_with_indices_backward avg_pool2d_backward avg_pool3d_backward"
 )
-def _pool_backward(call: TorchCall) -> Iterator[Step]:
+def _pool_backward(call: TorchCall) -> Iterator[KernelStep]:
     out = result_of(call, call[1].shape, call[1].dtype, call[1].order())
     taps = prod(along_axes(call[2], 3 if "3d" in call.name else 2))
     yield pointwise([], [out])
@@ -110,13 +110,13 @@ def _pool_backward(call: TorchCall) -> Iterator[Step]:
 
 
 @rule("_adaptive_avg_pool2d _adaptive_avg_pool3d adaptive_max_pool2d")
-def _adaptive_pool(call: TorchCall) -> Iterator[Step]:
+def _adaptive_pool(call: TorchCall) -> Iterator[KernelStep]:
     out = result_of(call, (*call[0].shape[: -len(call[1])], *call[1]), call[0].dtype, call[0].order())
     yield _window("pool", call[0], out, call[0].size // out.size)
 
 
 @rule("_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward adaptive_max_pool2d_backward")
-def _adaptive_pool_backward(call: TorchCall) -> Iterator[Step]:
+def _adaptive_pool_backward(call: TorchCall) -> Iterator[KernelStep]:
     yield _window("pool_backward", call[0], result_of(call, call[1].shape, call[1].dtype, call[1].order()), 1)
 
 
@@ -132,7 +132,7 @@ _RESAMPLING_TAPS |= {"bicubic2d": 16}
 
 
 @rule(" ".join(f"upsample_{name} upsample_{name}_backward" for name in _RESAMPLING_TAPS))
-def _resample(call: TorchCall) -> Iterator[Step]:
+def _resample(call: TorchCall) -> Iterator[KernelStep]:
     source, taps = call[0], _RESAMPLING_TAPS[call.name.split("_")[1]]
     is_backward = call.name.endswith("backward")
     sizes = call[1] or [

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from cubevec.importers.pytorch.calls import Operand, TorchCall, dense
-from cubevec.importers.pytorch.steps import Step, format_of, made_contiguous, pointwise, result_of, rule
+from cubevec.importers.pytorch.steps import KernelStep, format_of, made_contiguous, pointwise, result_of, rule
 
 _ATTENTION_ARGUMENTS = {
     # Where the query, `is_causal`, the dropout's probability and the bias are among the arguments.
@@ -25,8 +25,8 @@ def _is_turned(matrix: Operand) -> bool:
     return matrix.strides[-1] != 1 and matrix.strides[-2] == 1 and min(matrix.shape[-2:]) > 1
 
 
-def _product(call: TorchCall, left: Operand, right: Operand, **more: Any) -> list[Step]:
-    steps: list[Step] = []
+def _product(call: TorchCall, left: Operand, right: Operand, **more: Any) -> list[KernelStep]:
+    steps: list[KernelStep] = []
     left, right = (
         each if 1 in each.strides[-2:] or 1 in each.shape[-2:] else made_contiguous(each, steps)
         for each in (left, right)
@@ -42,16 +42,16 @@ def _product(call: TorchCall, left: Operand, right: Operand, **more: Any) -> lis
         "a_layout": "km" if _is_turned(left) else "mk",
         "w_layout": "nk" if _is_turned(right) or n == 1 else "kn",
     }
-    return [*steps, Step(settings | more, {"a": left, "w": right}, {"out": out})]
+    return [*steps, KernelStep(settings | more, {"a": left, "w": right}, {"out": out})]
 
 
 @rule("mm bmm _int_mm _scaled_mm")
-def _matmul(call: TorchCall) -> list[Step]:
+def _matmul(call: TorchCall) -> list[KernelStep]:
     return _product(call, call[0], call[1])
 
 
 @rule("addmm addmm_ _addmm_activation baddbmm baddbmm_")
-def _matmul_and_add(call: TorchCall) -> Iterator[Step]:
+def _matmul_and_add(call: TorchCall) -> Iterator[KernelStep]:
     """Only a bias for each column is added in the epilogue. Anything else is first copied into the result."""
     steps = _product(call, call[1], call[2], epilogue=["bias"] if len(call[0].shape) == 1 else [])
     if len(call[0].shape) != 1 and call[3] != 0 and not call.name.endswith("_"):
@@ -60,14 +60,14 @@ def _matmul_and_add(call: TorchCall) -> Iterator[Step]:
 
 
 @rule("mv dot addmv")
-def _vector_product(call: TorchCall) -> list[Step]:
+def _vector_product(call: TorchCall) -> list[KernelStep]:
     left, right = call.operands()[-2:]
     rows = left if len(left.shape) == 2 else left._replace(shape=(1, left.size), strides=(left.size, 1))
     return _product(call, rows, right._replace(shape=(right.size, 1), strides=(1, 1)))
 
 
 @rule("_grouped_mm _scaled_grouped_mm")
-def _grouped(call: TorchCall) -> list[Step]:
+def _grouped(call: TorchCall) -> list[KernelStep]:
     """Where the groups' ends are not known, they are taken to be equal."""
     left, right = call[0], call[1]
     ends = next((each for each in call.operands()[2:] if each.dtype == "int32"), None)
@@ -88,7 +88,7 @@ def _grouped(call: TorchCall) -> list[Step]:
 
 
 @rule(" ".join(_ATTENTION_ARGUMENTS))
-def _attention(call: TorchCall) -> Iterator[Step]:
+def _attention(call: TorchCall) -> Iterator[KernelStep]:
     first, causal, dropout, bias = _ATTENTION_ARGUMENTS[call.name]
     query, key, value = call.arguments[first : first + 3]
     batch, heads, q_len, head_dim = query.shape
@@ -101,4 +101,6 @@ def _attention(call: TorchCall) -> Iterator[Step]:
         "bias": (bias is not None and call[bias] is not None) or None,
     }
     out = result_of(call, (batch, heads, q_len, value.shape[3]), query.dtype)
-    yield Step(settings, {"q": query}, {"out": out} if not first else {"dq": dense(query.shape, query.dtype)})
+    yield KernelStep(
+        settings, {"q": query}, {"out": out} if not first else {"dq": dense(query.shape, query.dtype)}
+    )

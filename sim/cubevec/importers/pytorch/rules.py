@@ -2,7 +2,7 @@
 
 from cubevec.importers.pytorch import elementwise, images, indexing, products, rows
 from cubevec.importers.pytorch.calls import TorchCall
-from cubevec.importers.pytorch.steps import NEED_RESULTS, RULES, Step, by_bytes
+from cubevec.importers.pytorch.steps import NEED_RESULTS, RULES, KernelStep, by_bytes
 
 __all__ = ["elementwise", "images", "indexing", "products", "rows"]
 
@@ -27,7 +27,7 @@ def launches_nothing(name: str) -> bool:
     return name in _WITHOUT_KERNELS
 
 
-def steps_of(call: TorchCall) -> tuple[list[Step], bool]:
+def steps_of(call: TorchCall) -> tuple[list[KernelStep], bool]:
     """Its kernels, and whether a rule knows them. If none does, they stand for its bytes."""
     sized = call.results or call.operands()[:1]
     if launches_nothing(call.name) or (

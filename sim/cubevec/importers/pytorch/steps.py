@@ -9,18 +9,18 @@ from cubevec.importers.pytorch.calls import DTYPE_BYTES, Operand, TorchCall, den
 _STAND_INS = {"bool": "int8", "int16": "fp16", "int64": "int32", "fp64": "fp32", "complex128": "fp32"}
 
 
-class Step(NamedTuple):
+class KernelStep(NamedTuple):
     """One kernel. The tensors go by that kernel's names for them."""
 
     settings: dict[str, Any]
     reads: Mapping[str, Operand] = {}
     writes: Mapping[str, Operand] = {}
     repeats: int = 1
-    in_library: "Step | None" = None
+    in_library: "KernelStep | None" = None
     """The op that runs in its place on a chip whose vendor's library supplies PyTorch's kernels."""
 
 
-Rule = Callable[[TorchCall], Iterable[Step]]
+Rule = Callable[[TorchCall], Iterable[KernelStep]]
 RULES: dict[str, Rule] = {}
 NEED_RESULTS: set[str] = set()
 """The ops whose rules need the call's results. A trace has none, but shows the ops that these call in turn."""
@@ -59,7 +59,7 @@ def flat(operand: Operand) -> Operand:
 
 def pointwise(
     inputs: Sequence[Operand], outputs: Sequence[Operand], operations: str = "", purpose: str = ""
-) -> Step:
+) -> KernelStep:
     """Over the first output's shape. A type wider than any format counts as several operands."""
     shape = outputs[0].shape or (1,)
 
@@ -73,10 +73,10 @@ def pointwise(
         described("out", outputs),
     )
     settings = {"op": "pointwise", "shape": shape, "inputs": read, "outputs": written}
-    return Step(settings | {"operations": operations.split(), "purpose": purpose}, reads, writes)
+    return KernelStep(settings | {"operations": operations.split(), "purpose": purpose}, reads, writes)
 
 
-def made_contiguous(operand: Operand, steps: list[Step], order: Any = None) -> Operand:
+def made_contiguous(operand: Operand, steps: list[KernelStep], order: Any = None) -> Operand:
     """The operand, or a copy that lies in that order. The copying is added to the steps."""
     if operand.is_laid_out(order):
         return operand
@@ -90,7 +90,7 @@ def reduction(
     operations: str,
     out: Operand | None = None,
     purpose: str = "",
-) -> Step:
+) -> KernelStep:
     """Along some axes of the first input. What lies closer in memory than all of them is `inner`."""
     source = inputs[0]
     reduced = {axis % len(source.shape) for axis in axes} if source.shape else set()
@@ -105,19 +105,19 @@ def reduction(
         "operations": operations.split(),
         "purpose": purpose,
     }
-    return Step(
+    return KernelStep(
         settings | more, {f"in{at}": each for at, each in enumerate(inputs)}, {"out0": out} if out else {}
     )
 
 
-def by_bytes(call: TorchCall) -> list[Step]:
+def by_bytes(call: TorchCall) -> list[KernelStep]:
     """For an op that no rule knows: reading its inputs, and writing its results or as much as its first input."""
     inputs = [flat(each) for each in call.operands() if each.size]
     outputs = [flat(each) for each in call.results or inputs[:1] if each.size] or [dense((1,), "fp32")]
     sizes = [sum(each.size_bytes for each in side) for side in (inputs, outputs)]
     words = [dense((max(1, size // 4),), "fp32") for size in sizes]
     settings = {"op": "window", "input_size": words[0].size, "output_size": words[1].size, "taps": 1}
-    return [Step(settings | {"a_dtype": "fp32", "purpose": "unknown"})]
+    return [KernelStep(settings | {"a_dtype": "fp32", "purpose": "unknown"})]
 
 
 def _broadcast_strides(operand: Operand, shape: tuple[int, ...]) -> tuple[int, ...]:

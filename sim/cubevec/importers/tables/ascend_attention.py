@@ -1,12 +1,12 @@
 """The sizes of a profiled Ascend attention kernel."""
 
-from cubevec.importers.tables.ascend_operands import Kernel, KernelCase, float_type
+from cubevec.importers.tables.ascend_operands import KernelCase, ProfiledKernel, float_type
 from cubevec.importers.tables.table import RowError, Settings
 
 _MOST_HEADS = 256  # CANN's own limit
 
 
-def read_attention(kernel: Kernel) -> KernelCase:
+def read_attention(kernel: ProfiledKernel) -> KernelCase:
     """No column gives the layout, so each is tried, and just one case must fit the shapes."""
     query, key, value = map(kernel.inputs.tensor, range(3))
     fitting = set()
@@ -26,7 +26,7 @@ def read_attention(kernel: Kernel) -> KernelCase:
     return KernelCase(settings | {"causal": "true"}, (note, "an attention with a mask is taken as causal"))
 
 
-def _row_statistics(kernel: Kernel) -> tuple[int, ...]:
+def _row_statistics(kernel: ProfiledKernel) -> tuple[int, ...]:
     """The batch, heads and queries, where the kernel saves its softmax's maxima for training."""
     is_training = kernel.op_type.lower().startswith("flashattentionscore")
     shape = kernel.outputs.tensor(0).shape

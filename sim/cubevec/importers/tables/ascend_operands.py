@@ -11,7 +11,7 @@ _DTYPES = {"float8_e4m3": "fp8_e4m3", "float4_e2m1": "fp4_e2m1", "uint8": "int8"
 _FLOATS = ("fp32", "fp16", "bf16")
 
 
-class Tensor(NamedTuple):
+class ProfiledTensor(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
     fractal: bool
@@ -28,7 +28,7 @@ class Operands(NamedTuple):
     def dtypes(self) -> list[str]:
         return [dtype.removeprefix("dt_") for dtype in _parts(self.data_types)]
 
-    def tensor(self, index: int) -> Tensor:
+    def tensor(self, index: int) -> ProfiledTensor:
         """A scalar has a type and an empty shape. A profile without shapes has neither."""
         stated, dtype, layout = (
             "".join(parts[index : index + 1])
@@ -42,10 +42,10 @@ class Operands(NamedTuple):
         if "nz" in layout and len(shape) >= 4:
             *batch, col_blocks, row_blocks, rows, cols = shape
             shape = (*batch, row_blocks * rows, col_blocks * cols)
-        return Tensor(shape, _DTYPES.get(dtype, dtype), "nz" in layout)
+        return ProfiledTensor(shape, _DTYPES.get(dtype, dtype), "nz" in layout)
 
 
-class Kernel(NamedTuple):
+class ProfiledKernel(NamedTuple):
     """All that the calls of one case have in common."""
 
     op_type: str
@@ -68,7 +68,7 @@ def _parts(cell: str) -> list[str]:
     return [part.strip() for part in cell.replace('"', "").lower().split(";")]
 
 
-def float_type(*tensors: Tensor) -> str:
+def float_type(*tensors: ProfiledTensor) -> str:
     dtypes = {dtype_name(tensor.dtype) for tensor in tensors}
     if len(dtypes) > 1 or not dtypes.issubset(_FLOATS):
         raise RowError(f"it is simulated on floats of one type, not on {' and '.join(sorted(dtypes))}")

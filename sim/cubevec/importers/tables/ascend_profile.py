@@ -3,7 +3,7 @@
 import sys
 
 from cubevec.importers.tables.ascend_kernels import read_kernel
-from cubevec.importers.tables.ascend_operands import Kernel, Operands
+from cubevec.importers.tables.ascend_operands import Operands, ProfiledKernel
 from cubevec.importers.tables.sheet import Record
 from cubevec.importers.tables.table import Row
 
@@ -25,7 +25,7 @@ def _operands(record: Record, side: str) -> Operands:
 
 
 def read_row(record: Record) -> Row:
-    kernel = Kernel(
+    kernel = ProfiledKernel(
         op_type=record.text(record.first("op_type", "type")) or "unnamed",
         on_cpu=record.text(record.first("task_type", "accelerator_core")).upper() == "AI_CPU",
         allows_hf32=record.text("hf32_eligible").lower() in ("yes", "true"),

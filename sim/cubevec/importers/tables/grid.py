@@ -59,7 +59,7 @@ def split_rows(
 
 
 @dataclass
-class Grid:
+class Cells:
     """Rows under one list of columns. A later header may reorder those, and add to them."""
 
     path: Path

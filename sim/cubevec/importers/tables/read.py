@@ -12,7 +12,7 @@ from typing import NamedTuple
 from cubevec.errors import InputError
 from cubevec.importers.tables import ascend_profile, cases, cutlass, scalesim
 from cubevec.importers.tables.asides import aside_label, is_a_case, sizes_of
-from cubevec.importers.tables.grid import Grid, check_size, column_key, lines_of, split_rows
+from cubevec.importers.tables.grid import Cells, check_size, column_key, lines_of, split_rows
 from cubevec.importers.tables.shapes import read_shapes
 from cubevec.importers.tables.sheet import Record, Sheet
 from cubevec.importers.tables.table import Kind, Row, RowError, Table
@@ -79,7 +79,7 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet | No
         for line, written in enumerate(lines, start=1):
             for mark in _DELIMITERS:
                 if is_header([column_key(cell) for cell in written[:_MAX_HEADER_CHARS].split(mark)]):
-                    grid = Grid(path, mark)
+                    grid = Cells(path, mark)
                     rows = split_rows(chain([written], lines), line, mark, path)
                     grid.fill(rows, lambda _, cells: is_header([column_key(cell) for cell in cells]))
                     return Sheet(grid)
@@ -105,7 +105,7 @@ def _in_text(path: Path, text: str) -> Table | None:
     for line, written in enumerate(lines, start=1):
         if found := _recognise(written):
             delimiter, reader = found
-            grid = Grid(path, delimiter)
+            grid = Cells(path, delimiter)
             rows = split_rows(chain([written], lines), line, delimiter, path)
             grid.fill(rows, partial(_is_later_header, reader, grid))
             return _read_rows(grid, reader, unread)
@@ -137,7 +137,7 @@ def _is_numeric(cell: str) -> bool:
     return cell.lstrip()[:1].isdigit()
 
 
-def _is_later_header(reader: _Reader, grid: Grid, line: int, cells: list[str]) -> bool:
+def _is_later_header(reader: _Reader, grid: Cells, line: int, cells: list[str]) -> bool:
     other = None if any(map(_is_numeric, cells)) else _reader_of(cells)
     if other and cells[0].lstrip().startswith("#"):
         return set(map(column_key, cells)) == set(map(column_key, grid.columns))
@@ -148,7 +148,7 @@ def _is_later_header(reader: _Reader, grid: Grid, line: int, cells: list[str]) -
     return other is not None
 
 
-def _read_rows(grid: Grid, reader: _Reader, unread: list[int]) -> Table:
+def _read_rows(grid: Cells, reader: _Reader, unread: list[int]) -> Table:
     sheet = Sheet(grid)
     if not reader.is_header(sheet.keys):
         raise InputError(f"{grid.path}: quotes hide the header's delimiters; remove the quotes")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from cubevec.importers.tables.grid import Grid, clean, column_key
+from cubevec.importers.tables.grid import Cells, clean, column_key
 from cubevec.importers.tables.numbers import EITHER, decimal_mark, holds_counts, read_number
 from cubevec.importers.tables.table import PIPES, Row, RowError, packed, unpacked
 from cubevec.reading.thousands import POINTED, AmbiguousNumberError, Pointed, one_or_two, two_readings
@@ -19,7 +19,7 @@ _EVIDENCE_ROWS = 5000
 class Sheet:
     """A grid without its empty columns, and what its numbers show of their decimal mark."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Cells) -> None:
         self.grid = grid
         self._kept = [index for index in range(len(grid.columns)) if index not in grid.empty]
         self.columns = tuple(grid.columns[index] for index in self._kept)

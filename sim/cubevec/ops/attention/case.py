@@ -37,8 +37,9 @@ class AttentionCase(Case):
     window: Size | None = None
     """A query sees only this many tokens, ending with its own."""
     bias: bool | None = None
+    """A bias is added to the scores. `check` leaves it out."""
     dropout: bool | None = None
-    """These two only add their arithmetic on the scores. `check` leaves both out."""
+    """It only adds its arithmetic on the scores, and `check` leaves it out."""
     a_dtype: Dtype = FORMATS["bf16"]
     """What the cube multiplies."""
     kv_dtype: Dtype | None = None
@@ -83,9 +84,10 @@ class AttentionCase(Case):
 
     def title(self) -> str:
         """The operation and its sizes, in a few words."""
-        width = f"{self.head_dim}" + f"/{self.value_width}" * (self.value_width != self.head_dim)
-        mask = f", window {self.window}" if self.window else ", causal" * (self.causal and self.q_len > 1)
-        cache = f", {self.cache_dtype.name} cache" * (self.cache_dtype != self.a_dtype)
+        width = self.head_dim if self.value_width == self.head_dim else f"{self.head_dim}/{self.value_width}"
+        causal = ", causal" if self.causal and self.q_len > 1 else ""
+        mask = f", window {self.window}" if self.window else causal
+        cache = "" if self.cache_dtype == self.a_dtype else f", {self.cache_dtype.name} cache"
         return (
             f"{self.op} batch {self.batch}, {self.heads}:{self.key_heads} heads of {width}, "
             f"{self.q_len}x{self.keys}{mask}, {self.a_dtype.name}{cache}"
@@ -127,7 +129,7 @@ class MlaDecodeCase(AttentionCase):
 
     def title(self) -> str:
         """The operation and its sizes, in a few words."""
-        return super().title() + f", top {self.top_k}" * bool(self.top_k)
+        return f"{super().title()}, top {self.top_k}" if self.top_k else super().title()
 
     @model_validator(mode="after")
     def _value_within_key(self) -> Self:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cubevec.arithmetic import ceil_div
 from cubevec.ops.attention.case import AttentionCase
 from cubevec.program.format import Integers
 from cubevec.tile.language import TileKernel
@@ -28,8 +29,8 @@ class StepRuns(NamedTuple):
     def of(top: Range, bottom: Range, step: int) -> "StepRuns":
         """From what each block's top and bottom rows see."""
         first = top[0] // step
-        end = np.maximum(first, -(-bottom[1] // step))
-        first_clear = np.minimum(-(-bottom[0] // step), end)
+        end = np.maximum(first, ceil_div(bottom[1], step))
+        first_clear = np.minimum(ceil_div(bottom[0], step), end)
         end_clear = np.maximum(top[1] // step, first_clear)
         return StepRuns(first, first_clear - first, end_clear - first_clear, end - end_clear)
 

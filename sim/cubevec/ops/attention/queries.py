@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubevec.arithmetic import ceil_div
+from cubevec.arithmetic import GOLDEN_SHARE, ceil_div
 from cubevec.ops.attention.case import AttentionCase
 from cubevec.ops.attention.masks import Range, StepRuns, visible_scores
 from cubevec.ops.attention.schedule import AttentionSchedule
@@ -14,8 +14,6 @@ from cubevec.program.blocks import check_block_count
 from cubevec.program.format import Integers
 from cubevec.tile.language import TileKernel
 from cubevec.tile.spans import Span
-
-_SPREAD = (5**0.5 - 1) / 2  # its multiples fall evenly over the unit interval
 
 
 class QueryBlocks(NamedTuple):
@@ -75,7 +73,9 @@ class Queries:
         case = self.case
         end = row // self.group + case.keys - case.q_len + 1
         if self.top_k:  # which tokens were chosen is not known: a run of them, elsewhere for each query
-            first = (np.maximum(0, end - self.top_k) * (end * _SPREAD % 1)).astype(np.int64) // step * step
+            first = (
+                (np.maximum(0, end - self.top_k) * (end * GOLDEN_SHARE % 1)).astype(np.int64) // step * step
+            )
             return first, np.minimum(end, first + self.top_k)
         if not case.masked:
             return np.zeros_like(row), np.full_like(row, case.keys)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cubevec.arithmetic import power_of_two_within, round_up
+from cubevec.arithmetic import ceil_div, power_of_two_within, round_up
 from cubevec.errors import BufferOverflowError, InputError
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule, flattened
@@ -101,8 +101,8 @@ def choose_split(steps: Integers, workers: int, steps_to_write_a_part: float = 0
     """Into how many parts to cut blocks of these lengths, so that the slowest worker has least to do."""
     longest = int(steps.max())
     parts = np.arange(1, max(1, min(longest, workers)) + 1)
-    waves, split = -(-len(steps) * parts // workers), parts > 1
-    a_part = -(-longest // parts) + _STEPS_TO_START + steps_to_write_a_part * split
+    waves, split = ceil_div(len(steps) * parts, workers), parts > 1
+    a_part = ceil_div(longest, parts) + _STEPS_TO_START + steps_to_write_a_part * split
     total = waves * a_part + _STEPS_TO_MERGE * split
     best = int(total.argmin())
     return best + 1 if total[best] * _GAIN_WORTH_A_SPLIT < total[0] else 1

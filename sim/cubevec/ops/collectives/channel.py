@@ -10,7 +10,7 @@ from cubevec.arithmetic import ceil_div, round_up
 from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
 from cubevec.number_formats.catalog import FORMATS
-from cubevec.ops.collectives.algorithms import Step
+from cubevec.ops.collectives.algorithms import Round
 from cubevec.ops.collectives.case import CollectiveCase, ExpertExchangeCase
 from cubevec.ops.collectives.plans import Plan
 from cubevec.program import format as fmt
@@ -54,7 +54,7 @@ class Exchange:
         """One channel's part of so many bytes."""
         return round_up(ceil(size / self.channels), self.builder.chip.l2.sector_bytes)
 
-    def hops(self, step: Step, size: int) -> list[Hop]:
+    def hops(self, step: Round, size: int) -> list[Hop]:
         """The links that a piece crosses, each for its share of the step."""
         plan, ps_per_ns = self.plan, 1e3 * size / step.sent_bytes
         ports = [self.builder.link(f"PORT{port}") for port in range(plan.links.ports)]
@@ -95,7 +95,7 @@ class Channel:
             read_at += size * step.repeats * reads_own
             written_at += size * step.repeats * writes_own
 
-    def _write_step(self, step: Step, first: Region, received: Region, kept: Region) -> None:
+    def _write_step(self, step: Round, first: Region, received: Region, kept: Region) -> None:
         for offset, size in self.launch.steps(first.cols, self.piece_bytes):
             incoming = received.part(1, size, 0, offset)
             with self.summed.fill() as (total,):
@@ -119,7 +119,7 @@ class Channel:
                 values = ceil_div(piece.cols * 8, self.exchange.element_bits)
                 self.adder.vector("add", add_to.part(1, values), [slot.part(1, values)], ["add_fp32"])
 
-    def _wait_for_peers(self, step: Step) -> None:
+    def _wait_for_peers(self, step: Round) -> None:
         latency_ps = round(self.plan.latency_ns(step) * 1e3)
         self.arrival.take(self.sender)
         self.arrival.give(self.sender)

@@ -3,7 +3,7 @@
 from math import prod
 
 from cubevec.hardware.chip import Chip
-from cubevec.ops.collectives.algorithms import Group, Step
+from cubevec.ops.collectives.algorithms import Group, Round
 from cubevec.ops.collectives.case import ExpertExchangeCase
 from cubevec.ops.collectives.plans import Plan, group_of
 
@@ -14,7 +14,7 @@ def expert_plan(case: ExpertExchangeCase, chip: Chip) -> Plan:
     links = group.links
     within, across = copies_sent(case, group)
     sent_bytes, peers = case.m * case.token_bytes, max(1, group.local - 1)
-    step = Step(within * sent_bytes, across * sent_bytes, peers=peers, crosses_nodes=group.nodes > 1)
+    step = Round(within * sent_bytes, across * sent_bytes, peers=peers, crosses_nodes=group.nodes > 1)
     protocol = links.experts.get(case.mode) or max(links.protocols.values(), key=lambda each: each.efficiency)
     return Plan("direct", case.mode, protocol, (step,), links, peers)
 

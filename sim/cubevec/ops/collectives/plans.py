@@ -8,7 +8,7 @@ from cubevec.errors import InputError, suggestion
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.links import ALGORITHMS, Links, Protocol
 from cubevec.hardware.schedule import Schedule
-from cubevec.ops.collectives.algorithms import FLAT, Group, Step, UnsuitedError, tiers
+from cubevec.ops.collectives.algorithms import FLAT, Group, Round, UnsuitedError, tiers
 from cubevec.ops.collectives.case import CollectiveCase, LinkCase
 
 
@@ -19,16 +19,16 @@ class Plan:
     algorithm: str
     protocol_name: str
     protocol: Protocol
-    steps: tuple[Step, ...]
+    steps: tuple[Round, ...]
     links: Links
     peers: int
     """The other ranks of the node. A library runs a ring through each, so all their paths are used."""
 
-    def ports_used(self, step: Step) -> int:
+    def ports_used(self, step: Round) -> int:
         """Over how many of the chip's links a step spreads its bytes."""
         return min(step.peers, self.links.ports)
 
-    def node_ns(self, step: Step) -> float:
+    def node_ns(self, step: Round) -> float:
         """How long a step holds each link that it uses."""
         links = self.links
         efficiency = min(
@@ -38,13 +38,13 @@ class Plan:
         bandwidth_gb_s = min(links.bandwidth_gb_s, (links.peer_bandwidth_gb_s or inf) * self.peers)
         return step.node_bytes * links.ports / (self.ports_used(step) * bandwidth_gb_s * efficiency)
 
-    def network_ns(self, step: Step) -> float:
+    def network_ns(self, step: Round) -> float:
         """How long a step holds the chip's way out of the node."""
         network = self.links.between_nodes
         efficiency = self.protocol.network_efficiency or self.protocol.efficiency
         return step.network_bytes / (network.bandwidth_gb_s * efficiency) if network else 0
 
-    def latency_ns(self, step: Step) -> float:
+    def latency_ns(self, step: Round) -> float:
         """From a step's last byte leaving until the peer can act on it."""
         tier = (step.crosses_nodes and self.links.between_nodes) or self.links
         signalling_ns = self.protocol.step_ns + self.protocol.peer_ns * (step.peers - 1)
@@ -53,7 +53,7 @@ class Plan:
     def estimate_ns(self, chip: Chip) -> float:
         """Links, latencies and HBM, without what the cores add."""
 
-        def step_ns(step: Step) -> float:
+        def step_ns(step: Round) -> float:
             moved_bytes = (step.sent_bytes + step.local_bytes) * (step.addends + step.keeps + 1)
             busy_ns = max(self.node_ns(step), self.network_ns(step), moved_bytes / chip.hbm_read_gb_s)
             return busy_ns + self.latency_ns(step) + 2 * chip.l2.latency_ns
@@ -110,7 +110,7 @@ def group_of(case: LinkCase, chip: Chip) -> Group:
 
 def _plans(op: str, size: float, group: Group, chip: Chip, schedule: Schedule) -> list[Plan]:
     links, found = group.links, []
-    library = dict.fromkeys([*links.algorithms, *["direct"] * (op == "all_to_all")])
+    library = dict.fromkeys([*links.algorithms, "direct"] if op == "all_to_all" else links.algorithms)
     if op == "send":
         library = {"direct": None}
     for algorithm in [schedule.algorithm] if schedule.algorithm else library:
@@ -144,14 +144,14 @@ def _protocols(op: str, size: float, group: Group, algorithm: str, schedule: Sch
     return [name for name in suited if name in paired] or (suited if schedule.algorithm else [])
 
 
-def _steps(algorithm: str, op: str, size: float, group: Group, chip: Chip, protocol: str) -> list[Step]:
+def _steps(algorithm: str, op: str, size: float, group: Group, chip: Chip, protocol: str) -> list[Round]:
     if op == "send":
         if algorithm != "direct":
             raise UnsuitedError("is not for send, which is always direct")
         return [group.to_partner(group.local if group.nodes > 1 else 0, size)]
     if algorithm in FLAT:
         return FLAT[algorithm](op, size, group)
-    steps: list[Step] = []
+    steps: list[Round] = []
     for tier in tiers(op, size, group):
         found = _plans(*tier, chip, Schedule(protocol=protocol))
         if not found:

@@ -30,15 +30,23 @@ class ConvolutionCase(Case):
 
     batch: Size = 1
     channels: Size
+    """Of the input."""
     out_channels: Size
+    """Of the result."""
     size: _Sizes
     """Of the input, such as `[224, 224]`."""
     kernel: _Sizes
+    """The window's size."""
     stride: _Sizes = (1,)
+    """How far the window moves for each result."""
     padding: _Counts = (0,)
+    """The zeros on each side of the input."""
     dilation: _Sizes = (1,)
+    """The distance between the window's taps."""
     groups: Size = 1
+    """Sets of channels that do not mix. With one for each channel, it is depthwise."""
     transposed: bool = False
+    """It spreads each input over a window, as in upsampling."""
     gradient: Annotated[Literal["input", "weight"] | None, Word] = None
     """Time this gradient in place of the forward pass."""
     layout: Layout = "channels_last"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cubevec.arithmetic import GOLDEN_SHARE
 from cubevec.ops.references import Arrays
 from cubevec.ops.row_wise import TokenwiseCase, row_wise_op
 from cubevec.program.blocks import check_block_count
@@ -9,8 +10,6 @@ from cubevec.program.format import Integers
 from cubevec.reading.schema import Size
 from cubevec.tile.language import TileKernel
 from cubevec.tile.rows import row_blocks
-
-_SPREAD = (5**0.5 - 1) / 2  # its multiples fall evenly over the unit interval
 
 
 class EmbeddingCase(TokenwiseCase):
@@ -21,7 +20,7 @@ class EmbeddingCase(TokenwiseCase):
 
     def rows(self) -> Integers:
         """The row of each token."""
-        return (np.arange(self.m) * _SPREAD % 1 * self.vocab).astype(np.int64)
+        return (np.arange(self.m) * GOLDEN_SHARE % 1 * self.vocab).astype(np.int64)
 
 
 def reference(case: EmbeddingCase, inputs: Arrays) -> Arrays:

@@ -16,6 +16,7 @@ class BagCase(EmbeddingCase):
     """`m` sums, each of `bag` rows of a table."""
 
     bag: Size
+    """The rows in each sum."""
 
     def bags(self) -> Integers:
         """[member, sum] -> row."""

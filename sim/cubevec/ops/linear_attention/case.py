@@ -43,7 +43,7 @@ class LinearAttentionCase(Case):
         """The operation and its sizes, in a few words."""
         return (
             f"{self.op} batch {self.batch}, {self.heads} heads of {self.head_dim}x{self.value_width}, "
-            f"{self.q_len} tokens{', delta rule' * self.delta_rule}, {self.a_dtype.name}"
+            f"{self.q_len} tokens{', delta rule' if self.delta_rule else ''}, {self.a_dtype.name}"
         )
 
     @model_validator(mode="after")

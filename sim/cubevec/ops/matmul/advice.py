@@ -3,11 +3,11 @@
 from cubevec.arithmetic import round_up
 from cubevec.ops.matmul.alignment import WIDEST_ACCESS_BYTES
 from cubevec.ops.matmul.case import ProductCase
-from cubevec.ops.matmul.schedule import MainLoop
+from cubevec.ops.matmul.schedule import LoopChoice
 from cubevec.tile.keys import OneCoreKeys
 
 
-def advice_on(case: ProductCase, loop: MainLoop) -> dict[str, str]:
+def advice_on(case: ProductCase, loop: LoopChoice) -> dict[str, str]:
     """A sentence for each, by its name."""
     keys, advice = loop.keys, {}
     if not isinstance(keys, OneCoreKeys):

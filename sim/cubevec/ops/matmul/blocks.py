@@ -8,7 +8,7 @@ import numpy as np
 
 from cubevec.arithmetic import ceil_div
 from cubevec.ops.dequant.schedule import Slab
-from cubevec.ops.matmul.schedule import MainLoop, Problem
+from cubevec.ops.matmul.schedule import LoopChoice, Problem
 from cubevec.program.blocks import Blocks, check_block_count
 from cubevec.program.format import Integers
 from cubevec.tile.orders import visit
@@ -30,7 +30,7 @@ class OutputBlocks(NamedTuple):
     """Stream-K: the tiles left to sum. Each part is then one tile, not a whole matrix."""
 
 
-def output_blocks(problem: Problem, loop: MainLoop, slab: Slab | None = None) -> OutputBlocks:
+def output_blocks(problem: Problem, loop: LoopChoice, slab: Slab | None = None) -> OutputBlocks:
     """Of the whole output, or of the columns that a slab of the weight makes. Empty experts have none."""
     s, k, (cluster_m, cluster_n) = loop.tiles, problem.k, loop.cluster
     depth = ceil_div(ceil_div(k, s.tile_k), s.split_k) * s.tile_k

@@ -3,7 +3,7 @@
 from cubevec.ops.dequant.schedule import Slab
 from cubevec.ops.matmul.blocks import OutputBlocks
 from cubevec.ops.matmul.epilogue import Epilogue
-from cubevec.ops.matmul.schedule import MainLoop, Problem
+from cubevec.ops.matmul.schedule import LoopChoice, Problem
 from cubevec.program.operands import Tensor
 from cubevec.reading.limits import MAX_DIMENSION
 from cubevec.tile.language import TileKernel
@@ -13,7 +13,7 @@ from cubevec.tile.spans import Span
 def product(
     t: TileKernel,
     problem: Problem,
-    s: MainLoop,
+    s: LoopChoice,
     blocks: OutputBlocks,
     a: Tensor,
     w: Tensor,

@@ -13,7 +13,7 @@ from cubevec.ops.dequant.schedule import Weights, layout_in_use, plan_launch
 from cubevec.ops.matmul.case import ProductCase
 from cubevec.ops.matmul.digits import digits_of
 from cubevec.ops.matmul.operand_types import OperandTypes
-from cubevec.ops.matmul.schedule import MainLoop, MatmulSchedule, Problem, Tiles, cube_stores
+from cubevec.ops.matmul.schedule import LoopChoice, MatmulSchedule, Problem, Tiles, cube_stores
 from cubevec.ops.matmul.slabs import slab_rows
 
 _DEFAULTS = {
@@ -29,7 +29,7 @@ class Defaults(Protocol):
     def default_pipeline(self, problem: Problem, chip: Chip, stated: Schedule) -> Pipeline:
         """How to feed weights that the cube cannot take as stored."""
 
-    def main_loop(self, problem: Problem, chip: Chip, stated: Schedule) -> MainLoop:
+    def main_loop(self, problem: Problem, chip: Chip, stated: Schedule) -> LoopChoice:
         """The tiles and the backend's keys. The pipeline is stated."""
 
 

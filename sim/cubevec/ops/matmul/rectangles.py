@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from cubevec.arithmetic import ceil_div
 from cubevec.program.blocks import Blocks, check_block_count
 from cubevec.program.format import Integers
 
@@ -23,8 +24,8 @@ def bands(counts: tuple[int, ...], cols: int, parts: int) -> Rectangles:
 
 def covering_blocks(rectangles: Rectangles, piece: tuple[int, int]) -> Blocks:
     """Those that cover the rectangles, row by row."""
-    across = -(-rectangles["cols"] // piece[1])
-    counts = -(-rectangles["rows"] // piece[0]) * across
+    across = ceil_div(rectangles["cols"], piece[1])
+    counts = ceil_div(rectangles["rows"], piece[0]) * across
     check_block_count(int(counts.sum()))
     each = {key: np.repeat(values, counts) for key, values in rectangles.items()}
     number = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)

@@ -55,7 +55,7 @@ class Tiles:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MainLoop:
+class LoopChoice:
     """What the defaults of a kind of core choose."""
 
     tiles: Tiles
@@ -77,7 +77,7 @@ class MatmulSchedule:
 
     style: str
     pipeline: Pipeline
-    loop: MainLoop
+    loop: LoopChoice
     serial: DequantSchedule | None
     dequant_experts: str | None
     transpose_weights: str | None

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from cubevec.arithmetic import ceil_div
 from cubevec.ops.dequant.kernel import write_dequant
 from cubevec.ops.dequant.schedule import DequantSchedule, Slab
-from cubevec.ops.matmul.schedule import MainLoop, Problem
+from cubevec.ops.matmul.schedule import LoopChoice, Problem
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tensor
 from cubevec.tile.keys import VectorKeys
@@ -15,7 +15,7 @@ _SLOTS = 2
 _MOST_SLABS = 64  # each is two launches to write; beyond this, slabs get wider
 
 
-def slab_rows(n: int, loop: MainLoop) -> int:
+def slab_rows(n: int, loop: LoopChoice) -> int:
     """One tile of the weight's rows for each cube core, along all of k."""
     wave = loop.tiles.tile_n * loop.workers
     return min(n, wave * ceil_div(n, wave * _MOST_SLABS))
@@ -25,7 +25,7 @@ def write_slabs(
     builder: ProgramBuilder,
     keys: VectorKeys,
     problem: Problem,
-    loop: MainLoop,
+    loop: LoopChoice,
     dequant: DequantSchedule,
     w: Tensor,
     multiply: Callable[[Tensor, Slab], None],

@@ -11,8 +11,8 @@ from cubevec.hardware.schedule import Pipeline, Schedule
 from cubevec.hardware.style import load_style
 from cubevec.ops.catalog import style_of
 from cubevec.ops.dequant.schedule import Weights, plan_share
-from cubevec.ops.matmul.schedule import MainLoop, Problem, Tiles, cube_stores
-from cubevec.ops.matmul.split_core_estimate import FEEDING, Estimate, groups_of
+from cubevec.ops.matmul.schedule import LoopChoice, Problem, Tiles, cube_stores
+from cubevec.ops.matmul.split_core_estimate import FEEDING, SplitCoreEstimate, groups_of
 from cubevec.tile.keys import SHARE_ALIGNMENT, L0Tile, Pieces, ScratchpadKeys, SplitCoreKeys
 from cubevec.tile.pieces import pipelined_elements
 
@@ -32,7 +32,7 @@ def default_pipeline(problem: Problem, chip: Chip, schedule: Schedule) -> Pipeli
     )
 
 
-def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
+def main_loop(problem: Problem, chip: Chip, s: Schedule) -> LoopChoice:
     """The tiles, and the buffers of L1 and L0."""
     if load_style(style_of(s)).main_loop == "scratchpad" and not chip.has_scratchpad:
         raise InputError(f"style: {s.style} is for cores with a scratchpad; on {chip.name}, choose another")
@@ -61,7 +61,7 @@ def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
     )
     core = chip.cube_core
     two_fit = 2 * tile_m * tile_n * problem.accumulator.bits // 8 <= core.room_bytes("accumulator")
-    has_l0 = not chip.has_scratchpad or any("left" in buffer.holds for buffer in core.buffers.values())
+    has_l0 = not chip.has_scratchpad or core.has_l0
     keys = (ScratchpadKeys if chip.has_scratchpad else SplitCoreKeys)(
         cores=groups,
         stages=stages,
@@ -75,7 +75,7 @@ def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
         else None,
     )
     if s.pipeline not in FEEDING:
-        return MainLoop(tiles=tiles, keys=keys, workers=groups)
+        return LoopChoice(tiles=tiles, keys=keys, workers=groups)
     if s.pipeline == "overlapped":
         panel_k = min(s.panel_k or 4 * tile_k, round_up(problem.k, tile_k))
         keys = replace(keys, workspace_slots=s.workspace_slots or 2, panel_k=panel_k)
@@ -83,7 +83,7 @@ def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
     share = Weights(tile_n, share_k, problem.w_dtype, problem.w_layout)
     dequant = plan_share(chip, s, share, problem.right)
     keys = replace(keys, conversion=Pieces(*dequant.piece(share), dequant.dequant_stages))
-    return MainLoop(tiles=tiles, keys=keys, workers=groups, w_chain=dequant.dequant_chain, dequant=dequant)
+    return LoopChoice(tiles=tiles, keys=keys, workers=groups, w_chain=dequant.dequant_chain, dequant=dequant)
 
 
 def _best_tile(problem: Problem, chip: Chip, s: Schedule) -> tuple[float, int, int, int]:
@@ -101,7 +101,7 @@ def _best_tile(problem: Problem, chip: Chip, s: Schedule) -> tuple[float, int, i
         [s.split_k] if s.split_k else sorted({*_SMALL_SPLITS, *(max(1, groups >> at) for at in range(3))})
     )
     tile_m, tile_n, split_k = np.meshgrid(sides_m, sides_n, splits, indexing="ij", sparse=True)
-    cycles = Estimate(problem, chip, s, tile_m, tile_n, split_k).cycles()
+    cycles = SplitCoreEstimate(problem, chip, s, tile_m, tile_n, split_k).cycles()
     cycles = cycles * np.where(np.isin(tile_m, odd_m) | np.isin(tile_n, odd_n), _GAIN_WORTH_AN_ODD_TILE, 1)
     # A tile must leave room for steps that are a line deep, unless it is a smallest one.
     depth = s.tile_k or np.where(
@@ -133,7 +133,7 @@ def _sides(
 
 def _shuffles(problem: Problem, chip: Chip, s: Schedule, tiles: Tiles) -> bool:
     """Whether the cores of a wave would queue at HBM for each other's lines for longer than they work."""
-    estimate = Estimate(
+    estimate = SplitCoreEstimate(
         problem, chip, s, *(np.array([size]) for size in (tiles.tile_m, tiles.tile_n, tiles.split_k))
     )
     at_once, a_bytes = (

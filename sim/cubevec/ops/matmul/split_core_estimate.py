@@ -28,7 +28,7 @@ def groups_of(chip: Chip, schedule: Schedule) -> int:
     )
 
 
-class Estimate:
+class SplitCoreEstimate:
     """In cycles: waves of blocks at the pace of their slowest pipe, or HBM's time if that is longer."""
 
     def __init__(

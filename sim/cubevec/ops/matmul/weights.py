@@ -8,7 +8,7 @@ from typing import Any
 from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip
 from cubevec.number_formats.catalog import FORMATS, NumberFormat
-from cubevec.number_formats.pieces import Tensor, quantized_pieces
+from cubevec.number_formats.pieces import LazyTensor, quantized_pieces
 from cubevec.number_formats.tensor_files import open_tensor
 from cubevec.number_formats.upcast import UpcastLoss, is_mx, upcast_loss
 from cubevec.ops.case import Case
@@ -18,7 +18,7 @@ from cubevec.ops.matmul.operand_types import operand_types
 _FP8 = "fp8_e4m3"
 
 
-def case_weights(case: ProductCase) -> Tensor:
+def case_weights(case: ProductCase) -> LazyTensor:
     """The first experts x n rows and k columns of its `weights_file`."""
     assert case.weights_file
     return _corner(case.weights_file, case.weights_tensor, (len(case.counts) * case.n, case.k))
@@ -68,7 +68,7 @@ def _loss(
     return upcast_loss(quantized_pieces(_corner(path, name, shape), dtype), _FP8)
 
 
-def _corner(path: Path, name: str | None, shape: tuple[int, int]) -> Tensor:
+def _corner(path: Path, name: str | None, shape: tuple[int, int]) -> LazyTensor:
     try:
         tensor = open_tensor(path.expanduser(), name)
     except InputError as error:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from cubevec.number_formats.catalog import FORMATS, FP32, Dtype
-from cubevec.ops.case import Case
+from cubevec.ops.case import Case, check_plain_type
 from cubevec.ops.references import Arrays
 from cubevec.ops.row_wise import TokenwiseCase, row_wise_op
 from cubevec.reading.limits import MAX_EXPERTS
@@ -45,8 +45,7 @@ class MoeRouteCase(Case):
     def _enough_experts(self) -> Self:
         if self.top_k > self.experts:
             raise ValueError(f"top_k ({self.top_k}) must be at most experts ({self.experts})")
-        if self.a_dtype.scale:
-            raise ValueError(f"a_dtype must be a plain type such as bf16, not {self.a_dtype.name}")
+        check_plain_type("a_dtype", self.a_dtype)
         return self
 
 

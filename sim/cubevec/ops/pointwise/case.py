@@ -15,7 +15,7 @@ Operation = Annotated[Literal["add", "mul", "fma", "max", "div", "exp", "log", "
 Operations = Annotated[tuple[Operation, ...], Field(max_length=1024)]
 
 
-class Runs(NamedTuple):
+class OperandRuns(NamedTuple):
     """An operand as it lies in memory, in elements."""
 
     number: int
@@ -27,6 +27,7 @@ class PointwiseOperand(Spec):
     """An input or a result."""
 
     dtype: Dtype = FORMATS["bf16"]
+    """Its number format."""
     strides: tuple[Count, ...] | None = None
     """In elements, and 0 along an axis that it is broadcast over. By default it lies row by row, without gaps."""
 
@@ -34,13 +35,13 @@ class PointwiseOperand(Spec):
         """Stated or not."""
         return self.strides or tuple(prod(shape[at + 1 :]) for at in range(len(shape)))
 
-    def runs(self, shape: tuple[int, ...]) -> Runs:
+    def runs(self, shape: tuple[int, ...]) -> OperandRuns:
         """Its longest runs of neighbouring elements."""
         axes = sorted((stride, size) for stride, size in zip(self.strides_in(shape), shape, strict=True))
         axes, run = [(stride, size) for stride, size in axes if stride and size > 1], 1
         while axes and axes[0][0] <= run:
             run *= axes.pop(0)[1]
-        return Runs(prod(size for _, size in axes), run, axes[0][0] if axes else run)
+        return OperandRuns(prod(size for _, size in axes), run, axes[0][0] if axes else run)
 
 
 @case_for("pointwise")
@@ -48,6 +49,7 @@ class PointwiseCase(Case):
     """Copies, casts and transposes are those without `operations`."""
 
     shape: Annotated[tuple[Extent, ...], Field(min_length=1, max_length=16)]
+    """That of the result."""
     inputs: Annotated[tuple[PointwiseOperand, ...], Field(max_length=MAX_OPERANDS)] = (PointwiseOperand(),)
     outputs: Annotated[tuple[PointwiseOperand, ...], Field(min_length=1, max_length=MAX_OPERANDS)] = (
         PointwiseOperand(),

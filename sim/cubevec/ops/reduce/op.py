@@ -21,9 +21,13 @@ class ReduceCase(Case):
     """The inputs are `outer` x `length` x `inner`, and the result `outer` x `inner`."""
 
     outer: Extent = 1
+    """The size of the axes before the reduced one."""
     length: Extent
+    """How many values make one result."""
     inner: Extent = 1
+    """The size of the axes after it."""
     inputs: Annotated[Size, Field(le=8)] = 1
+    """How many tensors are read."""
     a_dtype: Dtype = FORMATS["bf16"]
     operations: Operations = ("add",)
     """What is computed for each element of the inputs."""

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from cubevec.errors import InputError, errors_from
-from cubevec.ops.triton.case import Launch
+from cubevec.ops.triton.case import TritonLaunch
 from cubevec.ops.triton.footprints import SECTOR_BYTES, SKIPPED, Footprint, Tour, footprint_of
-from cubevec.ops.triton.ir import ACCESSES, DOTS, LOADS, Branch, Loop, Op, Scope, Value, product_of
+from cubevec.ops.triton.ir import ACCESSES, DOTS, LOADS, IrBranch, IrLoop, IrOp, IrScope, IrValue, product_of
 from cubevec.ops.triton.knowledge import buffers_of, controls_of, is_ticket, placing_values, slice_of
 from cubevec.ops.triton.parser import parse
 from cubevec.ops.triton.visits import Evaluator
@@ -24,12 +24,12 @@ _MOST_STRAY_SHARE = 0.5  # a block at an edge may start past its tensor
 class Analysed:
     """The kernel's scopes, how often each runs, and where each access lies."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: TritonLaunch) -> None:
         self.launch, self.parsed = launch, parse(launch.kernel.ir)
         self.body = self.parsed.body
         self.tour = Tour(Evaluator(self.body, launch))
         self.knowledge = self.tour.evaluator.knowledge
-        self.footprints: dict[Op, Footprint] = {}
+        self.footprints: dict[IrOp, Footprint] = {}
         for op in self.body.ops():
             with errors_from(self.place(op)):
                 _check_can_be_modelled(op)
@@ -50,7 +50,7 @@ class Analysed:
                     "and keep those tensors alive until the call"
                 )
 
-    def place(self, part: Op | Scope) -> str:
+    def place(self, part: IrOp | IrScope) -> str:
         """Its file and line, for a message."""
         source = self.launch.kernel.sources.get(part.line)
         return f"{Path(source.file).name}:{source.number}" if source else self.launch.kernel.name
@@ -81,13 +81,13 @@ class Analysed:
                     line.problems[f"not coalesced: it moves runs of {footprint.runs.size_bytes} bytes"] = None
             elif op.name in DOTS:
                 line.work["cube"] += visits * prod(product_of(op))
-                if any(map(_is_converted, op.operands[:2])) and isinstance(op.scope.loop, Loop):
+                if any(map(_is_converted, op.operands[:2])) and isinstance(op.scope.loop, IrLoop):
                     line.problems["waiting on a conversion of its operand"] = None
             elif op.results and op.name not in REARRANGING and op.results[0] not in self.knowledge.steering:
                 line.work["vector"] += visits * max(each.size for each in (*op.results, *op.operands))
         facts: dict[str, object] = {"grid": list(self.launch.grid), "constants": dict(kernel.constants)}
         facts |= {"warps": kernel.warps, "stages": kernel.stages}
-        bounds = (each for part in self.body.walk() if isinstance(part, Loop) for each in part.bounds)
+        bounds = (each for part in self.body.walk() if isinstance(part, IrLoop) for each in part.bounds)
         guesses = any(map(self.knowledge.is_unknown, bounds))
         return Listing(kernel.name, lines, facts, list(dict.fromkeys(self._assumptions())), guesses)
 
@@ -95,15 +95,15 @@ class Analysed:
         is_unknown = self.knowledge.is_unknown
         for part in self.body.walk():
             start = f"{self.place(part)}: "
-            if isinstance(part, Scope) and any(map(is_unknown, controls_of(part))):
-                if isinstance(part, Branch):
+            if isinstance(part, IrScope) and any(map(is_unknown, controls_of(part))):
+                if isinstance(part, IrBranch):
                     yield start + "a condition depends on data that is not known, and is taken to hold"
                 else:
                     yield (
                         start
                         + "a loop's length depends on data that is not known, and is taken to be one step"
                     )
-            elif isinstance(part, Op) and part in self.footprints:
+            elif isinstance(part, IrOp) and part in self.footprints:
                 values = placing_values(part)
                 if any(is_unknown(each) for each in values if each.element != "i1"):
                     yield (
@@ -117,19 +117,19 @@ class Analysed:
 
 
 @lru_cache(maxsize=4)
-def analysed(launch: Launch) -> Analysed:
+def analysed(launch: TritonLaunch) -> Analysed:
     """Kept for a study that runs one launch on many chips."""
     return Analysed(launch)
 
 
-def _check_can_be_modelled(op: Op) -> None:
+def _check_can_be_modelled(op: IrOp) -> None:
     if op.name == "tt.print":
         raise InputError("printing from a kernel cannot be timed, since it waits for the host; remove it")
     if op.name.partition(".")[0] in ("ttg", "ttng"):
         raise InputError(f"{op.name} belongs to Gluon, whose kernels cannot be modelled")
 
 
-def _is_converted(operand: Value) -> bool:
+def _is_converted(operand: IrValue) -> bool:
     """Whether it is computed, in the same step, from what was loaded and from no product."""
     loop = operand.op.scope.loop
     made = {

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cubevec.ops.triton.ir import Op, Value, bytes_of
+from cubevec.ops.triton.ir import IrOp, IrValue, bytes_of
 
 Array = Any
 
@@ -55,12 +55,12 @@ _OTHERS = "argument index step carried after constant get_program_id get_num_pro
 _COMPUTABLE = {*FUNCTIONS, *_REARRANGING.split(), *_OTHERS.split(), "make_tensor_descriptor"}
 
 
-def short_name(op: Op) -> str:
+def short_name(op: IrOp) -> str:
     """Without its dialect."""
     return op.name.rpartition(".")[2]
 
 
-def is_computable(op: Op) -> bool:
+def is_computable(op: IrOp) -> bool:
     """Whether its results can be worked out from its operands."""
     name = short_name(op)
     if name in ("reduce", "scan"):
@@ -72,13 +72,13 @@ def is_computable(op: Op) -> bool:
     return name in _COMPUTABLE
 
 
-def combiner(op: Op) -> np.ufunc | None:
+def combiner(op: IrOp) -> np.ufunc | None:
     """What a reduction or a scan does, if that is one plain operation."""
     function = FUNCTIONS.get(short_name(op.inner[0])) if len(op.inner) == len(op.operands) == 1 else None
     return function if isinstance(function, np.ufunc) and "reverse = true" not in op.text else None
 
 
-def computed(op: Op, operands: list[Array]) -> Array:
+def computed(op: IrOp, operands: list[Array]) -> Array:
     """The result of an element-wise op."""
     name = short_name(op)
     if name in _UNSIGNED or (name == "cmpi" and _predicate(op)[0] == "u"):
@@ -97,7 +97,7 @@ def computed(op: Op, operands: list[Array]) -> Array:
     return FUNCTIONS.get(name, _same)(*operands)
 
 
-def constant(op: Op) -> Array:
+def constant(op: IrOp) -> Array:
     """A constant's value, which all its elements share."""
     word = op.text.split()[0].removeprefix("dense<").removesuffix(">")
     if word in ("true", "false"):
@@ -107,10 +107,10 @@ def constant(op: Op) -> Array:
     return np.array([np.inf if word.startswith("0x") else float(word)])
 
 
-def _predicate(op: Op) -> str:
+def _predicate(op: IrOp) -> str:
     return op.text.split(",")[0].strip()
 
 
-def _unsigned(values: Array, value: Value) -> Array:
+def _unsigned(values: Array, value: IrValue) -> Array:
     width = bytes_of(value.element)
     return values if width == 8 else values & (256**width - 1)

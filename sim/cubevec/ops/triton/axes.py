@@ -6,7 +6,7 @@ A tile has up to two axes: its first dimension, and all the others together.
 from collections.abc import Hashable, Iterable, Sequence
 from math import prod
 
-from cubevec.ops.triton.ir import DOTS, Op, Value, product_of
+from cubevec.ops.triton.ir import DOTS, IrOp, IrValue, product_of
 from cubevec.ops.triton.visits import order_of
 from cubevec.tile.spans import Span
 
@@ -14,7 +14,7 @@ Side = tuple[Hashable, int]
 """A tile or a product, and one of its axes."""
 
 
-def sides_of(value: Value) -> dict[int, int]:
+def sides_of(value: IrValue) -> dict[int, int]:
     """The size of each axis that it has."""
     sizes = (*value.shape[:1], prod(value.shape[1:]))
     return {side: size for side, size in enumerate(sizes) if size > 1}
@@ -23,7 +23,7 @@ def sides_of(value: Value) -> dict[int, int]:
 class Axes:
     """Axes that line up share a span, and a shorter one takes a fraction of it. No tile has one span twice."""
 
-    def __init__(self, ops: Iterable[Op], data: set[Value]) -> None:
+    def __init__(self, ops: Iterable[IrOp], data: set[IrValue]) -> None:
         self._groups: dict[Side, dict[Hashable, int]] = {}
         self._spans: dict[int, Span] = {}
         self._data = data
@@ -35,15 +35,15 @@ class Axes:
         group = self._group((owner, side))
         # A product's own size counts too, since both its operands may be packed two to a byte.
         sizes = (
-            sides_of(each).get(at, 1) if isinstance(each, Value) else product_of(each)[at]
+            sides_of(each).get(at, 1) if isinstance(each, IrValue) else product_of(each)[at]
             for each, at in group.items()
-            if isinstance(each, Value | Op)
+            if isinstance(each, IrValue | IrOp)
         )
         room = max((size, *sizes))
         whole = self._spans.setdefault(id(group), Span(room))
         return whole // max(1, whole.room // size)
 
-    def of(self, value: Value) -> tuple[Span, ...]:
+    def of(self, value: IrValue) -> tuple[Span, ...]:
         """Those of a tile."""
         return tuple(self.span(value, side, size) for side, size in sides_of(value).items())
 
@@ -57,7 +57,7 @@ class Axes:
         for span in self._spans.values():
             span.size = span.size or span.room
 
-    def _line_up(self, op: Op) -> None:
+    def _line_up(self, op: IrOp) -> None:
         if op.name in DOTS:
             left, right, total = dot_operands(op)
             for value, sides in ((op.results[0], (0, 1)), (left, (0, 2)), (right, (2, 1)), (total, (0, 1))):
@@ -80,13 +80,13 @@ class Axes:
         return self._groups.setdefault(side, {side[0]: side[1]})
 
 
-def dot_operands(op: Op) -> Sequence[Value]:
+def dot_operands(op: IrOp) -> Sequence[IrValue]:
     """Its left and right operands, and what it adds to. A scaled product lists each scale after its operand."""
     right_at = 2 if " scale " in op.text.partition(",")[0] else 1
     return op.operands[0], op.operands[right_at], op.operands[-1]
 
 
-def _pairs(op: Op, result: Value, operand: Value) -> list[tuple[int, int]]:
+def _pairs(op: IrOp, result: IrValue, operand: IrValue) -> list[tuple[int, int]]:
     ours, theirs = list(sides_of(result)), list(sides_of(operand))
     if op.name == "tt.trans" and order_of(op)[0]:
         theirs.reverse()

@@ -42,7 +42,7 @@ class MachineCode(NamedTuple):
     """For each access, along each axis of its tile: how many of a warp's threads there are, and how far apart."""
 
 
-class Kernel(NamedTuple):
+class KernelVariant(NamedTuple):
     """One compiled form of a `@triton.jit` function."""
 
     name: str
@@ -58,7 +58,7 @@ class Kernel(NamedTuple):
     machine: MachineCode | None
 
 
-class Buffer(NamedTuple):
+class Allocation(NamedTuple):
     """The memory behind one or more of a launch's tensors."""
 
     name: str
@@ -86,13 +86,13 @@ Argument = int | float | Pointer | Descriptor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Launch:
+class TritonLaunch:
     """`arguments` are those of the IR's function."""
 
-    kernel: Kernel
+    kernel: KernelVariant
     grid: tuple[int, int, int]
     arguments: tuple[Argument, ...]
-    buffers: tuple[Buffer, ...]
+    buffers: tuple[Allocation, ...]
 
     @cached_property
     def digest(self) -> str:
@@ -110,7 +110,7 @@ class TritonCase(Case):
     op: str = OP
     kernel: str
     digest: str
-    launch: Annotated[InstanceOf[Launch], Field(exclude=True)]
+    launch: Annotated[InstanceOf[TritonLaunch], Field(exclude=True)]
 
     def title(self) -> str:
         """The kernel and its grid."""

@@ -13,9 +13,9 @@ from cubevec.hardware.core import Core, Warps
 from cubevec.hardware.prices import THREADS_A_WARP
 from cubevec.ops.triton import l1
 from cubevec.ops.triton.analysed import Analysed
-from cubevec.ops.triton.case import Kernel, MachineCode
+from cubevec.ops.triton.case import KernelVariant, MachineCode
 from cubevec.ops.triton.events import (
-    Access,
+    AccessEvents,
     AwaitProducts,
     Barrier,
     Event,
@@ -24,8 +24,8 @@ from cubevec.ops.triton.events import (
     is_queued_product,
     pipelined_loads,
 )
-from cubevec.ops.triton.groups import Channel, WarpGroups
-from cubevec.ops.triton.ir import ATOMICS, DOTS, LOADS, Branch, Loop, Op, Scope, product_of
+from cubevec.ops.triton.groups import Signals, WarpGroups
+from cubevec.ops.triton.ir import ATOMICS, DOTS, LOADS, IrBranch, IrLoop, IrOp, IrScope, product_of
 from cubevec.ops.triton.issuing import Issuer, Stretch
 from cubevec.ops.triton.placing import Route, place_in_bytes
 from cubevec.ops.triton.sass import code_by_scope, read_sass
@@ -40,7 +40,7 @@ from cubevec.program.streams import Stream
 _REGISTER_BYTES, _REGISTERS_AT_A_TIME = 4, 8
 
 
-def occupancy(core: Core, spec: Warps, kernel: Kernel, machine: MachineCode) -> dict[str, int]:
+def occupancy(core: Core, spec: Warps, kernel: KernelVariant, machine: MachineCode) -> dict[str, int]:
     """How many blocks each of a core's resources has room for."""
     warp_bytes = round_up(machine.registers, _REGISTERS_AT_A_TIME) * THREADS_A_WARP * _REGISTER_BYTES
     warps = core.capacity_bytes("vector") // spec.schedulers // warp_bytes * spec.schedulers
@@ -149,26 +149,26 @@ class CompiledLaunch:
     def _declare_loaders(self) -> None:
         warps = self._groups.streams
         loader = cache(lambda steps: self._core.stream(f"loads {steps} ahead"))
-        self._rings: dict[Op, tuple[Stream, Channel, Channel]] = {}
-        self._gates: dict[Scope, dict[Stream, Channel]] = {}
+        self._rings: dict[IrOp, tuple[Stream, Signals, Signals]] = {}
+        self._gates: dict[IrScope, dict[Stream, Signals]] = {}
         for op, steps in self._ahead.items():
             if op in self._placed:
                 stream, loop = loader(steps), op.scope.loop
-                free = Channel("room for a load", warps[0], [stream], steps + 2, steps)
-                self._rings[op] = stream, free, Channel("a load", stream, warps, steps + 4)
-                if isinstance(loop, Loop) and not getattr(loop.outer, "flattened", False):
+                free = Signals("room for a load", warps[0], [stream], steps + 2, steps)
+                self._rings[op] = stream, free, Signals("a load", stream, warps, steps + 4)
+                if isinstance(loop, IrLoop) and not getattr(loop.outer, "flattened", False):
                     gates = self._gates.setdefault(loop, {})
-                    gates[stream] = gates.get(stream) or Channel("its loop", warps[0], [stream], 4 + steps)
-        self._opened: set[Scope] = set()
+                    gates[stream] = gates.get(stream) or Signals("its loop", warps[0], [stream], 4 + steps)
+        self._opened: set[IrScope] = set()
 
-    def _write_scope(self, scope: Scope) -> None:
+    def _write_scope(self, scope: IrScope) -> None:
         groups, script, queued = self._groups, self._scripts[scope], self._groups.queued
         loads = _DirectLoads(groups, scope)
         for at, event in enumerate(script.events):
             match event:
                 case Stretch():
                     groups.run(event, 1 / script.unrolled)
-                case Access(action, op) if op in self._placed:
+                case AccessEvents(action, op) if op in self._placed:
                     self._write_access(action, op, loads, script.events[at + 1 :])
                 case Products():
                     groups.multiply(event)
@@ -176,20 +176,20 @@ class CompiledLaunch:
                     groups.await_products(left, line)
                 case Barrier(line):
                     groups.meet(line)
-                case Scope() if event.ops() and self._route.runs(event):
+                case IrScope() if event.ops() and self._route.runs(event):
                     loads.await_unless_later(script.events[at + 1 :])
                     self._write_inner(event)
         loads.await_unless_later([])
         groups.keep_queued(queued, scope.line)
         groups.flush()
 
-    def _write_inner(self, scope: Scope) -> None:
+    def _write_inner(self, scope: IrScope) -> None:
         groups = self._groups
         self._open_gates(scope)
         groups.flush()
         for gate in self._gates.get(scope, {}).values():
             gate.wait()
-        if isinstance(scope, Loop):
+        if isinstance(scope, IrLoop):
             groups.keep_queued(self._left_queued(scope), scope.line)
         self._route.enter(scope)
         for _ in self._route.rounds(self._launch, scope):
@@ -198,7 +198,7 @@ class CompiledLaunch:
             if not any(isinstance(event, Barrier) for event in self._scripts[scope].events):
                 groups.meet(scope.line)  # or one group could run ahead without bound
 
-    def _left_queued(self, scope: Scope) -> int:
+    def _left_queued(self, scope: IrScope) -> int:
         """How many batches of products a step of the loop leaves to the next."""
         queued = 0
         for event in self._scripts[scope].events:
@@ -208,14 +208,14 @@ class CompiledLaunch:
                 queued = min(queued, event.left)
         return queued
 
-    def _open_gates(self, loop: Scope) -> None:
+    def _open_gates(self, loop: IrScope) -> None:
         if loop in self._gates and loop not in self._opened:
             self._opened.add(loop)
             self._groups.flush()
             for gate in self._gates[loop].values():
                 gate.go()
 
-    def _write_access(self, action: str, op: Op, loads: "_DirectLoads", later: list[Event]) -> None:
+    def _write_access(self, action: str, op: IrOp, loads: "_DirectLoads", later: list[Event]) -> None:
         groups = self._groups
         if action == "start":
             self._open_gates(op.scope)
@@ -236,11 +236,11 @@ class CompiledLaunch:
             self._transfer(
                 groups.streams[0], op, _cycles_of_use(op, later) / self._scripts[op.scope].unrolled
             )
-            is_needed = isinstance(op.scope, Branch) or any(isinstance(each, Scope) for each in later)
-            if Access("await", op) in later or (op.name in LOADS and is_needed):
+            is_needed = isinstance(op.scope, IrBranch) or any(isinstance(each, IrScope) for each in later)
+            if AccessEvents("await", op) in later or (op.name in LOADS and is_needed):
                 loads.add(op)
 
-    def _transfer(self, stream: Stream, op: Op, overlap_cycles: float = 0) -> None:
+    def _transfer(self, stream: Stream, op: IrOp, overlap_cycles: float = 0) -> None:
         placed, access = self._placed[op], self._accesses[op]
         region = placed.tensor.tile(0, self._route.origin(placed), placed.rows, placed.cols)
         name = "load" if op.name in LOADS else "store"
@@ -251,30 +251,30 @@ class CompiledLaunch:
         )
 
 
-def _cycles_of_use(load: Op, later: list[Event]) -> float:
+def _cycles_of_use(load: IrOp, later: list[Event]) -> float:
     """The warps' work between their wait for a load and the next event that needs all of its tile."""
-    following = dropwhile(lambda each: each != Access("await", load), later)
-    working = takewhile(lambda each: isinstance(each, Stretch | Access), following)
+    following = dropwhile(lambda each: each != AccessEvents("await", load), later)
+    working = takewhile(lambda each: isinstance(each, Stretch | AccessEvents), following)
     return sum(each.cycles for each in working if isinstance(each, Stretch))
 
 
 class _DirectLoads:
     """Loads that the warps issue and then wait for, in order, within one scope."""
 
-    def __init__(self, groups: WarpGroups, scope: Scope) -> None:
-        self._groups, self._pending = groups, list[Op]()
+    def __init__(self, groups: WarpGroups, scope: IrScope) -> None:
+        self._groups, self._pending = groups, list[IrOp]()
         slots = 4 + 2 * len(scope.ops(*LOADS, *ATOMICS))
-        self._channel = cache(lambda: Channel("a load", groups.streams[0], groups.streams, slots))
+        self._channel = cache(lambda: Signals("a load", groups.streams[0], groups.streams, slots))
 
-    def add(self, load: Op) -> None:
+    def add(self, load: IrOp) -> None:
         self._channel().landed()
         self._pending.append(load)
 
-    def await_load(self, load: Op) -> None:
+    def await_load(self, load: IrOp) -> None:
         while load in self._pending:
             self._groups.flush()
             self._channel().wait(self._groups.meaning("load", {self._pending.pop(0).line: 1}))
 
     def await_unless_later(self, later: list[Event]) -> None:
-        for load in [each for each in self._pending if Access("await", each) not in later]:
+        for load in [each for each in self._pending if AccessEvents("await", each) not in later]:
             self.await_load(load)

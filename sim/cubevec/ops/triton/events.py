@@ -9,17 +9,17 @@ from typing import Literal, NamedTuple
 
 from cubevec.hardware import prices
 from cubevec.hardware.chip import Chip
-from cubevec.ops.triton.ir import ACCESSES, DOTS, LOADS, Loop, Op, Scope, product_of
+from cubevec.ops.triton.ir import ACCESSES, DOTS, LOADS, IrLoop, IrOp, IrScope, product_of
 from cubevec.ops.triton.issuing import Issuer, Stretch, cube_cycles, product_shape
 from cubevec.ops.triton.parser import Parsed
-from cubevec.ops.triton.sass import COPY_ENGINE, GLOBAL_ACCESSES, Instruction, ScopeCode
+from cubevec.ops.triton.sass import COPY_ENGINE, GLOBAL_ACCESSES, MachineInstruction, ScopeCode
 
 
-class Access(NamedTuple):
+class AccessEvents(NamedTuple):
     """`issue` starts it; of a load that runs ahead, the one for a later step. `start` lets such loads begin."""
 
     action: Literal["issue", "await", "start"]
-    op: Op
+    op: IrOp
 
 
 @dataclass
@@ -47,10 +47,10 @@ class Barrier(NamedTuple):
     line: int
 
 
-Event = Stretch | Access | Products | AwaitProducts | Barrier | Scope
+Event = Stretch | AccessEvents | Products | AwaitProducts | Barrier | IrScope
 
 
-def is_queued_product(instruction: Instruction) -> bool:
+def is_queued_product(instruction: MachineInstruction) -> bool:
     """Whether the cube runs it while its warps go on."""
     return bool(re.fullmatch(r"\wGMMA|UTC\wMMA", instruction.name))
 
@@ -59,7 +59,13 @@ class Script:
     """The events of one scope. `ahead` has the loads that the compiler pipelined, and gains those that it unrolled."""
 
     def __init__(
-        self, scope: Scope, code: ScopeCode, parsed: Parsed, issuer: Issuer, chip: Chip, ahead: dict[Op, int]
+        self,
+        scope: IrScope,
+        code: ScopeCode,
+        parsed: Parsed,
+        issuer: Issuer,
+        chip: Chip,
+        ahead: dict[IrOp, int],
     ) -> None:
         self.events: list[Event] = []
         self.unrolled = code.unrolled
@@ -70,23 +76,23 @@ class Script:
             chip,
             ahead,
         )
-        self._own = [part for part in scope.body if isinstance(part, Op) and part.name in ACCESSES]
+        self._own = [part for part in scope.body if isinstance(part, IrOp) and part.name in ACCESSES]
         self._counts = Counter((each.line, _kind(each)) for each in code.instructions)
-        self._issued: Counter[Op] = Counter()
-        self._awaited: set[Op] = set()
-        self._boards: dict[Op, int] = {}
+        self._issued: Counter[IrOp] = Counter()
+        self._awaited: set[IrOp] = set()
+        self._boards: dict[IrOp, int] = {}
         self._batch: Products | None = None
         self._long_batches: list[tuple[Products, float, Event]] = []
         for part in code.parts:
-            if isinstance(part, Scope):
+            if isinstance(part, IrScope):
                 self._add(part)
             else:
                 self._read(part)
         self._finish()
 
-    def _read(self, instruction: Instruction) -> None:
+    def _read(self, instruction: MachineInstruction) -> None:
         op, kind = self._by_line.get(instruction.line), _kind(instruction)
-        op = op if isinstance(op, Op) else None
+        op = op if isinstance(op, IrOp) else None
         for load in [each for each, boards in self._boards.items() if boards & instruction.waits]:
             self._await(load)
         if kind == "wait":
@@ -100,13 +106,13 @@ class Script:
         elif instruction.name == "BAR":
             self._add(Barrier(instruction.line))
 
-    def _read_wait(self, instruction: Instruction, op: Op | None) -> None:
+    def _read_wait(self, instruction: MachineInstruction, op: IrOp | None) -> None:
         if instruction.name == "WARPGROUP":
             self._add(AwaitProducts(int(instruction.operands.split(",")[-1], 16), instruction.line))
         elif op and op.name in DOTS:  # a cube that signals a barrier is left one step behind in a loop
             self._add(
                 AwaitProducts(
-                    int(isinstance(self._scope, Loop) and len(self._scope.ops(*DOTS)) == 1), op.line
+                    int(isinstance(self._scope, IrLoop) and len(self._scope.ops(*DOTS)) == 1), op.line
                 )
             )
         else:
@@ -116,16 +122,16 @@ class Script:
                 if begun and (load is op or not self._counts[load.line, "wait"]):
                     self._await(load)
 
-    def _read_access(self, instruction: Instruction, op: Op) -> None:
+    def _read_access(self, instruction: MachineInstruction, op: IrOp) -> None:
         is_own = op in self._own
         if op not in self._issued and (is_own or (op in self._ahead and op.scope.parent is self._scope)):
-            self._add(Access("issue" if is_own else "start", op))
+            self._add(AccessEvents("issue" if is_own else "start", op))
         self._issued[op] += 1
         waits_in_registers = instruction.writes is not None and instruction.name in GLOBAL_ACCESSES
         if is_own and waits_in_registers and instruction.name != "LDGSTS" and op not in self._awaited:
             self._boards[op] = self._boards.get(op, 0) | 1 << (instruction.writes or 0)
 
-    def _read_product(self, instruction: Instruction, op: Op | None) -> None:
+    def _read_product(self, instruction: MachineInstruction, op: IrOp | None) -> None:
         cube, batch = self._chip.cube_unit, self._batch or Products(instruction.line)
         if self._batch is None:
             self._add(batch)
@@ -162,16 +168,16 @@ class Script:
                 for part, is_last in ((share, False), (1 - share, True))
             ]
 
-    def _await(self, load: Op) -> None:
+    def _await(self, load: IrOp) -> None:
         self._boards.pop(load, None)
         if load in self._awaited:
             return
         self._awaited.add(load)
-        if self.unrolled > 1 and load not in self._ahead and isinstance(self._scope, Loop):
+        if self.unrolled > 1 and load not in self._ahead and isinstance(self._scope, IrLoop):
             steps = self._issued[load] * self.unrolled // max(1, self._counts[load.line, "access"])
             if steps > 1:
                 self._ahead[load] = int(steps) - 1
-        self._add(Access("await", load))
+        self._add(AccessEvents("await", load))
 
     def _add(self, event: Event) -> None:
         if (stretch := self._issuer.cut()).cycles_by_line:
@@ -186,12 +192,12 @@ class Script:
             self._split(*long_batch)
         for op in self._own:
             if op in self._ahead and op not in self._awaited:
-                self.events.insert(0, Access("await", op))
+                self.events.insert(0, AccessEvents("await", op))
             if op not in self._issued:
-                self.events.append(Access("issue", op))
+                self.events.append(AccessEvents("issue", op))
 
 
-def _kind(instruction: Instruction) -> str:
+def _kind(instruction: MachineInstruction) -> str:
     if instruction.name in (*GLOBAL_ACCESSES, *COPY_ENGINE):
         return "access"
     if is_queued_product(instruction):
@@ -199,11 +205,11 @@ def _kind(instruction: Instruction) -> str:
     return "wait" if re.match(r"DEPBAR|WARPGROUP.DEPBAR|SYNCS.PHASECHK", instruction.opcode) else ""
 
 
-def pipelined_loads(parsed: Parsed, loads_ahead: Mapping[int, int]) -> dict[Op, int]:
+def pipelined_loads(parsed: Parsed, loads_ahead: Mapping[int, int]) -> dict[IrOp, int]:
     """How many steps ahead each runs."""
     found = {parsed.by_line.get(line): steps for line, steps in loads_ahead.items()}
     return {
         op: steps
         for op, steps in found.items()
-        if isinstance(op, Op) and op.name in LOADS and isinstance(op.scope.loop, Loop)
+        if isinstance(op, IrOp) and op.name in LOADS and isinstance(op.scope.loop, IrLoop)
     }

@@ -11,7 +11,7 @@ import numpy as np
 from cubevec.errors import LimitError
 from cubevec.ops.triton.arithmetic import Array
 from cubevec.ops.triton.case import Descriptor
-from cubevec.ops.triton.ir import Loop, Op, Scope, bytes_of, tile_of
+from cubevec.ops.triton.ir import IrLoop, IrOp, IrScope, bytes_of, tile_of
 from cubevec.ops.triton.knowledge import placing_values, slice_of
 from cubevec.ops.triton.visits import ONE, Evaluator, Points, Visits, whole
 from cubevec.program.blocks import check_block_count
@@ -25,7 +25,7 @@ _SAMPLES, _SORTED_SAMPLES = 96, 3
 _VISITS_AT_ONCE = 2**16
 
 
-class Runs(NamedTuple):
+class TileRuns(NamedTuple):
     """A tile as it lies in memory."""
 
     number: int
@@ -39,8 +39,8 @@ class Runs(NamedTuple):
 class Footprint:
     """Of an access that moves something. Visits are numbered as `Tour` numbers them."""
 
-    op: Op
-    runs: Runs
+    op: IrOp
+    runs: TileRuns
     """Of its fullest tile."""
     origins: Array
     """Its lowest address in each visit or, with a `stride_bytes`, in the first step of each run of its loop."""
@@ -76,24 +76,24 @@ class Tour:
         self.every = cache(self._every)
         self.firsts = cache(self._firsts)
 
-    def counts(self, loop: Loop) -> Array:
+    def counts(self, loop: IrLoop) -> Array:
         """Its steps in each visit of the loop around it."""
         return self.evaluator.run(loop, self.every(loop.outer)).counts
 
-    def total(self, scope: Scope) -> int:
+    def total(self, scope: IrScope) -> int:
         """How many visits a loop, or the kernel's body, has."""
-        return int(self.counts(scope).sum()) if isinstance(scope, Loop) else self.blocks
+        return int(self.counts(scope).sum()) if isinstance(scope, IrLoop) else self.blocks
 
-    def visits(self, scope: Scope, numbers: Array) -> Visits:
+    def visits(self, scope: IrScope, numbers: Array) -> Visits:
         """Those with these numbers."""
-        if not isinstance(scope, Loop):
+        if not isinstance(scope, IrLoop):
             return Visits(scope, numbers)
         parents = np.searchsorted(self.firsts(scope), numbers, "right") - 1
         return self.evaluator.inside(
             scope, self.every(scope.outer), parents, numbers - self.firsts(scope)[parents]
         )
 
-    def tabulated(self, scope: Scope, figure: Callable[[Visits], Array]) -> Array:
+    def tabulated(self, scope: IrScope, figure: Callable[[Visits], Array]) -> Array:
         """A figure for every visit."""
         numbers = self._numbers(scope)
         parts = np.split(numbers, range(_VISITS_AT_ONCE, len(numbers), _VISITS_AT_ONCE))
@@ -101,13 +101,13 @@ class Tour:
             [np.broadcast_to(figure(self.visits(scope, part)), len(part)) for part in parts]
         )
 
-    def _every(self, scope: Scope) -> Visits:
+    def _every(self, scope: IrScope) -> Visits:
         return self.visits(scope, self._numbers(scope))
 
-    def _firsts(self, loop: Loop) -> Array:
+    def _firsts(self, loop: IrLoop) -> Array:
         return np.cumsum(self.counts(loop)) - self.counts(loop)
 
-    def _numbers(self, scope: Scope) -> Array:
+    def _numbers(self, scope: IrScope) -> Array:
         if (total := self.total(scope)) > MAX_TABULATED_VISITS:
             raise LimitError(
                 f"a loop whose steps each need their own look has {total:,} of them, above the limit of "
@@ -119,7 +119,7 @@ class Tour:
 class _Access:
     """Its addresses and its mask, whether it has pointers or a descriptor."""
 
-    def __init__(self, op: Op, evaluator: Evaluator) -> None:
+    def __init__(self, op: IrOp, evaluator: Evaluator) -> None:
         self.op, self.evaluator = op, evaluator
         self.shape, element = tile_of(op)
         self.element_bytes = bytes_of(element)
@@ -163,7 +163,7 @@ class _Access:
         return base, sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
 
 
-def footprint_of(op: Op, tour: Tour) -> Footprint | None:
+def footprint_of(op: IrOp, tour: Tour) -> Footprint | None:
     """None if it never moves anything."""
     access, scope = _Access(op, tour.evaluator), op.scope.loop
     if (numbers := _sampled(access, tour)) is None:
@@ -236,12 +236,12 @@ def _tiles(access: _Access, visits: Visits) -> list[Array]:
     return list(np.moveaxis(np.broadcast_to(addresses, (*access.shape, len(visits))), -1, 0))
 
 
-def _is_gathered(op: Op) -> bool:
+def _is_gathered(op: IrOp) -> bool:
     offsets = placing_values(op)[1:] if "descriptor" in op.name else op.operands[:1]
     return any(each.op.name == "tt.load" and each.size > 1 for each in slice_of(offsets))
 
 
-def _runs(tiles: list[Array], element_bytes: int, gathered: bool) -> Runs:
+def _runs(tiles: list[Array], element_bytes: int, gathered: bool) -> TileRuns:
     """Addresses less than a sector apart lie in one run."""
     gaps, lengths = [], []
     for tile in tiles:
@@ -252,17 +252,17 @@ def _runs(tiles: list[Array], element_bytes: int, gathered: bool) -> Runs:
         lengths.append(addresses[np.append(breaks, -1)] + element_bytes - starts)
     size_bytes = int(np.sort(lengths[0])[(len(lengths[0]) - 1) // 2])
     if len(lengths[0]) == 1:
-        return Runs(1, size_bytes, 0, False)
+        return TileRuns(1, size_bytes, 0, False)
     scattered = gathered or np.ptp(gaps[0]) > 0
     pitch_bytes = np.gcd.reduce(np.concatenate(gaps)) if scattered else gaps[0][0]
-    return Runs(round(lengths[0].sum() / size_bytes), size_bytes, int(pitch_bytes), bool(scattered))
+    return TileRuns(round(lengths[0].sum() / size_bytes), size_bytes, int(pitch_bytes), bool(scattered))
 
 
 def _origins(
-    scope: Scope, tour: Tour, origin: Callable[[Visits], Array], tabulate: bool
+    scope: IrScope, tour: Tour, origin: Callable[[Visits], Array], tabulate: bool
 ) -> tuple[Array, int | None, int]:
     """A loop is first tried at a few of its steps, to see whether each adds the same to the address."""
-    if isinstance(scope, Loop) and not tabulate:
+    if isinstance(scope, IrLoop) and not tabulate:
         counts, firsts = tour.counts(scope), tour.firsts(scope)
         running = np.flatnonzero(counts)
         last = counts[running] - 1

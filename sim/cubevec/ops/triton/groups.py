@@ -17,7 +17,7 @@ from cubevec.program.streams import Stream
 _SLOTS = 64  # more signals than a block ever leaves unanswered
 
 
-class Channel:
+class Signals:
     """Signals from one stream to each of some others."""
 
     def __init__(
@@ -53,11 +53,11 @@ class WarpGroups:
         self.streams = [self._core.stream(f"warps {at}" if count > 1 else "warps") for at in range(count)]
         cubes = [self._core.stream(f"products {at}") for at in range(count if queues else 0)]
         self._cubes = [
-            (cube, Channel("products to run", own, [cube], _SLOTS), Channel("products", cube, [own], _SLOTS))
+            (cube, Signals("products to run", own, [cube], _SLOTS), Signals("products", cube, [own], _SLOTS))
             for own, cube in zip(self.streams, cubes, strict=False)
         ]
         self._arrivals = [
-            Channel("the barrier", own, [other for other in self.streams if other is not own], _SLOTS)
+            Signals("the barrier", own, [other for other in self.streams if other is not own], _SLOTS)
             for own in self.streams
         ]
         self._gathered = Stretch()

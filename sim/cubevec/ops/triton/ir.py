@@ -15,10 +15,10 @@ DOTS = ("tt.dot", "tt.dot_scaled")
 
 
 @dataclass(eq=False)
-class Value:
+class IrValue:
     """A scalar or a tile."""
 
-    op: "Op"
+    op: "IrOp"
     shape: Shape
     element: str
     """Such as `i32`, `bf16` or `!tt.ptr<f32>`."""
@@ -43,91 +43,91 @@ def bytes_of(element: str) -> int:
 
 
 @dataclass(eq=False)
-class Op:
+class IrOp:
     """One line of the IR. The parser adds `argument`, `index`, `carried`, `after`, `not` and `else`."""
 
     name: str
     line: int
-    scope: "Scope"
-    operands: list[Value] = field(default_factory=list)
+    scope: "IrScope"
+    operands: list[IrValue] = field(default_factory=list)
     text: str = ""
-    results: list[Value] = field(default_factory=list)
-    inner: "list[Op]" = field(default_factory=list)
+    results: list[IrValue] = field(default_factory=list)
+    inner: "list[IrOp]" = field(default_factory=list)
     """What a reduction or a scan combines its elements with."""
 
     def number(self, attribute: str) -> int:
         """The value of an integer attribute."""
         return int(re.findall(rf"\b{attribute} = (-?\d+)", self.text)[0])
 
-    def give(self, shape: Shape, element: str) -> Value:
+    def give(self, shape: Shape, element: str) -> IrValue:
         """Add a result."""
-        self.results.append(Value(self, shape, element, len(self.results)))
+        self.results.append(IrValue(self, shape, element, len(self.results)))
         return self.results[-1]
 
 
 @dataclass(eq=False)
-class Scope:
+class IrScope:
     """The kernel's body, a loop or a branch."""
 
     line: int
-    parent: "Scope | None" = None
-    body: "list[Op | Scope]" = field(default_factory=list)
+    parent: "IrScope | None" = None
+    body: "list[IrOp | IrScope]" = field(default_factory=list)
 
     @property
-    def loop(self) -> "Scope":
+    def loop(self) -> "IrScope":
         """The innermost loop that it is or lies in, or else the kernel's body."""
         return self
 
-    def outwards(self) -> "Iterator[Scope]":
+    def outwards(self) -> "Iterator[IrScope]":
         """Itself, then each scope around it."""
         yield self
         if self.parent:
             yield from self.parent.outwards()
 
-    def walk(self) -> "Iterator[Op | Scope]":
+    def walk(self) -> "Iterator[IrOp | IrScope]":
         """All that lies within it, in order."""
         for part in self.body:
             yield part
-            if isinstance(part, Scope):
+            if isinstance(part, IrScope):
                 yield from part.walk()
 
-    def ops(self, *names: str) -> list[Op]:
+    def ops(self, *names: str) -> list[IrOp]:
         """Those within it, or only those with these names."""
-        return [part for part in self.walk() if isinstance(part, Op) and (not names or part.name in names)]
+        return [part for part in self.walk() if isinstance(part, IrOp) and (not names or part.name in names)]
 
 
 @dataclass(eq=False, kw_only=True)
-class Branch(Scope):
+class IrBranch(IrScope):
     """Runs where its condition holds."""
 
-    condition: Value
+    condition: IrValue
 
     @property
-    def loop(self) -> Scope:
+    def loop(self) -> IrScope:
         """The innermost loop around it, or else the kernel's body."""
         assert self.parent
         return self.parent.loop
 
 
 @dataclass(eq=False, kw_only=True)
-class Loop(Scope):
+class IrLoop(IrScope):
     """A `for` has `bounds`, and a `while` a `condition`. A carried value's op holds its first and its next value."""
 
-    bounds: list[Value] = field(default_factory=list)
+    bounds: list[IrValue] = field(default_factory=list)
     """From, up to, and the step."""
-    condition: Value | None = None
-    carried: list[Value] = field(default_factory=list)
+    condition: IrValue | None = None
+    carried: list[IrValue] = field(default_factory=list)
     flattened: bool = False
     """The compiler fuses it with the loop inside it, so that loads run ahead from one step into the next."""
 
     @property
-    def outer(self) -> Scope:
+    def outer(self) -> IrScope:
         """The next loop outwards, or else the kernel's body."""
         assert self.parent
         return self.parent.loop
 
 
-def tile_of(access: Op) -> tuple[Shape, str]:
+def tile_of(access: IrOp) -> tuple[Shape, str]:
     """The shape and the element type of what an access moves."""
     pointer = access.operands[0]
     if "descriptor" not in access.name:
@@ -135,12 +135,12 @@ def tile_of(access: Op) -> tuple[Shape, str]:
     return (access.results[0] if access.name in LOADS else stored_value(access)).shape, pointer.pointee
 
 
-def stored_value(access: Op) -> Value:
+def stored_value(access: IrOp) -> IrValue:
     """What a store or an atomic writes."""
     return access.operands[-1 if "descriptor" in access.name else 1]
 
 
-def product_of(dot: Op) -> tuple[int, int, int]:
+def product_of(dot: IrOp) -> tuple[int, int, int]:
     """The m, n and k of a dot. A batch counts as more rows."""
     *batch, m, n = dot.results[0].shape
     packed = re.search(r"lhs = e2m1", dot.text)

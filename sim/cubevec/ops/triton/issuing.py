@@ -9,7 +9,7 @@ from cubevec.arithmetic import ceil_div
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.core import Warps
 from cubevec.hardware.prices import THREADS_A_WARP
-from cubevec.ops.triton.sass import GLOBAL_ACCESSES, Instruction
+from cubevec.ops.triton.sass import GLOBAL_ACCESSES, MachineInstruction
 
 _UNITS = {
     "float": "FADD FMUL FFMA",
@@ -58,7 +58,7 @@ class Stretch:
         self.spilled_bytes += other.spilled_bytes * share
 
 
-def product_shape(instruction: Instruction) -> tuple[int, int, int] | None:
+def product_shape(instruction: MachineInstruction) -> tuple[int, int, int] | None:
     """The m, n and k of a cube instruction, if its opcode says."""
     found = re.search(r"\.(\d+)x(\d+)x(\d+)|\.(16|8)(8)(\d+)\b", instruction.opcode)
     if not found:
@@ -67,7 +67,7 @@ def product_shape(instruction: Instruction) -> tuple[int, int, int] | None:
     return m, n, k
 
 
-def cube_cycles(chip: Chip, instruction: Instruction, macs: float) -> float:
+def cube_cycles(chip: Chip, instruction: MachineInstruction, macs: float) -> float:
     """For so many of that instruction's multiplications, on the whole cube."""
     letter, rates = instruction.name.removeprefix("UTC")[0], chip.cube_unit.macs_per_cycle
     element = "tf32" if "TF32" in instruction.opcode else _ELEMENT_OF_LETTER.get(letter, "bf16")
@@ -98,7 +98,7 @@ class Issuer:
                 stretch.cycles_by_line[line] *= cycles / alone
         return stretch
 
-    def run(self, instruction: Instruction, simulated: bool = False) -> None:
+    def run(self, instruction: MachineInstruction, simulated: bool = False) -> None:
         """A load that is `simulated` gets its latency from the memory system, and none here."""
         unit, stretch = _UNIT_OF.get(instruction.name, "issue"), self._stretch
         awaited = (ready for at, ready in enumerate(self._boards) if instruction.waits >> at & 1)
@@ -124,7 +124,7 @@ class Issuer:
         stretch.cycles_by_line[instruction.line] += end - self._now
         self._now = end
 
-    def _held_cycles(self, instruction: Instruction, unit: str) -> float:
+    def _held_cycles(self, instruction: MachineInstruction, unit: str) -> float:
         """Each scheduler has its own part of every unit but the port."""
         spec, cube = self._spec, self._chip.cube_unit
         if unit == "port":
@@ -140,12 +140,12 @@ class Issuer:
         lanes = next((each for kind, each in spec.lanes.items() if kind == unit), spec.lanes["float"] / 2)
         return (2 if _HALF_RATE.match(instruction.opcode) else 1) * spec.schedulers * THREADS_A_WARP / lanes
 
-    def _latency_cycles(self, instruction: Instruction, unit: str) -> float:
+    def _latency_cycles(self, instruction: MachineInstruction, unit: str) -> float:
         if instruction.name in _FROM_L2 or (instruction.name == "LDL" and self._spills_miss):
             return self._l2_cycles
         return self._spec.shared_latency_cycles if unit == "port" else self._spec.special_latency_cycles
 
-    def _waiting_cycles(self, instruction: Instruction) -> float:
+    def _waiting_cycles(self, instruction: MachineInstruction) -> float:
         if instruction.name == "MEMBAR" and ".CTA" not in instruction.opcode:
             return self._l2_cycles
         if instruction.name == "BAR":

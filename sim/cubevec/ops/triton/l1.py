@@ -5,11 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from cubevec.ops.triton.footprints import SECTOR_BYTES, SKIPPED
-from cubevec.ops.triton.ir import LOADS, Op
+from cubevec.ops.triton.ir import LOADS, IrOp
 from cubevec.ops.triton.placing import Placed
 
 
-def miss_share(load: Op, placed: Mapping[Op, Placed], room_bytes: float, cores: int, blocks: float) -> float:
+def miss_share(
+    load: IrOp, placed: Mapping[IrOp, Placed], room_bytes: float, cores: int, blocks: float
+) -> float:
     """The share of its bytes that come from L2. `blocks` is how many a core runs for each that it holds."""
     own = placed[load]
     footprint, tile_bytes = own.footprint, own.rows * own.cols

@@ -6,7 +6,7 @@ import numpy as np
 
 from cubevec.arithmetic import round_up
 from cubevec.ops.triton.arithmetic import Array
-from cubevec.ops.triton.case import Launch, Pointer
+from cubevec.ops.triton.case import Pointer, TritonLaunch
 from cubevec.ops.triton.ir import bytes_of
 
 PAGE_BYTES = 4096
@@ -20,7 +20,7 @@ def buffer_starts(sizes_bytes: Sequence[int]) -> Array:
 class Memory:
     """Addresses are bytes."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: TritonLaunch) -> None:
         self._buffers = launch.buffers
         self.starts = buffer_starts([buffer.size_bytes for buffer in launch.buffers])
 

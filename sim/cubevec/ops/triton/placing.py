@@ -10,7 +10,7 @@ from cubevec.arithmetic import ceil_div, round_up
 from cubevec.number_formats.catalog import FORMATS
 from cubevec.ops.triton.arithmetic import Array
 from cubevec.ops.triton.footprints import SKIPPED, Footprint, Tour
-from cubevec.ops.triton.ir import Loop, Op, Scope
+from cubevec.ops.triton.ir import IrLoop, IrOp, IrScope
 from cubevec.ops.triton.knowledge import buffers_of
 from cubevec.program.affine import Affine
 from cubevec.program.builder import ProgramBuilder
@@ -54,7 +54,9 @@ def extent_of(footprint: Footprint, tour: Tour) -> Extent:
     )
 
 
-def place_in_bytes(builder: ProgramBuilder, footprints: Sequence[Footprint], tour: Tour) -> dict[Op, Placed]:
+def place_in_bytes(
+    builder: ProgramBuilder, footprints: Sequence[Footprint], tour: Tour
+) -> dict[IrOp, Placed]:
     """Accesses to the same memory share a tensor of bytes, whose rows are those of the access that moves most."""
     tensors: dict[Extent, Tensor] = {}
     placed = {}
@@ -124,31 +126,31 @@ class Route:
         self._tour, self._lookups = tour, lookups
         self._registers = {tour.evaluator.body: FIRST_FIELD}
         """The register that holds the number of each loop's visit."""
-        self._loops: dict[Scope, tuple[Affine, Affine, float]] = {}
+        self._loops: dict[IrScope, tuple[Affine, Affine, float]] = {}
 
-    def enter(self, scope: Scope) -> None:
+    def enter(self, scope: IrScope) -> None:
         """Call this before asking for what lies inside. A branch is a loop of no steps or one."""
         assert scope.parent
         counts, around = self._counts(scope), self._registers[scope.parent.loop]
-        if isinstance(scope, Loop) or not counts.all():
+        if isinstance(scope, IrLoop) or not counts.all():
             self._registers[scope] = FIRST_LOOP + sum(each in self._loops for each in scope.outwards())
-            firsts = self._tour.firsts(scope) if isinstance(scope, Loop) else np.zeros(1, np.int64)
+            firsts = self._tour.firsts(scope) if isinstance(scope, IrLoop) else np.zeros(1, np.int64)
             mean_count = counts.sum() / self.runs(scope.parent)
             self._loops[scope] = self._table(counts, around), self._table(firsts, around), mean_count
 
-    def rounds(self, launch: LaunchBuilder, scope: Scope) -> Iterator[None]:
+    def rounds(self, launch: LaunchBuilder, scope: IrScope) -> Iterator[None]:
         """Yields once, inside the scope."""
         with launch.counted_loop(*self._loops[scope]) if scope in self._loops else nullcontext():
             yield
 
-    def runs(self, scope: Scope) -> int:
+    def runs(self, scope: IrScope) -> int:
         """How often the scope's body runs in the whole launch."""
         return int(self._counts(scope).sum()) if scope.parent else self._tour.blocks
 
     def origin(self, placed: Placed) -> Affine:
         """Where an access starts, in the running visit."""
         loop = placed.footprint.op.scope.loop
-        if placed.stride is None or not isinstance(loop, Loop):
+        if placed.stride is None or not isinstance(loop, IrLoop):
             return self._table(placed.origins, self._registers[loop])
         before_first = placed.origins - self._tour.firsts(loop) * placed.stride
         steps = Affine.register(self._registers[loop]) * placed.stride
@@ -161,8 +163,8 @@ class Route:
         self._lookups.append(entries)
         return Affine.looked_up(first, register, int(np.gcd.reduce(entries)))
 
-    def _counts(self, scope: Scope) -> Array:
+    def _counts(self, scope: IrScope) -> Array:
         tour = self._tour
-        if isinstance(scope, Loop):
+        if isinstance(scope, IrLoop):
             return tour.counts(scope)
         return tour.evaluator.taken(scope, tour.every(scope.loop)).astype(np.int64)

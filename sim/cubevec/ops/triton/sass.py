@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from cubevec.hardware.prices import THREADS_A_WARP
 from cubevec.ops.triton.arithmetic import constant
-from cubevec.ops.triton.ir import ACCESSES, DOTS, Loop, Op, Scope, bytes_of, tile_of
+from cubevec.ops.triton.ir import ACCESSES, DOTS, IrLoop, IrOp, IrScope, bytes_of, tile_of
 from cubevec.ops.triton.parser import Parsed
 
 _TOKEN = re.compile(
@@ -23,7 +23,7 @@ GLOBAL_ACCESSES = ("LDG", "LDGSTS", "STG", "RED", "REDG", "ATOMG", "ATOM", "LD",
 COPY_ENGINE = ("UTMALDG", "UTMASTG", "UTMAREDG")
 
 
-class Instruction(NamedTuple):
+class MachineInstruction(NamedTuple):
     """With what the compiler tells the scheduler about it."""
 
     name: str
@@ -56,20 +56,20 @@ class Instruction(NamedTuple):
 class ScopeCode:
     """A scope's own instructions, with the scopes inside it in their places."""
 
-    parts: list[Instruction | Scope] = field(default_factory=list)
+    parts: list[MachineInstruction | IrScope] = field(default_factory=list)
     unrolled: float = 1
     """How many of the scope's steps they make."""
 
     @property
-    def instructions(self) -> list[Instruction]:
+    def instructions(self) -> list[MachineInstruction]:
         """Without the inner scopes."""
-        return [part for part in self.parts if isinstance(part, Instruction)]
+        return [part for part in self.parts if isinstance(part, MachineInstruction)]
 
 
 @lru_cache(maxsize=16)
-def read_sass(text: str) -> tuple[Instruction, ...]:
+def read_sass(text: str) -> tuple[MachineInstruction, ...]:
     """The output of `nvdisasm -c -hex -g`, up to the subroutines that follow the kernel's last exit."""
-    code: list[Instruction] = []
+    code: list[MachineInstruction] = []
     labels, line = {}, 0
     for found in _TOKEN.finditer(text):
         if found["line"]:
@@ -79,7 +79,7 @@ def read_sass(text: str) -> tuple[Instruction, ...]:
         else:
             control, opcode = int(found["high"], 16) >> 41, found["opcode"]
             code.append(
-                Instruction(
+                MachineInstruction(
                     name="NOP" if found["guard"] == "@!PT " else opcode.partition(".")[0],  # which never runs
                     opcode=opcode,
                     operands=found["operands"],
@@ -105,45 +105,47 @@ def _scoreboard(bits: int) -> int | None:
     return None if bits & 7 == _NO_SCOREBOARD else bits & 7
 
 
-def code_by_scope(code: Sequence[Instruction], parsed: Parsed, warps: int) -> dict[Scope, ScopeCode]:
+def code_by_scope(code: Sequence[MachineInstruction], parsed: Parsed, warps: int) -> dict[IrScope, ScopeCode]:
     """The compiler moves work out of loops and into them, so an instruction's place counts before its line."""
     loops, left_out = _machine_loops(code, parsed)
     left_out |= set(_slow_paths(code, parsed))
-    found: dict[Scope, ScopeCode] = defaultdict(ScopeCode)
-    places: dict[Scope, list[int]] = defaultdict(list)
-    positions: dict[Scope, list[tuple[float, Instruction | Scope]]] = defaultdict(list)
+    found: dict[IrScope, ScopeCode] = defaultdict(ScopeCode)
+    places: dict[IrScope, list[int]] = defaultdict(list)
+    positions: dict[IrScope, list[tuple[float, MachineInstruction | IrScope]]] = defaultdict(list)
     for at, instruction in enumerate(code):
         if at not in left_out:
             scope = _scope_of(at, _own_scope(instruction, parsed), loops)
             positions[scope].append((at, instruction))
             for each in scope.outwards():
                 places[each].append(at)
-    for scope in (part for part in parsed.body.walk() if isinstance(part, Scope)):
+    for scope in (part for part in parsed.body.walk() if isinstance(part, IrScope)):
         assert scope.parent
         own = places[scope] or places[scope.parent][-1:] or [0]
         positions[scope.parent].append((own[len(own) // 2] + 0.5, scope))
     for scope, parts in positions.items():
         found[scope].parts = [part for _, part in sorted(parts, key=lambda pair: pair[0])]
-    for scope in (part for part in parsed.body.walk() if isinstance(part, Scope)):
+    for scope in (part for part in parsed.body.walk() if isinstance(part, IrScope)):
         assert scope.parent
         found[scope].unrolled = _unrolled(scope, found, scope in loops, parsed, warps)
     return found
 
 
-def _own_scope(instruction: Instruction, parsed: Parsed) -> Scope:
+def _own_scope(instruction: MachineInstruction, parsed: Parsed) -> IrScope:
     part = parsed.by_line.get(instruction.line, parsed.body)
-    return part.scope if isinstance(part, Op) else part
+    return part.scope if isinstance(part, IrOp) else part
 
 
-def _machine_loops(code: Sequence[Instruction], parsed: Parsed) -> tuple[dict[Scope, range], set[int]]:
+def _machine_loops(
+    code: Sequence[MachineInstruction], parsed: Parsed
+) -> tuple[dict[IrScope, range], set[int]]:
     """The longest machine loop of each loop; and the others, which only take the steps that unrolling leaves over."""
-    spans: dict[Scope, list[range]] = defaultdict(list)
+    spans: dict[IrScope, list[range]] = defaultdict(list)
     for at, instruction in enumerate(code):
         if instruction.target is None or instruction.target > at:
             continue
         span, loop = range(instruction.target, at + 1), _own_scope(instruction, parsed).loop
         spins = len({code[each].line for each in span}) == 1
-        if isinstance(loop, Loop) and not spins:
+        if isinstance(loop, IrLoop) and not spins:
             spans[
                 loop.outer if getattr(loop.outer, "flattened", False) and _fused(loop, span, code) else loop
             ].append(span)
@@ -152,11 +154,11 @@ def _machine_loops(code: Sequence[Instruction], parsed: Parsed) -> tuple[dict[Sc
     return longest, others
 
 
-def _fused(loop: Loop, span: range, code: Sequence[Instruction]) -> bool:
+def _fused(loop: IrLoop, span: range, code: Sequence[MachineInstruction]) -> bool:
     return not any(each.target is not None and each.target <= span.start for each in code[span.stop :])
 
 
-def _slow_paths(code: Sequence[Instruction], parsed: Parsed) -> Iterator[int]:
+def _slow_paths(code: Sequence[MachineInstruction], parsed: Parsed) -> Iterator[int]:
     """What a division or a transcendental skips for all but extreme values: a call, or a loop."""
     for at, instruction in enumerate(code):
         if instruction.guarded and instruction.target is not None and instruction.target > at:
@@ -167,11 +169,11 @@ def _slow_paths(code: Sequence[Instruction], parsed: Parsed) -> Iterator[int]:
                 for each in skipped
             )
             alone = {each.line for each in skipped} == {instruction.line}
-            if is_rare and alone and isinstance(op, Op) and op.name not in (*ACCESSES, *DOTS):
+            if is_rare and alone and isinstance(op, IrOp) and op.name not in (*ACCESSES, *DOTS):
                 yield from range(at + 1, instruction.target)
 
 
-def _scope_of(at: int, own: Scope, loops: dict[Scope, range]) -> Scope:
+def _scope_of(at: int, own: IrScope, loops: dict[IrScope, range]) -> IrScope:
     for scope in list(own.outwards()):
         if scope in loops and at not in loops[scope] and scope.parent:
             own = scope.parent
@@ -179,18 +181,20 @@ def _scope_of(at: int, own: Scope, loops: dict[Scope, range]) -> Scope:
     return min(around, key=lambda loop: len(loops[loop]), default=own)
 
 
-def _unrolled(scope: Scope, found: dict[Scope, ScopeCode], loops: bool, parsed: Parsed, warps: int) -> float:
+def _unrolled(
+    scope: IrScope, found: dict[IrScope, ScopeCode], loops: bool, parsed: Parsed, warps: int
+) -> float:
     """Told by how often the code moves each tile. Threads may also share elements, so the least count holds."""
     assert scope.parent
-    if not isinstance(scope, Loop):
+    if not isinstance(scope, IrLoop):
         return found[scope.parent].unrolled
     if not loops and scope.bounds and all(bound.op.name == "arith.constant" for bound in scope.bounds):
         steps = range(*(int(constant(bound.op)[0]) for bound in scope.bounds))
         return max(1, len(steps)) * found[scope.parent].unrolled
-    moved: dict[Op, int] = defaultdict(int)
+    moved: dict[IrOp, int] = defaultdict(int)
     for instruction in found[scope].instructions:
         op = parsed.by_line.get(instruction.line)
-        if instruction.name in GLOBAL_ACCESSES and isinstance(op, Op) and op.name in ACCESSES:
+        if instruction.name in GLOBAL_ACCESSES and isinstance(op, IrOp) and op.name in ACCESSES:
             moved[op] += instruction.thread_bytes
     if not moved or scope.ops(*DOTS):
         return 1

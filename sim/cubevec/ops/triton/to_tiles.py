@@ -36,7 +36,7 @@ _OPERATIONS |= dict.fromkeys(("exp", "log", "sin", "cos", "erf", "extern"), "exp
 @dataclass(eq=False)
 class _Routed(tile.Scope):
     route: Route
-    scope: ir.Scope
+    scope: ir.IrScope
 
     def rounds(self, at: Places) -> Iterator[Places]:
         return (at for _ in self.route.rounds(at.launch, self.scope))
@@ -69,8 +69,8 @@ class Translation:
         }
         self._data |= {*stored}
         self._axes = Axes([op for op in body.ops() if self._data.intersection(op.results)], self._data)
-        self._nodes: dict[ir.Value, tile.Node] = {}
-        self._variables: dict[ir.Value, tile.Variable] = {}
+        self._nodes: dict[ir.IrValue, tile.TileStatement] = {}
+        self._variables: dict[ir.IrValue, tile.Variable] = {}
         self._tensor = cache(lambda name, *shape: t.builder.tensor(name, *shape, wraps=True))
 
     def write(self) -> None:
@@ -80,24 +80,24 @@ class Translation:
             self._scope(self._analysed.body)
             self._axes.settle()
 
-    def _scope(self, scope: ir.Scope) -> None:
+    def _scope(self, scope: ir.IrScope) -> None:
         for part in scope.body:
-            if isinstance(part, ir.Op):
+            if isinstance(part, ir.IrOp):
                 with errors_from(self._analysed.place(part)):
                     self._op(part)
-            elif isinstance(part, ir.Loop):
+            elif isinstance(part, ir.IrLoop):
                 self._loop(part)
             elif self._route.runs(part) and self._hands_on(part):
                 self._scope(part)  # a tile cannot leave a branch, so every block runs this one
             elif self._route.runs(part):
                 self._inside(part, [])
 
-    def _hands_on(self, branch: ir.Scope) -> bool:
+    def _hands_on(self, branch: ir.IrScope) -> bool:
         own = set(branch.ops())
         used = (value for op in self._analysed.body.ops() if op not in own for value in op.operands)
         return any(value.op in own and value in self._data for value in used)
 
-    def _loop(self, loop: ir.Loop) -> None:
+    def _loop(self, loop: ir.IrLoop) -> None:
         carried = [each for each in loop.carried if each in self._data]
         only_sums = {each.op.operands[1].op for each in carried if self._is_sum(each)}
         for value in carried:
@@ -109,14 +109,14 @@ class Translation:
         if self._route.runs(loop):
             self._inside(loop, [each for each in carried if not self._variables[each].in_cube])
 
-    def _is_sum(self, carried: ir.Value) -> bool:
+    def _is_sum(self, carried: ir.IrValue) -> bool:
         """Whether it starts at zero, and only a product is added to it."""
         first, following = carried.op.operands
         users = [op for op in carried.op.scope.ops() if carried in op.operands or following in op.operands]
         is_zero = first.op.name == "arith.constant" and not constant(first.op)[0]
         return is_zero and following.op.name in ir.DOTS and set(users) == {carried.op, following.op}
 
-    def _inside(self, scope: ir.Scope, updated: Sequence[ir.Value]) -> None:
+    def _inside(self, scope: ir.IrScope, updated: Sequence[ir.IrValue]) -> None:
         self._route.enter(scope)
         with self._t.trace.inside(_Routed(self._route, scope)):
             self._scope(scope)
@@ -125,7 +125,7 @@ class Translation:
                     tile.Update(self._variables[value], self._nodes.get(value.op.operands[1], 0.0))
                 )
 
-    def _op(self, op: ir.Op) -> None:
+    def _op(self, op: ir.IrOp) -> None:
         if op.name in (*ir.STORES, *ir.ATOMICS):
             if footprint := self._analysed.footprints.get(op):
                 self._store(op, footprint)
@@ -134,7 +134,7 @@ class Translation:
             if (node := self._node(op, result)) is not None:
                 self._nodes[result] = node
 
-    def _node(self, op: ir.Op, result: ir.Value) -> tile.Node | None:
+    def _node(self, op: ir.IrOp, result: ir.IrValue) -> tile.TileStatement | None:
         inputs = [self._nodes[each] for each in op.operands if each in self._nodes]
         if op.name in ir.LOADS:
             if footprint := self._analysed.footprints.get(op):
@@ -152,7 +152,9 @@ class Translation:
             return inputs[0]
         return self._mapped(op, result, inputs)
 
-    def _mapped(self, op: ir.Op, result: ir.Value, inputs: Sequence[tile.Node]) -> tile.Node:
+    def _mapped(
+        self, op: ir.IrOp, result: ir.IrValue, inputs: Sequence[tile.TileStatement]
+    ) -> tile.TileStatement:
         axes, dtype = self._axes.of(result), _format(result.element)
         over = self._axes.of(op.operands[0]) if op.name == "tt.reduce" else axes
         if len(over) == 1 and not axes:  # every core works it out for itself
@@ -167,7 +169,7 @@ class Translation:
         )
         return self._added(tile.Map(axes, dtype, tuple(inputs), None, over, tuple(operations)))
 
-    def _dot(self, op: ir.Op) -> tile.Node | None:
+    def _dot(self, op: ir.IrOp) -> tile.TileStatement | None:
         left, right, total = dot_operands(op)
         rows, cols, depth = (self._axes.span(op, side, size) for side, size in enumerate(ir.product_of(op)))
         dtype, cube = _format(left.element), self._t.chip.cube_unit
@@ -193,7 +195,7 @@ class Translation:
         return self._added(tile.Map(dot.axes, dot.dtype, (dot, self._nodes[total]), None, dot.axes, ("add",)))
 
     def _factor(
-        self, value: ir.Value, scales: Sequence[ir.Value], axes: tuple[Span, Span], dtype: NumberFormat
+        self, value: ir.IrValue, scales: Sequence[ir.IrValue], axes: tuple[Span, Span], dtype: NumberFormat
     ) -> tile.Factor:
         node = self._nodes.get(value)
         if isinstance(node, tile.Load | tile.Map) and node.dtype == dtype and not scales:
@@ -211,7 +213,7 @@ class Translation:
             self._added(tile.Map(axes, dtype, inputs, None, axes, ("mul",) * len(scales), chain)), axes
         )
 
-    def _store(self, op: ir.Op, footprint: Footprint) -> None:
+    def _store(self, op: ir.IrOp, footprint: Footprint) -> None:
         """A store converts what it is given, so the cube's result can leave without the vector unit."""
         value = ir.stored_value(op)
         access = self._access(footprint, value)
@@ -221,7 +223,7 @@ class Translation:
         )
         self._t.trace.add(tile.Store(access, node, add=op.name in ir.ATOMICS))
 
-    def _access(self, footprint: Footprint, value: ir.Value) -> tile.Access:
+    def _access(self, footprint: Footprint, value: ir.IrValue) -> tile.Access:
         """The tile's rows are its runs. Along an axis whose addresses repeat, only the distinct ones are moved."""
         runs, dtype = footprint.runs, _format(ir.tile_of(footprint.op)[1])
         width = ir.bytes_of(ir.tile_of(footprint.op)[1])
@@ -246,7 +248,7 @@ class Translation:
         origin = self._route.origin(place(footprint, tensor, extent, (rows, cols), runs.scattered, width))
         return tile.Access(tensor, At(None), At(spans[0], 0, moved=True), At(spans[1], origin, moved=True))
 
-    def _added(self, node: tile.Node) -> tile.Node:
+    def _added(self, node: tile.TileStatement) -> tile.TileStatement:
         self._t.trace.add(node)
         return node
 
@@ -255,7 +257,7 @@ def _format(element: str) -> NumberFormat:
     return FORMATS[_FORMATS.get(element, "fp32")]
 
 
-def _is_data(value: ir.Value) -> bool:
+def _is_data(value: ir.IrValue) -> bool:
     """Whether it takes a buffer: it is loaded, or it is a tile that something is computed for."""
     is_free = value.op.name in (*REARRANGING, "arith.constant", "tt.make_range", "carried", "after")
     return value.op.name in ir.LOADS or (value.size > 1 and not is_free)

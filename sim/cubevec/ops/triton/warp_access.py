@@ -9,19 +9,23 @@ import numpy as np
 from cubevec.arithmetic import WHOLE
 from cubevec.hardware.core import GLOBAL_MEMORY, Warps
 from cubevec.hardware.prices import THREADS_A_WARP, Price
+from cubevec.ops.matmul.alignment import WIDEST_ACCESS_BYTES
 from cubevec.ops.triton.ir import ATOMICS, LOADS, bytes_of, tile_of
 from cubevec.ops.triton.placing import Placed
-from cubevec.ops.triton.sass import COPY_ENGINE, GLOBAL_ACCESSES, Instruction
+from cubevec.ops.triton.sass import COPY_ENGINE, GLOBAL_ACCESSES, MachineInstruction
 from cubevec.program.streams import GroupCore
-
-_WIDEST_BYTES = 16
 
 
 class WarpAccess:
     """`code` is the op's own instructions. The time that issuing them takes is counted among the others."""
 
     def __init__(
-        self, core: GroupCore, spec: Warps, placed: Placed, code: Sequence[Instruction], l1_miss_share: float
+        self,
+        core: GroupCore,
+        spec: Warps,
+        placed: Placed,
+        code: Sequence[MachineInstruction],
+        l1_miss_share: float,
     ) -> None:
         self._chip, self._spec, self._placed = core.launch.chip, spec, placed
         footprint, line_bytes = placed.footprint, self._chip.l2.line_bytes
@@ -29,7 +33,7 @@ class WarpAccess:
         self._by_copy_engine = any(each.name in COPY_ENGINE for each in code)
         self._through_l1 = not (self._by_copy_engine or any("BYPASS" in each.opcode for each in own))
         self.miss_share = l1_miss_share if self._through_l1 and self._op.name in LOADS else 1
-        self._thread_bytes = mode(each.thread_bytes for each in own) if own else _WIDEST_BYTES
+        self._thread_bytes = mode(each.thread_bytes for each in own) if own else WIDEST_ACCESS_BYTES
         self._asked_bytes = prod(footprint.extents) * bytes_of(tile_of(self._op)[1])
         lanes = np.zeros(0) if footprint.lane_addresses is None else footprint.lane_addresses
         self._requests = self._asked_bytes / (len(lanes) or THREADS_A_WARP) / self._thread_bytes
@@ -50,7 +54,7 @@ class WarpAccess:
                 f"a warp's request for {self._request_bytes} bytes touches {self._sectors_a_request} sectors"
             )
         each_thread = self._asked_bytes / (warps * THREADS_A_WARP)
-        if 4 * self._thread_bytes <= min(_WIDEST_BYTES, each_thread, self._placed.cols):
+        if 4 * self._thread_bytes <= min(WIDEST_ACCESS_BYTES, each_thread, self._placed.cols):
             return f"each thread moves only {self._thread_bytes} bytes at a time"
         return None
 

@@ -18,8 +18,9 @@ class WindowCase(Case):
     """Neighbours are taken to be read once, since a piece holds most of those that its results need."""
 
     input_size: Extent
+    """The elements of the whole input."""
     output_size: Extent
-    """The elements of the whole input, and of the whole result."""
+    """And of the whole result."""
     taps: Size
     """How many inputs each result is made of."""
     purpose: Annotated[
@@ -34,6 +35,7 @@ class WindowCase(Case):
         ],
         Word,
     ] = "pool"
+    """It tells a library which of its kernels to use."""
     layout: Layout = "channels_last"
     a_dtype: Dtype = FORMATS["bf16"]
 

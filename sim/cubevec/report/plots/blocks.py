@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from cubevec.analysis.result import Stage
 from cubevec.analysis.words import counted
+from cubevec.arithmetic import ceil_div
 from cubevec.engine.results import Run
 from cubevec.errors import InputError, suggestion
 from cubevec.program.format import Integers, Launch, Records
@@ -146,7 +147,7 @@ def _label_ticks(axis: Any, starts: Integers) -> None:
 
 def _label_experts(axes: Axes, row_experts: Integers) -> None:
     experts, firsts, counts = np.unique(row_experts, return_index=True, return_counts=True)
-    step = -(-len(experts) // 16)
+    step = ceil_div(len(experts), 16)
     axes.set_yticks((firsts + counts / 2)[::step], [str(expert) for expert in experts[::step]])
     if len(experts) <= _LABELLED_ROWS:
         axes.hlines(firsts[1:], *axes.get_xlim(), color="white", linewidth=1.5)

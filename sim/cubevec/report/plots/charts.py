@@ -1,9 +1,7 @@
 """Drawing a study's charts."""
 
 import math
-import textwrap
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,29 +10,34 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import NullFormatter
 
-from cubevec.analysis.words import traffic
 from cubevec.reading.expression import is_number
-from cubevec.report.colours import INK, MUTED, PALETTE, SEQUENTIAL
+from cubevec.report.colours import INK, PALETTE, SEQUENTIAL
 from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, stage_number
+from cubevec.report.plots.chart_axes import (
+    MOST_LABELS,
+    MOST_TICKS,
+    finish_y,
+    name_xs,
+    scale_x,
+    spans_decades,
+    tick_formatter,
+)
 from cubevec.report.plots.overlaps import shrink_markers, uncover
 from cubevec.report.plots.style import (
     MARKERS,
     add_headline,
     literal,
     literals,
-    log_locator,
     new_figure,
     styled,
 )
 from cubevec.runner.simulate import simulate
-from cubevec.studies.grid.charts import Chart, Dot, Panel
-from cubevec.studies.grid.wording import shown
+from cubevec.studies.grid.charts import Chart, Panel, SeriesPoint
 from cubevec.studies.groups import grouped
 
-_MOST_TICKS, _MOST_MARKERS, _MOST_LABELS, _MOST_CELL_LABELS, _MOST_LEGEND_ENTRIES = 14, 40, 24, 150, 24
-_LOG_RATIO = 30
+_MOST_MARKERS, _MOST_CELL_LABELS, _MOST_LEGEND_ENTRIES = 40, 150, 24
 _DASHES = ("-", "--", ":")
 _SERIES = "series"
 
@@ -83,7 +86,7 @@ def _align_times(chart: Chart, grid: list[Axes]) -> None:
             axes.set_ylim(bottom=0, auto=None)
 
 
-def _dots(chart: Chart, metric: str | None = None) -> list[Dot]:
+def _dots(chart: Chart, metric: str | None = None) -> list[SeriesPoint]:
     panels = [panel for panel in chart.panels if metric in (None, panel.metric)]
     return [dot for panel in panels for dots in panel.series.values() for dot in dots]
 
@@ -151,10 +154,10 @@ def _draw_points(axes: Axes, panel: Panel, chart: Chart) -> None:
         _draw_published(axes, [(place(dot.x), dot) for dot in line])
     if numeric:
         _draw_front(axes, panel)
-        _scale_x(axes, list(xs), chart)
+        scale_x(axes, list(xs), chart)
     else:
-        _name_xs(axes, list(xs), chart)
-    _finish_y(axes, panel, chart)
+        name_xs(axes, list(xs), chart)
+    finish_y(axes, panel, chart)
 
 
 def _draw_bars(axes: Axes, panel: Panel, chart: Chart) -> None:
@@ -176,24 +179,24 @@ def _draw_bars(axes: Axes, panel: Panel, chart: Chart) -> None:
         )
         piled |= {dot.x: piled[dot.x] + dot.y for dot in dots if stacked}
         _draw_published(axes, list(zip(places, dots, strict=True)))
-        few = len(xs) / width <= _MOST_LABELS / min(2, len(chart.panels))
+        few = len(xs) / width <= MOST_LABELS / min(2, len(chart.panels))
         if few and not stacked and all(dot.published is None for dot in _dots(chart, panel.metric)):
             axes.bar_label(
                 bars, [chart.wording.cell(panel.metric, dot.y) for dot in dots], fontsize=7, padding=1
             )
     axes.grid(axis="x", visible=False)
-    _name_xs(axes, list(xs), chart)
-    _finish_y(axes, panel, chart)
+    name_xs(axes, list(xs), chart)
+    finish_y(axes, panel, chart)
 
 
-def _draw_published(axes: Axes, placed: list[tuple[float, Dot]]) -> None:
+def _draw_published(axes: Axes, placed: list[tuple[float, SeriesPoint]]) -> None:
     if known := [(x, dot.published) for x, dot in placed if dot.published is not None]:
         axes.plot(
             *zip(*known, strict=True), "D", color=INK, markerfacecolor="white", zorder=5, label="published"
         )
 
 
-def _front_places(panel: Panel) -> dict[tuple[Any, Any], list[Dot]]:
+def _front_places(panel: Panel) -> dict[tuple[Any, Any], list[SeriesPoint]]:
     """The panel's points on the Pareto front, from left to right. Several may lie at one place."""
     front = [dot for dots in panel.series.values() for dot in dots if dot.front_point is not None]
     return grouped(sorted(front, key=lambda dot: dot.x), lambda dot: (dot.x, dot.y))
@@ -213,8 +216,8 @@ def _number_front(chart: Chart, grid: list[Axes]) -> dict[str, Artist]:
         for axes, panel in zip(grid, chart.panels, strict=True)
         for place, dots in _front_places(panel).items()
     ]
-    if len(placed) > _MOST_TICKS:
-        placed = [placed[at] for at in np.linspace(0, len(placed) - 1, _MOST_TICKS).round().astype(int)]
+    if len(placed) > MOST_TICKS:
+        placed = [placed[at] for at in np.linspace(0, len(placed) - 1, MOST_TICKS).round().astype(int)]
     entries: dict[str, Artist] = {}
     for number, (axes, place, dots) in enumerate(placed, start=1):
         axes.annotate(
@@ -232,23 +235,23 @@ def _draw_heatmap(axes: Axes, panel: Panel, chart: Chart) -> None:
     for dot in dots:
         cells[ys[dot.y], xs[dot.x]] = dot.value
     values = [dot.value or 0 for dot in _dots(chart)]
-    norm = (LogNorm if _spans_decades(values) else Normalize)(min(values), max(values))
+    norm = (LogNorm if spans_decades(values) else Normalize)(min(values), max(values))
     image = axes.imshow(
         cells, cmap=SEQUENTIAL, norm=norm, origin="lower", aspect="auto", interpolation="nearest"
     )
-    if len(xs) <= _MOST_TICKS / min(1.7, len(chart.panels)) and len(dots) <= _MOST_CELL_LABELS:
+    if len(xs) <= MOST_TICKS / min(1.7, len(chart.panels)) and len(dots) <= _MOST_CELL_LABELS:
         for dot in dots:
             colour = "white" if norm(dot.value or 0) < 0.55 else INK
             text = wording.cell(panel.metric, dot.value)
             axes.text(xs[dot.x], ys[dot.y], text, ha="center", va="center", color=colour, fontsize=7)
     axes.grid(visible=False)
-    _name_xs(axes, list(xs), chart)
-    step = math.ceil(len(ys) / _MOST_LABELS)
+    name_xs(axes, list(xs), chart)
+    step = math.ceil(len(ys) / MOST_LABELS)
     labels = literals([wording.cell(chart.spec.y[0], y) for y in ys][::step], 40)
     axes.set_yticks(range(0, len(ys), step), labels)
     axes.set_ylabel(literal(wording.title(chart.spec.y[0])))
     bar = axes.figure.colorbar(image, ax=axes, label=literal(wording.title(panel.metric)))
-    bar.formatter = _formatter(chart, panel.metric)
+    bar.formatter = tick_formatter(chart, panel.metric)
     bar.minorformatter = NullFormatter()
 
 
@@ -266,104 +269,6 @@ _DRAW = {
     "heatmap": _draw_heatmap,
     "map": _draw_map,
 }
-
-
-def _spans_decades(values: Sequence[float]) -> bool:
-    return bool(values) and min(values) > 0 and max(values) >= _LOG_RATIO * min(values)
-
-
-def _grows_by_factors(xs: Sequence[float]) -> bool:
-    gaps = [after - before for before, after in pairwise(xs)]
-    return (
-        len(xs) > 2
-        and xs[0] > 0
-        and xs[-1] >= 4 * xs[0]
-        and max(gaps) >= 1.9 * min(gaps)
-        and gaps[-1] > gaps[0]
-    )
-
-
-def _scale_x(axes: Axes, xs: list[float], chart: Chart) -> None:
-    name, is_line = str(chart.spec.x), chart.spec.kind == "line"
-    by_default = _grows_by_factors(xs) if is_line else _spans_decades(xs)
-    whole = all(isinstance(x, int) for x in xs)
-    if xs and xs[0] > 0 and (by_default if chart.spec.log_x is None else chart.spec.log_x):
-        axes.set_xscale("log", base=2 if whole else 10)
-        axes.xaxis.set_minor_locator(NullLocator())
-        if is_line and whole and all(after >= 1.4 * before for before, after in pairwise(xs)):
-            axes.set_xticks(xs[:: math.ceil(len(xs) / (_MOST_TICKS if len(chart.panels) == 1 else 9))])
-        elif not whole:
-            axes.xaxis.set_major_locator(log_locator(xs))
-    elif is_line and whole and len(xs) <= 8 and len({after - before for before, after in pairwise(xs)}) < 2:
-        axes.set_xticks(xs)
-    elif whole:
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 4, 5, 10]))
-    axes.xaxis.set_major_formatter(_formatter(chart, name))
-    axes.set_xlabel(literal(chart.wording.title(name)))
-
-
-def _name_xs(axes: Axes, xs: list[Any], chart: Chart) -> None:
-    name, step = str(chart.spec.x), max(1, math.ceil(len(xs) / _MOST_LABELS))
-    labels = literals([chart.wording.cell(name, x) for x in xs[::step]], 40)
-    room = max(1, (85 if len(chart.panels) == 1 else 42) // max(1, len(labels)))
-    wrapped = [textwrap.wrap(label, room, break_long_words=False) for label in labels]
-    crowded = any(len(lines) > 3 or any(len(line) > room for line in lines) for lines in wrapped)
-    labels = labels if crowded else ["\n".join(lines) for lines in wrapped]
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(range(0, len(xs), step), labels, **slant)
-    if name not in ("case", "variant") or name in chart.wording.labels:
-        axes.set_xlabel(literal(chart.wording.title(name)))
-
-
-def _finish_y(axes: Axes, panel: Panel, chart: Chart) -> None:
-    spec = chart.spec
-    sharing = [
-        other
-        for other in chart.panels
-        if other is panel or (other.metric == panel.metric and _is_shared(axes))
-    ]
-    ys = [dot.y for other in sharing for dots in other.series.values() for dot in dots]
-    by_default = _spans_decades(ys) and spec.kind != "bar"
-    if ys and min(ys) > 0 and (by_default if spec.log_y is None else spec.log_y):
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(log_locator(ys))
-        axes.yaxis.set_minor_formatter(NullFormatter())
-    for label, level in spec.marks.items():
-        axes.plot(
-            [0, 1],
-            [level] * 2,
-            ":",
-            color=MUTED,
-            linewidth=1,
-            transform=axes.get_yaxis_transform(),
-            scalex=False,
-        )
-        where: dict[str, Any] = {"xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
-        backing = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.85}
-        axes.annotate(literal(label), (1, level), (-2, 3), ha="right", fontsize=8, bbox=backing, **where)
-    axes.yaxis.set_major_formatter(_formatter(chart, panel.metric))
-    axes.set_ylabel(literal(spec.y_label or ("" if spec.stacked else chart.wording.title(panel.metric))))
-
-
-def _is_shared(axes: Axes) -> bool:
-    return len(axes.get_shared_y_axes().get_siblings(axes)) > 1
-
-
-def _formatter(chart: Chart, column: str) -> FuncFormatter:
-    """A column's own format may be too coarse for ticks, so only its percent sign and its plus are kept."""
-    number_format = chart.wording.format_of(column)
-
-    def tick(value: float, _: object) -> str:
-        if number_format.endswith("%"):
-            return f"{round(value * 100, 9) + 0:{'+g' if number_format.startswith('+') else 'g'}}%"
-        for power, unit in ((30, "Gi"), (20, "Mi"), (10, "Ki")):
-            if column.endswith("bytes") and value >= 2**power and value % 2**power == 0:
-                return f"{value / 2**power:g} {unit}B"
-        if column.endswith("bytes") and value >= 1e3:
-            return traffic(value)
-        return shown(round(float(value), 12) + 0)
-
-    return FuncFormatter(tick)
 
 
 def _legend(figure: Figure, grid: list[Axes], front: dict[str, Artist]) -> None:

@@ -21,7 +21,7 @@ from cubevec.report.plots.blocks import draw_stage_map, draw_stage_schedule, til
 from cubevec.report.plots.overlaps import CELLS, piles
 from cubevec.report.plots.style import add_headline, literal, new_figure, styled
 from cubevec.report.run_tables import longest_stages
-from cubevec.report.spans import Span, pipe_spans
+from cubevec.report.spans import PipeSpan, pipe_spans
 
 _WIDTH_IN = 10.5
 _MOST_STAGES = 6
@@ -163,7 +163,7 @@ def _draw_close_up(
     return causes
 
 
-def _draw_spans(axes: Axes, row: int, spans: list[Span], height: float) -> None:
+def _draw_spans(axes: Axes, row: int, spans: list[PipeSpan], height: float) -> None:
     stretches = [(span.start_ps / 1e6, (span.end_ps - span.start_ps) / 1e6) for span in spans]
     colours = [CAUSE_COLOURS[fmt.CAUSES[span.cause]] for span in spans]
     axes.broken_barh(

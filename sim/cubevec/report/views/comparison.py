@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cubevec.analysis import words
 from cubevec.analysis.result import RunResult
+from cubevec.arithmetic import GIB
 from cubevec.graph.program.result import ProgramResult
 from cubevec.graph.result import GraphResult, WorkloadResult
 from cubevec.progress import Progress
@@ -151,7 +152,7 @@ def _costs(run: WorkloadResult) -> dict[str, str]:
     costs = {
         "energy (mJ)": run.energy_uj and run.energy_uj / 1e3,
         "mean power (W)": run.mean_power_w,
-        "peak memory (GiB)": (getattr(run, "peak_bytes", None) or 0) / 2**30,
+        "peak memory (GiB)": (getattr(run, "peak_bytes", None) or 0) / GIB,
     }
     return {label: words.figure(value) for label, value in costs.items() if value}
 

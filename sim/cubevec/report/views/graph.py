@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cubevec.analysis.words import duration, range_text, sentences
-from cubevec.graph.model.memory import GIB
+from cubevec.arithmetic import GIB
 from cubevec.graph.model.result import ModelLayer, ModelResult
 from cubevec.graph.result import GraphOp, GraphResult
 from cubevec.report import plots
@@ -111,7 +111,7 @@ def headline(result: GraphResult) -> TextTable:
     path_us = sorted(result.critical_path_us.items(), key=lambda entry: -entry[1])[:3]
     rows = {
         "bound by": ", ".join(f"{name} {time_us / result.time_us:.0%}" for name, time_us in path_us),
-        "each chip": f"{result.tflops:,.1f} TFLOPS",
+        "each chip": f"{result.tflops:,.1f} TFLOP/s",
         "its memory": f"{gib(result.peak_bytes)} GiB",
     }
     if isinstance(result, ModelResult):
@@ -126,6 +126,8 @@ def headline(result: GraphResult) -> TextTable:
         rows["a layer"] = duration(result.layer_time_us)
     if result.peak_bytes is None and not isinstance(result, ModelResult):
         del rows["its memory"]
+    if not result.tflops:
+        del rows["each chip"]
     if result.communication_share:
         rows["communication"] = f"{result.communication_share:.0%} of the time"
     return TextTable(("", ""), list(rows.items()), word_columns=(0, 1), sortable=False)

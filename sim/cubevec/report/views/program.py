@@ -34,7 +34,7 @@ _OP_COLUMNS = (
     "bound",
     "tflops",
 )
-_OPS_IN_A_TERMINAL, _KERNELS_IN_A_TERMINAL, _MOST_SAVINGS = 12, 3, 8
+_OPS_IN_A_TERMINAL, _KERNELS_IN_A_TERMINAL, _MOST_SAVINGS = 12, 3, 16
 _WORTH_SAYING, _LONGEST_ORIGIN = 0.02, 56
 
 
@@ -139,4 +139,4 @@ def _measured_table(ops: Sequence[GraphOp]) -> TextTable:
         note=note,
         rest="--out writes them all",
     )
-    return table.cut(_MOST_SAVINGS * 2)
+    return table.cut(_MOST_SAVINGS)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from cubevec.analysis.words import counted, duration, sentences
 from cubevec.analysis.words import figure as digits
-from cubevec.graph.model.memory import GIB
+from cubevec.arithmetic import GIB
 from cubevec.report import plots
 from cubevec.report.document import Bullets, Document, Plot, Section, TextTable
 from cubevec.studies.serving.result import ServeResult, ServingPoint, layout_text

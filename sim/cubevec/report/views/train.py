@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from cubevec.analysis.words import counted, duration, range_text, sentences
-from cubevec.graph.model.memory import GIB
+from cubevec.arithmetic import GIB
 from cubevec.graph.training.run import LAYOUT_KEYS
 from cubevec.report import plots
 from cubevec.report.document import Bullets, Document, Plot, Section, TextTable

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cubevec.analysis.result import RunResult
+from cubevec.arithmetic import MIB
 from cubevec.graph.workload import summed
 from cubevec.hardware.chip import Chip
 from cubevec.ops.settings import Job, Settings
@@ -78,10 +79,10 @@ def why_idle(knob: Knob, chip: Chip, called: Sequence[tuple[RunResult, int]]) ->
         size_kib = chip.cores[parts[1]].buffers[knob.buffer].size_kib
         return f"the schedule uses {used_kib:.0f} of its {size_kib:g} KiB, and no nearby one gains from more"
     if knob.key == "l2.size_mib":
-        data_mib = sum(sum(run.tensor_bytes.values()) * count for run, count in called) / 2**20
-        if data_mib <= chip.l2.size_mib * chip.l2.usable_share:
+        data_mib = sum(sum(run.tensor_bytes.values()) * count for run, count in called) / MIB
+        if data_mib * MIB <= chip.l2.usable_bytes:
             return f"all {data_mib:,.1f} MiB of data fit already"
-        read_mib = sum(run.hbm_read_bytes * count for run, count in called) / 2**20
+        read_mib = sum(run.hbm_read_bytes * count for run, count in called) / MIB
         return f"{read_mib:,.0f} MiB come from HBM, for {data_mib:,.0f} MiB of data"
     if parts[0] == "cores" and parts[2] == "paths":
         pipe = chip.cores[parts[1]].paths[parts[3]].pipe.upper()

@@ -31,7 +31,7 @@ class BestPoint:
     summary: str
 
 
-class Ranking:
+class BestPoints:
     """The points that ran. Where some models fit in memory, those that do not are left out."""
 
     def __init__(self, plan: SectionPlan, rows: Sequence[GridRow], wording: Wording) -> None:

@@ -9,7 +9,7 @@ from cubevec.importers.study_file import FigureSpec, column_name
 from cubevec.importers.workload import names_a_model
 from cubevec.ops.settings import Job, resolve
 from cubevec.reading.expression import is_number
-from cubevec.studies.grid.best import Ranking
+from cubevec.studies.grid.best import BestPoints
 from cubevec.studies.grid.plan import SectionPlan, stage_time
 from cubevec.studies.grid.rows import GridRow
 from cubevec.studies.grid.wording import Wording
@@ -19,7 +19,7 @@ _MOST_PANELS, _MOST_MAPS, _MOST_SERIES, _MOST_BARS = 24, 8, 8, 200
 
 
 @dataclass(frozen=True)
-class Dot:
+class SeriesPoint:
     """One point of a series."""
 
     x: Any
@@ -38,7 +38,7 @@ class Panel:
     title: str
     metric: str
     """What its y axis shows, or its colours."""
-    series: dict[str, list[Dot]] = field(default_factory=dict)
+    series: dict[str, list[SeriesPoint]] = field(default_factory=dict)
     job: Job | None = None
     """A map's."""
 
@@ -71,7 +71,7 @@ def chart(
 
 
 def default_figures(
-    plan: SectionPlan, rows: Sequence[GridRow], metrics: Sequence[str], ranking: Ranking
+    plan: SectionPlan, rows: Sequence[GridRow], metrics: Sequence[str], ranking: BestPoints
 ) -> dict[str, FigureSpec]:
     """For each metric, lines or bars along the longest axis and a heat map; and the Pareto front."""
     ran = [row for row in rows if row.ran]
@@ -125,7 +125,7 @@ def _panels(
     panels = []
     for shown in [metrics] if spec.stacked else [[metric] for metric in metrics]:
         for title, group in grouped(rows, lambda row: _words(row, facets, wording)).items():
-            lines: dict[str, list[Dot]] = {}
+            lines: dict[str, list[SeriesPoint]] = {}
             for metric in shown:
                 for row in group:
                     if dot := _dot(row, spec, metric, series if spec.stacked else [], wording, at):
@@ -159,7 +159,7 @@ def _also_needed(plan: SectionPlan, rows: list[GridRow], placed: list[str]) -> l
 
 def _dot(
     row: GridRow, spec: FigureSpec, metric: str, beside_x: list[str], wording: Wording, at: str
-) -> Dot | None:
+) -> SeriesPoint | None:
     value, x = row[metric], row[str(spec.x)]
     if value is None:
         return None
@@ -168,12 +168,14 @@ def _dot(
     if beside_x or isinstance(x, list):
         x = _words(row, [str(spec.x), *beside_x], wording)
     if spec.kind == "heatmap":
-        return Dot(x, wording.cell(spec.y[0], y) if isinstance(y := row[spec.y[0]], list) else y, value)
+        return SeriesPoint(
+            x, wording.cell(spec.y[0], y) if isinstance(y := row[spec.y[0]], list) else y, value
+        )
     point = None
     if spec.kind == "scatter" and row.value("pareto") and is_number(x):
         varied = [axis.columns[0] for axis in row.rows.grid.axes if len(axis.steps) > 1]
         point = {axis: row[axis] for axis in varied if axis not in spec.panels}
-    return Dot(x, value, None, row.value(f"published.{column_name(metric)}"), point)
+    return SeriesPoint(x, value, None, row.value(f"published.{column_name(metric)}"), point)
 
 
 def _maps(plan: SectionPlan, rows: list[GridRow], wording: Wording, at: str) -> list[Panel]:

@@ -9,7 +9,7 @@ from cubevec.importers.study_file import SectionSpec, StudyFile, TableSpec
 from cubevec.progress import Progress
 from cubevec.reading.expression import parse_expression, same
 from cubevec.runner.runner import Runner
-from cubevec.studies.grid.best import Ranking
+from cubevec.studies.grid.best import BestPoints
 from cubevec.studies.grid.charts import chart, default_figures
 from cubevec.studies.grid.collect import Collector
 from cubevec.studies.grid.findings import find_crossovers, mark_front
@@ -110,7 +110,7 @@ def _section_result(
     tables = section.tables
     if tables is None:
         tables = _default_tables(plan, shown, every_column or len(rows) <= _MOST_DEFAULT_ROWS, is_ranked)
-    ranking, figures = Ranking(plan, rows, wording), section.figures
+    ranking, figures = BestPoints(plan, rows, wording), section.figures
     if figures is None:
         wanted = {"time_us": complete, "speedup": plan.baseline}
         plotted = [*(name for name in wanted if wanted[name]), *section.metrics]

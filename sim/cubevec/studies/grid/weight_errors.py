@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from cubevec.number_formats.accuracy import measure_accuracy, without_non_finite
-from cubevec.number_formats.pieces import Tensor, quantized_pieces
+from cubevec.number_formats.pieces import LazyTensor, quantized_pieces
 from cubevec.number_formats.synthetic import synthetic_tensor
 from cubevec.number_formats.upcast import upcast_loss
 from cubevec.ops.matmul.case import ProductCase
@@ -27,7 +27,7 @@ class _MadeUp(Spec):
     """What the distribution's values are multiplied by."""
     seed: Count = 0
 
-    def tensor(self) -> Tensor:
+    def tensor(self) -> LazyTensor:
         drawn = synthetic_tensor(self.synthetic, _SHAPE, self.seed)
         return replace(drawn, read=lambda rows, cols: drawn.read(rows, cols) * np.float32(self.std))
 

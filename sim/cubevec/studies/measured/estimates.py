@@ -113,5 +113,5 @@ def _tensor_bytes(job: Job, result: RunResult) -> float:
     if isinstance(job.case, ProductCase) and result.schedule.get("dequant_experts") != "all":
         active_share = sum(count > 0 for count in job.case.counts) / len(job.case.counts)
     sizes = result.tensor_bytes
-    weights = sum(sizes.get(name, 0) for name in ("w", "w_scales", "workspace", "workspace"))
+    weights = sizes.get("w", 0) + sizes.get("w_scales", 0) + 2 * sizes.get("workspace", 0)
     return sum(sizes.values()) + result.workspace_bytes - weights * (1 - active_share)

@@ -30,6 +30,7 @@ class PredictedRow:
     line: int
     name: str
     case: str
+    """Its settings, in short."""
     chip: str
     m: int | None
     n: int | None

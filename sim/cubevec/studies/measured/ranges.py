@@ -78,6 +78,5 @@ def _ratios(rows: Sequence[_Residual]) -> Ratios:
         middle = logs.mean()
         ends = middle + stdtrit(len(rows) - 1, _ENDS) * logs.std(ddof=1)
     low, high = middle + (ends - middle) * (1 + 1 / _shapes(rows)) ** 0.5
-    return round(float(np.exp(min(low, -_LEAST_SPREAD))), 3), round(
-        float(np.exp(max(high, _LEAST_SPREAD))), 3
-    )
+    low, high = np.exp([min(low, -_LEAST_SPREAD), max(high, _LEAST_SPREAD)]).tolist()
+    return round(low, 3), round(high, 3)

@@ -22,6 +22,7 @@ class Saving:
 
     name: str
     case: str
+    """Its settings, in short."""
     calls: int
     time_us: float
     """The median call, as measured."""

@@ -26,6 +26,7 @@ class Errors:
     median: float
     p90: float
     bias: float
+    """The signed mean."""
 
 
 @dataclass(frozen=True, kw_only=True)

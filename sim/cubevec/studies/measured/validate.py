@@ -26,7 +26,9 @@ class Miss:
 
     line: int
     case: str
+    """Its settings, in short."""
     time_us: float
+    """As measured."""
     predicted_us: float
     error: float
 

@@ -17,7 +17,7 @@ _ROUNDING = 1e-6
 
 
 @dataclass(eq=False)
-class Sequence:
+class ServedRequest:
     """A request on its way."""
 
     request: Request
@@ -47,13 +47,13 @@ class Batch:
     ) -> None:
         """`gain` is the tokens that a decode step gives a sequence."""
         self.room_bytes, self.preemptions = room_bytes, 0
-        self.waiting: deque[Sequence] = deque()
+        self.waiting: deque[ServedRequest] = deque()
         self.chunks: list[Chunk] = []
         """Of the next step, which also decodes `decoding` sequences."""
         self.decoding = 0
         self._server, self._cache, self._decodes, self._gain = server, cache, decodes, gain
-        self._reading: list[Sequence] = []
-        self._running: list[Sequence] = []
+        self._reading: list[ServedRequest] = []
+        self._running: list[ServedRequest] = []
         self._table = np.zeros((3, 0))
 
     def __len__(self) -> int:
@@ -103,7 +103,7 @@ class Batch:
             own = np.append(own, [self._own_tokens(each, output_share) for each in self._reading])
         return self._cache.bytes_of(own)
 
-    def advance(self, steps: int, now_us: float) -> Iterator[Sequence]:
+    def advance(self, steps: int, now_us: float) -> Iterator[ServedRequest]:
         """The planned step has been taken so often. Yields the sequences that leave."""
         if self.decoding:
             self._table[_LENGTH] += steps * self._gain
@@ -125,7 +125,7 @@ class Batch:
                 else:
                     yield sequence
 
-    def _own_tokens(self, sequence: Sequence, output_share: float) -> float:
+    def _own_tokens(self, sequence: ServedRequest, output_share: float) -> float:
         left = sequence.request.output_len - sequence.generated if self._decodes else 0
         return sequence.known - sequence.shared + min(left, self._gain + left * output_share)
 
@@ -143,7 +143,7 @@ class Batch:
             self._reading.append(sequence)
         return True
 
-    def _run(self, sequence: Sequence) -> None:
+    def _run(self, sequence: ServedRequest) -> None:
         column = [[sequence.known], [sequence.request.output_len - sequence.generated], [sequence.shared]]
         self._running.append(sequence)
         self._table = np.concatenate((self._table, column), axis=1)

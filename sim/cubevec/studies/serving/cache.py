@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from cubevec.arithmetic import ceil_div
 from cubevec.graph.model.description import Model
-from cubevec.graph.model.memory import GIB
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.software import Server
 from cubevec.reading.limits import MAX_CONTEXT
@@ -20,7 +19,7 @@ class PagedCache:
         stage_share = ceil_div(len(part.layers), pp) / len(part.layers)
         self.weight_bytes = round(part.weight_bytes * stage_share)
         self.workspace_bytes = _LIVE_STATES * part.dtype.stored_bytes(server.max_step_tokens, part.hidden)
-        self.granted_bytes = round(server.memory_share * chip.hbm.capacity_gib * chip.hbm.usable_share * GIB)
+        self.granted_bytes = round(server.memory_share * chip.hbm.usable_bytes)
         self.capacity_bytes = self.granted_bytes - self.weight_bytes - self.workspace_bytes
         self._page_tokens = server.page_tokens
         # Windows and states make it piecewise linear.

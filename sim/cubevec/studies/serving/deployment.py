@@ -13,7 +13,6 @@ from cubevec.reading.limits import MAX_REQUESTS
 from cubevec.reading.schema import Count, Positive, Size, Spec, Word
 
 _Requests = Annotated[Size, Field(le=MAX_REQUESTS)]
-LOAD_KEYS = ("concurrency", "requests_per_s", "requests_file")
 
 
 class Layout(NamedTuple):
@@ -39,6 +38,7 @@ class Deployment(Spec):
     """The keys of `serve`."""
 
     server: str | Path = "vllm"
+    """`vllm`, `sglang`, `trtllm` or a file of the keys below."""
     tp: Ranks = 1
     dp: Ranks | None = None
     """Default: as few as `ep` needs."""
@@ -53,6 +53,7 @@ class Deployment(Spec):
     expert_exchange: Annotated[Literal["by_phase", Exchange], Word] = "by_phase"
     """`by_phase` is `normal` in a step that reads a prompt, and otherwise `low_latency`."""
     draft_tokens: Drafted | None = None
+    """The tokens that are drafted for each step to check."""
     acceptance: Fraction | None = None
     """The chance that a drafted token is accepted, if those before it were."""
     power: Annotated[Literal["burst", "sustained"], Word] = "sustained"
@@ -76,7 +77,9 @@ class Deployment(Spec):
     chips: Ranks | None = None
     """For a search: the most that a deployment may have. Default: a node."""
     max_time_to_first_token_ms: Positive | None = None
+    """A limit on the mean, which a search keeps to."""
     max_time_per_output_token_ms: Positive | None = None
+    """The same for each later token."""
 
     @property
     def layout(self) -> Layout:

@@ -9,7 +9,7 @@ import simpy
 
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.software import Server
-from cubevec.studies.serving.batch import Batch, Sequence
+from cubevec.studies.serving.batch import Batch, ServedRequest
 from cubevec.studies.serving.cache import PagedCache
 from cubevec.studies.serving.deployment import Deployment
 from cubevec.studies.serving.steps import StepCosts
@@ -57,7 +57,7 @@ class Engine:
         deployment: Deployment,
         server: Server,
         chip: Chip,
-        on_leaving: Callable[["Engine", Sequence], None],
+        on_leaving: Callable[["Engine", ServedRequest], None],
     ) -> None:
         room_bytes = pool.cache.capacity_bytes / pool.costs.layout.pp
         self.batches = [
@@ -72,7 +72,7 @@ class Engine:
     def __len__(self) -> int:
         return sum(map(len, self.batches))
 
-    def submit(self, sequence: Sequence) -> None:
+    def submit(self, sequence: ServedRequest) -> None:
         """It joins the batch that has fewest."""
         min(self.batches, key=len).waiting.append(sequence)
         if not self._arrival.triggered:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from cubevec.studies.serving.engine import Engine
-from cubevec.studies.serving.simulation import Simulation
+from cubevec.studies.serving.simulation import ServingSimulation
 
 PERCENTILES = (10, 25, 50, 75, 90, 95, 99)
 _OVERLOADED = 3  # how many times longer the last requests wait than the first
 _FULL = 0.9
 
 
-def serving_figures(run: Simulation) -> dict[str, Any]:
+def serving_figures(run: ServingSimulation) -> dict[str, Any]:
     """As fields of a result."""
     answered, deployment = run.answered, run.deployment
     first_us = [each.first_token_us - each.sent_us for each in answered]
@@ -69,7 +69,7 @@ def serving_figures(run: Simulation) -> dict[str, Any]:
     }
 
 
-def serving_warnings(run: Simulation, figures: dict[str, Any]) -> Iterator[str]:
+def serving_warnings(run: ServingSimulation, figures: dict[str, Any]) -> Iterator[str]:
     """Signs that the load is more than the deployment can take."""
     if figures["preemptions"] or figures["peak_cache_use_share"] > _FULL:
         yield (
@@ -94,7 +94,7 @@ def _percentiles(times_us: list[float]) -> dict[str, float]:
     return dict(zip((f"p{each}" for each in PERCENTILES), values, strict=False))
 
 
-def _pool_energy_uj(run: Simulation, engines: list[Engine], duration_us: float) -> float:
+def _pool_energy_uj(run: ServingSimulation, engines: list[Engine], duration_us: float) -> float:
     idle_w = run.chip.energy.idle_w if run.chip.energy else 0
     each_uj = (engine.usage.chip_uj + idle_w * (duration_us - engine.usage.busy_us) for engine in engines)
     return fmean(each_uj) * engines[0].pool.costs.layout.chips

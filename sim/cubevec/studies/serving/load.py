@@ -13,22 +13,22 @@ _CLIENTS, _REQUESTS_A_CLIENT, _REQUESTS_AT_A_RATE = 32, 10, 1000
 _PLENTY_A_GROUP = 10_240  # of requests
 
 
-class Load(NamedTuple):
+class RequestLoad(NamedTuple):
     """Without `concurrency`, each request has its time of arrival."""
 
     requests: list[Request]
     concurrency: int | None
 
-    def part(self, share: float) -> "Load":
+    def part(self, share: float) -> "RequestLoad":
         """What falls to that share of the chips, taken evenly from the whole."""
         count = len(self.requests)
         kept = np.linspace(0, count, max(1, round(count * share)), endpoint=False).astype(int)
-        return Load(
+        return RequestLoad(
             [self.requests[at] for at in kept], self.concurrency and max(1, round(self.concurrency * share))
         )
 
 
-def load_of(deployment: Deployment) -> Load:
+def load_of(deployment: Deployment) -> RequestLoad:
     """The same for the same `seed`."""
     if deployment.requests_file:
         load = _listed(deployment, read_requests(deployment.requests_file))
@@ -47,19 +47,19 @@ def load_of(deployment: Deployment) -> Load:
     return load._replace(requests=list(map(with_hit, load.requests)))
 
 
-def _listed(deployment: Deployment, requests: list[Request]) -> Load:
+def _listed(deployment: Deployment, requests: list[Request]) -> RequestLoad:
     if requests[0].arrival_us is None:
-        return Load(requests, min(len(requests), deployment.concurrency or _CLIENTS))
+        return RequestLoad(requests, min(len(requests), deployment.concurrency or _CLIENTS))
     if deployment.concurrency:
         raise InputError(
             f"{deployment.requests_file}: its arrivals are a load of their own; remove concurrency"
         )
     first_us = min(each.arrival_us or 0 for each in requests)
     moved = (each._replace(arrival_us=(each.arrival_us or 0) - first_us) for each in requests)
-    return Load(sorted(moved, key=lambda each: each.arrival_us or 0), None)
+    return RequestLoad(sorted(moved, key=lambda each: each.arrival_us or 0), None)
 
 
-def _drawn(deployment: Deployment) -> Load:
+def _drawn(deployment: Deployment) -> RequestLoad:
     rate, random = deployment.requests_per_s, np.random.RandomState(deployment.seed)
     clients = None if rate else deployment.concurrency or min(_CLIENTS, deployment.requests or _CLIENTS)
     count = deployment.requests or _REQUESTS_AT_A_RATE
@@ -70,6 +70,6 @@ def _drawn(deployment: Deployment) -> Load:
     gaps_us = random.exponential(1e6 / (rate or 1), count)
     arrivals_us = (np.cumsum(gaps_us) - gaps_us[0]).tolist() if rate else [None] * count
     both = zip(outputs.tolist(), arrivals_us, strict=True)
-    return Load(
+    return RequestLoad(
         [Request(deployment.input_len, max(1, int(size)), None, at_us) for size, at_us in both], clients
     )

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from cubevec.arithmetic import GIB
 from cubevec.errors import InputError
 from cubevec.graph.model.description import Model
 from cubevec.graph.model.engine_rules import is_refused
-from cubevec.graph.model.memory import GIB
 from cubevec.graph.model.shards import tensor_parallel_sizes
 from cubevec.hardware.software import Server
 from cubevec.reading.limits import MAX_RANKS
 from cubevec.studies.serving.cache import PagedCache
 from cubevec.studies.serving.deployment import Deployment, Layout
 from cubevec.studies.serving.engine import Pool
-from cubevec.studies.serving.load import Load, load_of
-from cubevec.studies.serving.simulation import Simulation
+from cubevec.studies.serving.load import RequestLoad, load_of
+from cubevec.studies.serving.simulation import ServingSimulation
 from cubevec.studies.serving.steps import StepCosts
 from cubevec.studies.systems.pricing import Pricing
 
@@ -22,7 +22,7 @@ _MOST_TP, _MOST_PP = 16, 16
 
 
 @dataclass
-class Planner:
+class ServingPlanner:
     """Its deployments differ only in their layouts and their loads."""
 
     model: Model
@@ -30,7 +30,7 @@ class Planner:
     pricing: Pricing
     _pools: dict[Layout, Pool] = field(default_factory=dict)
 
-    def simulate(self, deployment: Deployment) -> Simulation:
+    def simulate(self, deployment: Deployment) -> ServingSimulation:
         """A layout that does not divide or fit is refused."""
         load, layouts = load_of(deployment), {"": deployment.layout, "prefill-": deployment.prefill_layout}
         for prefix, layout in layouts.items():
@@ -39,7 +39,7 @@ class Planner:
         prefill = deployment.prefill_layout and self._pool(deployment, deployment.prefill_layout)._replace(
             decodes=False
         )
-        return Simulation(
+        return ServingSimulation(
             deployment,
             self.server,
             self.pricing.chip,
@@ -48,7 +48,7 @@ class Planner:
             load,
         )
 
-    def fault(self, deployment: Deployment, layout: Layout, load: Load) -> str:
+    def fault(self, deployment: Deployment, layout: Layout, load: RequestLoad) -> str:
         """Why that layout cannot serve that load, or nothing."""
         try:
             cache = self._pool(deployment, layout).cache
@@ -88,7 +88,7 @@ class Planner:
             )
         return self._pools[layout]
 
-    def _way_out(self, deployment: Deployment, stated: Layout, load: Load, prefix: str) -> str:
+    def _way_out(self, deployment: Deployment, stated: Layout, load: RequestLoad, prefix: str) -> str:
         def distance(layout: Layout) -> tuple[float, int]:
             ratios = (max(a / b, b / a) for a, b in zip(layout[::2], stated[::2], strict=True))
             return sum(ratios) + 2 * layout.pp / stated.pp + 2 * (layout.pp != stated.pp), layout.chips

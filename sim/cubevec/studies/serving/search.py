@@ -8,22 +8,23 @@ from cubevec.errors import InputError
 from cubevec.studies.serving.deployment import Deployment, Layout
 from cubevec.studies.serving.figures import serving_figures
 from cubevec.studies.serving.load import load_of
-from cubevec.studies.serving.planner import Planner
+from cubevec.studies.serving.planner import ServingPlanner
 from cubevec.studies.serving.result import ServingPoint
 
 _MOST_CLIENTS_A_GROUP = 1024
 _LEAST_GAIN = 1.02  # from twice the clients
 
 
-def search(deployment: Deployment, planner: Planner) -> list[ServingPoint]:
+def search(deployment: Deployment, planner: ServingPlanner) -> list[ServingPoint]:
     """Keys that the user stated keep their values. A pipeline is tried only where nothing shorter fits."""
-    if deployment.requests_per_s or deployment.prefill_layout or load_of(deployment).concurrency is None:
+    load = load_of(deployment)
+    if deployment.requests_per_s or deployment.prefill_layout or load.concurrency is None:
         raise InputError(
             "a search varies the clients of one pool; remove the rate, the arrivals and the prefill keys"
         )
     if deployment.output_len == 1:
         raise InputError("a search ranks the speed of the answers, so output_len must be at least 2")
-    links, load, stated = planner.pricing.chip.links, load_of(deployment), deployment.model_fields_set
+    links, stated = planner.pricing.chip.links, deployment.model_fields_set
     fixed = {key: getattr(deployment, key) for key in Layout._fields if key in stated}
     most_chips = deployment.chips or max(
         deployment.layout.chips, min(8, links.ranks_per_node if links else 1)
@@ -51,7 +52,9 @@ def best(points: list[ServingPoint]) -> ServingPoint:
     return max(points, key=lambda point: point.tokens_per_s_per_user)
 
 
-def _by_concurrency(deployment: Deployment, layout: Layout, planner: Planner) -> Iterator[ServingPoint]:
+def _by_concurrency(
+    deployment: Deployment, layout: Layout, planner: ServingPlanner
+) -> Iterator[ServingPoint]:
     """Clients double until the limits break or nothing is gained, and the last step is then halved twice."""
 
     def at(clients: int) -> ServingPoint:

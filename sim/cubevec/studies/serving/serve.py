@@ -14,10 +14,10 @@ from cubevec.reading.schema import parse
 from cubevec.runner.runner import Runner
 from cubevec.studies.serving.deployment import Deployment, Layout
 from cubevec.studies.serving.figures import serving_figures, serving_warnings
-from cubevec.studies.serving.planner import Planner
+from cubevec.studies.serving.planner import ServingPlanner
 from cubevec.studies.serving.result import ServeResult, ServingPoint
 from cubevec.studies.serving.search import best, search
-from cubevec.studies.serving.simulation import Simulation
+from cubevec.studies.serving.simulation import ServingSimulation
 from cubevec.studies.systems.pricing import Pricing
 from cubevec.studies.systems.request import sorted_settings
 from cubevec.studies.systems.trust import system_trust
@@ -27,8 +27,9 @@ _NEVER_MEASURED = {
     "draft_tokens": "drafting",
     "prefill_layout": "two pools",
     "requests_per_s": "a rate of arrivals",
+    "requests_file": "a table of requests",
+    "prefix_hit_share": "prefix hits",
 }
-_NEVER_MEASURED |= {"requests_file": "a table of requests", "prefix_hit_share": "prefix hits"}
 
 
 def serve(
@@ -40,11 +41,14 @@ def serve(
     if deployment.chips and not searches:
         raise InputError("chips: it bounds a search; add --search, or state the chips as tp x dp x pp")
     server = load_server(deployment.server, stated.software)
-    planner = Planner(served_model(config, stated.formats, server), server, Pricing(stated.chip, runner))
+    planner = ServingPlanner(
+        served_model(config, stated.formats, server), server, Pricing(stated.chip, runner)
+    )
     points: list[ServingPoint] = []
     if searches:
         points = search(deployment, planner)
-        chosen = {key: getattr(best(points), key) for key in (*Layout._fields, "concurrency")}
+        winner = best(points)
+        chosen = {key: getattr(winner, key) for key in (*Layout._fields, "concurrency")}
         deployment = deployment.model_copy(update=chosen | {"chips": None})
     settings = written_chip(stated.chip) | deployment.model_dump(
         mode="json", exclude_unset=True, exclude_none=True
@@ -68,7 +72,7 @@ def served_model(config: str | os.PathLike[str], formats: Settings, server: Serv
 
 
 def _result(
-    run: Simulation, planner: Planner, points: tuple[ServingPoint, ...], settings: Settings
+    run: ServingSimulation, planner: ServingPlanner, points: tuple[ServingPoint, ...], settings: Settings
 ) -> ServeResult:
     model, layout, figures = planner.model, run.deployment.layout, serving_figures(run)
     unlike = [said for key, said in _NEVER_MEASURED.items() if getattr(run.deployment, key)]
@@ -99,7 +103,7 @@ def _result(
     )
 
 
-def _notes(run: Simulation, model: Model) -> Iterator[str]:
+def _notes(run: ServingSimulation, model: Model) -> Iterator[str]:
     yield f"the cache holds {model.kv_dtype.name}; kv_dtype changes that"
     if run.load.concurrency:
         yield "all clients start at once, as in a benchmark, and their first requests count in the means"

@@ -9,10 +9,10 @@ import simpy
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.software import Server
 from cubevec.importers.tables.requests import Request
-from cubevec.studies.serving.batch import Sequence
+from cubevec.studies.serving.batch import ServedRequest
 from cubevec.studies.serving.deployment import Deployment, Layout
 from cubevec.studies.serving.engine import Engine, Pool
-from cubevec.studies.serving.load import Load
+from cubevec.studies.serving.load import RequestLoad
 
 _MOST_GROUPS = 8
 _MOST_WORK = 40_000  # requests x batches in step: a few seconds
@@ -20,7 +20,7 @@ _Process = Generator[simpy.Event, Any, None]
 
 
 @dataclass
-class Simulation:
+class ServingSimulation:
     """Of many groups of chips, a few stand for all, with their share of the load."""
 
     deployment: Deployment
@@ -28,8 +28,8 @@ class Simulation:
     chip: Chip
     pool: Pool
     prefill_pool: Pool | None
-    whole_load: Load
-    answered: list[Sequence] = field(default_factory=list)
+    whole_load: RequestLoad
+    answered: list[ServedRequest] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._env = simpy.Environment()
@@ -75,10 +75,10 @@ class Simulation:
         sent_us = self._env.now if request.arrival_us is None else request.arrival_us
         yield self._env.timeout(sent_us - self._env.now + self.server.request_us)
         min(self.prefill_engines or self.engines, key=len).submit(
-            Sequence(request, sent_us, request.cached_len or 0)
+            ServedRequest(request, sent_us, request.cached_len or 0)
         )
 
-    def _left(self, engine: Engine, sequence: Sequence) -> None:
+    def _left(self, engine: Engine, sequence: ServedRequest) -> None:
         if sequence.generated < sequence.request.output_len:
             self._env.process(self._transfer(engine, sequence))
             return
@@ -87,7 +87,7 @@ class Simulation:
         if self.load.concurrency:
             self._send_next()
 
-    def _transfer(self, source: Engine, sequence: Sequence) -> _Process:
+    def _transfer(self, source: Engine, sequence: ServedRequest) -> _Process:
         """The chips on either side each move their part. The first token is shown once the cache has arrived."""
         size_bytes = max(pool.cache.bytes_of(sequence.known) for pool in (source.pool, self.pool))
         chips = source.pool.costs.layout.chips + self.pool.costs.layout.chips

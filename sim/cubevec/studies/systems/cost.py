@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 from cubevec.analysis.result import RunReport
 from cubevec.hardware.chip import Chip
+from cubevec.hardware.energy import LEAST_CLOCK_SHARE
 
 _AT_THE_CLOCK = ("vector", "on_chip", "port")
-_LEAST_CLOCK_SHARE = 0.1
 _HALVINGS = 12
 
 
@@ -76,10 +76,8 @@ def energy_uj(cost: Cost, clock_share: float, chip: Chip) -> float:
     """Of a cost that is already at that share of the clock. It is 0 for a chip without energy figures."""
     if (prices := chip.energy) is None:
         return 0
-    own_share = chip.clock_mhz / (prices.reference_clock_mhz or chip.clock_mhz)
-    exponent = 2 * prices.voltage_exponent
-    steady_w = prices.idle_w + prices.active_w * (own_share * clock_share) ** (1 + exponent)
-    return float(steady_w * cost.time_us + cost.core_uj * clock_share**exponent + cost.hbm_uj)
+    steady_w = prices.idle_w + prices.active_at_w(prices.share_of_reference(chip.clock_mhz) * clock_share)
+    return steady_w * cost.time_us + cost.core_uj * prices.switching_share(clock_share) + cost.hbm_uj
 
 
 def held_clock_share(cost: Cost, chip: Chip) -> float:
@@ -92,7 +90,7 @@ def held_clock_share(cost: Cost, chip: Chip) -> float:
 
     if is_within(1):
         return 1
-    low, high = _LEAST_CLOCK_SHARE, 1.0
+    low, high = LEAST_CLOCK_SHARE, 1.0
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
         low, high = (middle, high) if is_within(middle) else (low, middle)

@@ -10,7 +10,7 @@ from cubevec.arithmetic import round_up
 from cubevec.graph.model.shards import tensor_parallel_sizes
 from cubevec.graph.training.run import LAYOUT_KEYS, TrainingRun, faults, layers_of_stages
 from cubevec.reading.limits import MAX_RANKS, MAX_TRAINING_CHIPS
-from cubevec.studies.training.planner import Planner
+from cubevec.studies.training.planner import TrainingPlanner
 from cubevec.studies.training.result import TriedLayout
 
 _RECOMPUTE = ("none", "selective", "full")
@@ -21,7 +21,7 @@ _KERNEL_KEYS = ("tp", "cp", "ep", "micro_batch")
 _MOST_VP, _MOST_MICRO_BATCH_TOKENS, _LEAST_CONTEXT_TOKENS = 8, 2**15, 2048
 
 
-def nearest_working(run: TrainingRun, planner: Planner) -> TrainingRun | None:
+def nearest_working(run: TrainingRun, planner: TrainingPlanner) -> TrainingRun | None:
     """The one that divides and fits with the fewest and smallest changes."""
     enough = _LEAST_BYTES_A_PARAMETER * planner.model.total_params / planner.capacity_bytes
     chips = [
@@ -49,7 +49,7 @@ def nearest_working(run: TrainingRun, planner: Planner) -> TrainingRun | None:
     return nearest_working(leanest, planner) if leanest != run else None
 
 
-def search(run: TrainingRun, fixed: Collection[str], planner: Planner) -> list[TriedLayout]:
+def search(run: TrainingRun, fixed: Collection[str], planner: TrainingPlanner) -> list[TriedLayout]:
     """Those that were timed, the fastest first. Keys that are `fixed` keep their values.
 
     Keys that change the kernels move a step at a time while that helps. For each such point, all else is tried.
@@ -77,7 +77,7 @@ def search(run: TrainingRun, fixed: Collection[str], planner: Planner) -> list[T
     return sorted((each for own in tried.values() for each in own), key=lambda each: each.time_us)
 
 
-def _choices(run: TrainingRun, planner: Planner) -> dict[str, list[Any]]:
+def _choices(run: TrainingRun, planner: TrainingPlanner) -> dict[str, list[Any]]:
     model, doubling = planner.model, [2**power for power in range(MAX_RANKS.bit_length())]
     stages = [count for count in range(1, len(model.layers) + 4) if layers_of_stages(model, count)]
     return {
@@ -118,7 +118,7 @@ def _nearest_first(axes: list[list[tuple[float, Any]]]) -> Iterator[list[Any]]:
                 heapq.heappush(heap, (distance + axis[at + 1][0] - axis[at][0], further, number))
 
 
-def _worth_trying(run: TrainingRun, planner: Planner) -> dict[str, list[Any]]:
+def _worth_trying(run: TrainingRun, planner: TrainingPlanner) -> dict[str, list[Any]]:
     """The first of each kernel key is where the search starts: experts begin spread over a node."""
     links, choices = planner.pricing.chip.links, _choices(run, planner)
     node = min(links.ranks_per_node if links else 1, 16)
@@ -134,7 +134,7 @@ def _worth_trying(run: TrainingRun, planner: Planner) -> dict[str, list[Any]]:
 
 
 def _fitting(
-    run: TrainingRun, choices: dict[str, list[Any]], kernels: dict[str, int], planner: Planner
+    run: TrainingRun, choices: dict[str, list[Any]], kernels: dict[str, int], planner: TrainingPlanner
 ) -> Iterator[TrainingRun]:
     """Each with the least recomputation that fits. A pipeline would gather ZeRO 3's weights too often."""
     for pp, vp, zero in product(choices["pp"], choices["vp"], choices["zero"]):
@@ -145,7 +145,7 @@ def _fitting(
                 yield found
 
 
-def _timed(run: TrainingRun, planner: Planner) -> TriedLayout:
+def _timed(run: TrainingRun, planner: TrainingPlanner) -> TriedLayout:
     figures, memory_bytes = planner.step(run).figures(), sum(planner.memory(run).values())
     layout = {key: getattr(run, key) for key in LAYOUT_KEYS}
     return TriedLayout(

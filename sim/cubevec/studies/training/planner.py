@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cubevec.graph.model.description import Model
-from cubevec.graph.model.memory import GIB
 from cubevec.graph.training.passes import Unit, Units, units_of
 from cubevec.graph.training.run import TrainingRun
 from cubevec.hardware.software import Trainer
@@ -14,7 +13,7 @@ from cubevec.studies.training.step import Passes, TimedStep
 
 
 @dataclass
-class Planner:
+class TrainingPlanner:
     """Its runs differ only in their layout, their chips and their batch."""
 
     model: Model
@@ -26,8 +25,7 @@ class Planner:
     @property
     def capacity_bytes(self) -> int:
         """What the driver leaves of a chip's memory."""
-        hbm = self.pricing.chip.hbm
-        return int(hbm.capacity_gib * hbm.usable_share * GIB)
+        return self.pricing.chip.hbm.usable_bytes
 
     def units(self, run: TrainingRun) -> Units:
         """Nothing is simulated for these."""

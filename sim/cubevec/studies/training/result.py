@@ -27,6 +27,7 @@ class TriedLayout:
     """One of those that a search timed."""
 
     layout: dict[str, Any]
+    """Its keys, such as `tp` and `pp`."""
     time_us: float
     mfu: float
     memory_bytes: int

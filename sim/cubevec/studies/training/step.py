@@ -55,8 +55,8 @@ class TimedStep:
         time_us = passes_us + max(self._held(cost).time_us for cost in self._once)
         tokens_per_s = run.global_batch * run.seq_len / time_us * 1e6
         forward_flops = sum(self._units[unit].forward.flops for stage in self.stages for unit in stage)
-        rates = chip.cube_unit.macs_per_cycle
-        macs = rates["fp8_e4m3"] if run.precision == "fp8" else rates.get("bf16") or rates["fp16"]
+        cube = chip.cube_unit
+        macs = cube.macs_per_cycle["fp8_e4m3"] if run.precision == "fp8" else cube.half_macs_per_cycle
         peak_flops = 2 * macs * chip.cube_core.count * chip.clock_mhz * time_us
         held = [self._held(cost) for cost in self._whole]
         idle_uj = sum((time_us - cost.time_us) * chip.energy.idle_w for cost in held) if chip.energy else 0

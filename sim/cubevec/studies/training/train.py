@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from cubevec.arithmetic import GIB
 from cubevec.errors import InputError
 from cubevec.graph.model.description import Model
-from cubevec.graph.model.memory import GIB
 from cubevec.graph.training.run import LAYOUT_KEYS, TrainingRun, faults
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.software import load_trainer
@@ -18,7 +18,7 @@ from cubevec.studies.systems.pricing import Pricing
 from cubevec.studies.systems.request import sorted_settings
 from cubevec.studies.systems.trust import system_trust
 from cubevec.studies.training.layouts import nearest_working, search
-from cubevec.studies.training.planner import Planner
+from cubevec.studies.training.planner import TrainingPlanner
 from cubevec.studies.training.result import TrainResult, TriedLayout
 
 TRAINING_KIND = "a training step"
@@ -40,7 +40,9 @@ def train(
     if "global_batch" not in stated.own:
         run = run.model_copy(update={"global_batch": _SEQUENCES_A_CHIP * run.chips * run.micro_batch})
     pricing = Pricing(stated.chip, runner)
-    planner = Planner(trained_model(config, run, pricing.chip), pricing, load_trainer(stated.software))
+    planner = TrainingPlanner(
+        trained_model(config, run, pricing.chip), pricing, load_trainer(stated.software)
+    )
     tried: list[TriedLayout] = []
     if searches:
         if not (tried := search(run, stated.own, planner)):
@@ -53,7 +55,7 @@ def train(
     return step_result(run, planner, tried=tuple(tried), settings=settings)
 
 
-def step_result(run: TrainingRun, planner: Planner, **more: Any) -> TrainResult:
+def step_result(run: TrainingRun, planner: TrainingPlanner, **more: Any) -> TrainResult:
     """That of one layout, which is refused unless it divides and fits."""
     model, chip = planner.model, planner.pricing.chip
     if found := list(faults(run, model)):
@@ -99,7 +101,7 @@ def trained_model(config: str | os.PathLike[str], run: TrainingRun, chip: Chip) 
     return load_model(config, wide | {"w_dtype": multiplied, "a_dtype": multiplied})
 
 
-def _way_out(run: TrainingRun, planner: Planner) -> str:
+def _way_out(run: TrainingRun, planner: TrainingPlanner) -> str:
     if (other := nearest_working(run, planner)) is None:
         return "No layout near it works; use more chips or shorter sequences."
     changed = [key for key in (*_JOB_KEYS, *LAYOUT_KEYS) if getattr(other, key) != getattr(run, key)]

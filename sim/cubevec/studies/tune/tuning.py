@@ -133,8 +133,8 @@ class Tuner:
                 f"none of the {len(outcomes):,} schedules of this space can be used; the first: {reason}"
             )
         unbeaten = library and not (self.target or self.own_space) and baseline.time_ps < ranked[0][1].time_ps
-        found = [baseline] * bool(unbeaten) + [timed for _, timed in ranked]
-        shortlist = _shortlist(found, self.top, varied=not self.own_space)
+        found = [timed for _, timed in ranked]
+        shortlist = _shortlist([baseline, *found] if unbeaten else found, self.top, varied=not self.own_space)
         [winner] = self.runner.runs(CaseWorkload.of(job.scheduled(ranked[0][0])), warn=False).values()
         tuning = Tuning(
             title=job.case.title(),

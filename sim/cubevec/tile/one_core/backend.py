@@ -5,7 +5,7 @@ from functools import partial
 
 from cubevec.program.operands import Meaning
 from cubevec.tile.backend import Backend, Traced
-from cubevec.tile.flow import Segment, Stage
+from cubevec.tile.flow import Segment, VectorWork
 from cubevec.tile.keys import OneCoreKeys
 from cubevec.tile.lanes import Lane
 from cubevec.tile.one_core.cluster import Cluster, Feed
@@ -14,7 +14,7 @@ from cubevec.tile.one_core.main_loop import MainLoop
 from cubevec.tile.one_core.results import declare_result, declare_turns
 from cubevec.tile.one_core.units import CubeTile, multiply
 from cubevec.tile.spans import Cut, Places, Rooms, room_of
-from cubevec.tile.statements import Dot, Load, Loop, Node, Scope, Statement, Variable
+from cubevec.tile.statements import Dot, Load, Loop, Scope, Statement, TileStatement, Variable
 from cubevec.tile.steps import Hold, Nest, Step, Steps
 from cubevec.tile.transfers import Arrangement
 from cubevec.tile.vector_stage import VectorStage
@@ -36,7 +36,7 @@ class OneCore(Backend):
         self.keys, self.main = keys, flow.main_loop()
         self.cluster = Cluster(launch, dict(zip(flow.dots[0].axes, counts, strict=True)))
         self.band: Rooms = {flow.dots[0].axes[0]: keys.band_rows} if keys.band_rows else {}
-        self.held: dict[Node | Variable, Held] = {}
+        self.held: dict[TileStatement | Variable, Held] = {}
         self.further_holds: dict[Dot, list[Hold]] = defaultdict(list)
         """The slots that a product needs beside those of its operands and its result."""
         self._declare_streams()
@@ -68,7 +68,7 @@ class OneCore(Backend):
         """The streams that run a product."""
         return self._cubes[self.flow.levels[dot]]
 
-    def readers(self, *nodes: Node) -> list[Streams]:
+    def readers(self, *nodes: TileStatement) -> list[Streams]:
         """Those of each product that takes any of these tiles."""
         levels = dict.fromkeys(self.flow.levels[dot] for dot in self.dots_using(*nodes))
         return [self._cubes[level] for level in levels]
@@ -100,7 +100,7 @@ class OneCore(Backend):
     def _streams(self, name: str) -> Streams:
         return [core.stream(name) for core in self.launch.cores]
 
-    def _vector_streams(self, stage: Stage, name: str) -> Streams:
+    def _vector_streams(self, stage: VectorWork, name: str) -> Streams:
         """The warps that store a total also finish it, and without a producer warp those that multiply convert."""
         if self.main and stage.operand:
             for other_operand in self.stages.values():
@@ -111,7 +111,7 @@ class OneCore(Backend):
             return self.storers[variable]
         return self._streams(name)
 
-    def _finished_totals(self, stage: Stage) -> list[Node]:
+    def _finished_totals(self, stage: VectorWork) -> list[TileStatement]:
         """What a stage takes from the cube, unless it takes turns with it."""
         results = self.from_cube(stage)
         return [] if any(isinstance(node, Dot) for node in results) else results
@@ -128,7 +128,7 @@ class OneCore(Backend):
         self.held[load] = Held([feed.ring], feed.views(load))
         self.planned[load].append(feed.step(0))
 
-    def _allocate(self, stage: Stage) -> None:
+    def _allocate(self, stage: VectorWork) -> None:
         vector = self.stages[stage]
         if totals := self._finished_totals(stage):
             rows, working_copy = totals[0].axes[0], self.main is not None

@@ -14,7 +14,7 @@ from cubevec.tile.one_core.cluster import Feed
 from cubevec.tile.one_core.held import Held, Streams
 from cubevec.tile.one_core.units import queueing_cycles
 from cubevec.tile.spans import Place, Places
-from cubevec.tile.statements import Dot, Loop, Node
+from cubevec.tile.statements import Dot, Loop, TileStatement
 from cubevec.tile.steps import Nest, Step, Steps
 from cubevec.tile.transfers import tile_of
 
@@ -103,7 +103,7 @@ class MainLoop:
 
     def _declare_converted(self, cubes: Streams, converters: Streams) -> None:
         core, launch = self._core, self._core.launch
-        converted: list[Node] = list(self._stages)
+        converted: list[TileStatement] = list(self._stages)
         tiles = [tile_of(node, "vector", core.cluster.rooms) for node in converted]
         if converters == cubes:
             rings = []

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from cubevec.hardware.prices import Work
 from cubevec.program.operands import Meaning
 from cubevec.program.streams import Stream
-from cubevec.tile.flow import Segment, Stage
+from cubevec.tile.flow import Segment, VectorWork
 from cubevec.tile.lanes import own_home
 from cubevec.tile.one_core.held import Held, ring_on_each_core
 from cubevec.tile.one_core.units import run_between_products
 from cubevec.tile.spans import Cut, Places
-from cubevec.tile.statements import Dot, Node, Statement, Store, Update, Variable
+from cubevec.tile.statements import Dot, Statement, Store, TileStatement, Update, Variable
 from cubevec.tile.steps import Step
 from cubevec.tile.transfers import Arrangement, region_of, tile_of
 from cubevec.tile.vector_stage import VectorStage
@@ -58,7 +58,7 @@ def declare_result(core: "OneCore", result: Variable | Dot) -> None:
             core.planned[statement].append(Step(partial(store, statement), held.by(storers)))
 
 
-def declare_turns(core: "OneCore", stage: Stage) -> None:
+def declare_turns(core: "OneCore", stage: VectorWork) -> None:
     """A stage's ways from products, and to them. A band's next results wait until these have been used."""
     for segment in stage.segments:
         products = [node for node in segment.inputs if isinstance(node, Dot) and node not in core.held]
@@ -69,7 +69,9 @@ def declare_turns(core: "OneCore", stage: Stage) -> None:
             _declare_operands(core, segment, made)
 
 
-def _declare_products(core: "OneCore", vector: VectorStage, products: list[Dot], made: list[Node]) -> None:
+def _declare_products(
+    core: "OneCore", vector: VectorStage, products: list[Dot], made: list[TileStatement]
+) -> None:
     lanes = vector.vectors
     tiles = [tile_of(dot, "accumulator", core.band) for dot in products]
     users = [lanes, *core.readers(*made)]
@@ -85,7 +87,7 @@ def _declare_products(core: "OneCore", vector: VectorStage, products: list[Dot],
     vector.run = partial(_run_in_turn, core.keys.loop.step_cycles)
 
 
-def _declare_operands(core: "OneCore", segment: Segment, made: list[Node]) -> None:
+def _declare_operands(core: "OneCore", segment: Segment, made: list[TileStatement]) -> None:
     vector = core.stages[segment.stage]
     lanes = vector.vectors
     cuts: tuple[Cut, ...]

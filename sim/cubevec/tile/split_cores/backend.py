@@ -9,14 +9,14 @@ from cubevec.program.operands import View
 from cubevec.program.rings import Ring
 from cubevec.program.streams import GroupCore, Stream
 from cubevec.tile.backend import Backend, Traced
-from cubevec.tile.flow import Segment, Stage
+from cubevec.tile.flow import Segment, VectorWork
 from cubevec.tile.keys import SHARE_ALIGNMENT, SplitCoreKeys
 from cubevec.tile.lanes import Lane
 from cubevec.tile.spans import Cut, Places, Rooms, room_of
 from cubevec.tile.split_cores import exchange
 from cubevec.tile.split_cores.exchange import Handoff, Sharing, Workspace
 from cubevec.tile.split_cores.multiplier import Matrix, Multiplier, shared_l0_tile
-from cubevec.tile.statements import Dot, Factor, Load, Loop, Map, Node, Scope, Store, Update
+from cubevec.tile.statements import Dot, Factor, Load, Loop, Map, Scope, Store, TileStatement, Update
 from cubevec.tile.steps import Nest, Step, Steps
 from cubevec.tile.transfers import Arrangement, Incoming, region_of, tile_of
 from cubevec.tile.vector_stage import VectorStage
@@ -39,8 +39,8 @@ class SplitCores(Backend):
         self._sharing = {stage: self._sharing_of(stage) for stage in flow.stages}
         self.stages = {stage: self._vector_stage(stage) for stage in flow.stages}
         self.join_stages(2 * keys.stages + _STEPS_PAST_THE_OPERANDS)
-        self._staged: dict[Node, tuple[Ring, View]] = {}
-        self._handoffs: dict[Node, list[Handoff]] = defaultdict(list)
+        self._staged: dict[TileStatement, tuple[Ring, View]] = {}
+        self._handoffs: dict[TileStatement, list[Handoff]] = defaultdict(list)
         for load in self.staged_loads():
             self._stage_load(load)
         for stage in flow.stages:
@@ -106,7 +106,7 @@ class SplitCores(Backend):
             multipliers |= dict.fromkeys(dots, multiplier)
         return multipliers
 
-    def _sharing_of(self, stage: Stage) -> Sharing:
+    def _sharing_of(self, stage: VectorWork) -> Sharing:
         """A main loop's operand is shared out along K, and anything else by rows."""
         lanes = len(self.vector_cores())
         if self.main and stage.operand:
@@ -119,7 +119,7 @@ class SplitCores(Backend):
                 )
         return Sharing(axis, lanes)
 
-    def _vector_stage(self, stage: Stage) -> VectorStage:
+    def _vector_stage(self, stage: VectorWork) -> VectorStage:
         sharing, name = self._sharing[stage], self.stage_name(stage)
         cores = enumerate(self.vector_cores())
         lanes = [
@@ -128,7 +128,7 @@ class SplitCores(Backend):
         rooms = {sharing.axis: sharing.share(room_of(sharing.axis, self._panel(stage)))}
         return VectorStage(self.builder, self.flow, stage, name, lanes, rooms)
 
-    def _panel(self, stage: Stage) -> Rooms:
+    def _panel(self, stage: VectorWork) -> Rooms:
         return (
             {self.main.depth: self.keys.panel_k} if self.main and stage.operand and self.keys.panel_k else {}
         )
@@ -138,7 +138,7 @@ class SplitCores(Backend):
             self.loaders.append(self.launch.cores[0].stream(f"{name} loader"))
         return self.loaders[-1]
 
-    def _movers(self, *nodes: Node) -> list[Stream]:
+    def _movers(self, *nodes: TileStatement) -> list[Stream]:
         return list(dict.fromkeys(self._multipliers[dot].mover for dot in self.dots_using(*nodes)))
 
     def _stage_load(self, load: Load) -> None:
@@ -149,9 +149,9 @@ class SplitCores(Backend):
         self._staged[load] = ring, ring.tiles[0]
         self.planned[load].append(Step(partial(incoming.load, loader, ring.tiles), [(ring, loader)]))
 
-    def _connect(self, stage: Stage) -> None:
+    def _connect(self, stage: VectorWork) -> None:
         """A stage's ways from and to the cube, and then its own buffers."""
-        groups: dict[tuple[Scope, Multiplier], list[Node]] = defaultdict(list)
+        groups: dict[tuple[Scope, Multiplier], list[TileStatement]] = defaultdict(list)
         for node in self.from_cube(stage):
             groups[self.flow.scopes[node], self._multipliers[self.flow.maker(node)]].append(node)
         for number, ((_, multiplier), nodes) in enumerate(groups.items()):
@@ -164,7 +164,9 @@ class SplitCores(Backend):
                 self._stage_results(segment, nodes)
         self._allocate(stage)
 
-    def _hand_over(self, name: str, stage: Stage, nodes: list[Node], storer: Stream) -> list[Handoff]:
+    def _hand_over(
+        self, name: str, stage: VectorWork, nodes: list[TileStatement], storer: Stream
+    ) -> list[Handoff]:
         vector, direct = self.stages[stage], self.chip.has_path_to_vector
         if isinstance(nodes[0], Dot):
             slots = self.keys.accumulators if stage.level == 1 else min(2, self.keys.accumulators)
@@ -177,7 +179,7 @@ class SplitCores(Backend):
             return exchange.hand_over_directly(name, vector, nodes, storer, self._sharing[stage], slots)
         return exchange.hand_over_through_memory(self, name, vector, nodes, storer, slots)
 
-    def _stage_results(self, segment: Segment, nodes: list[Node]) -> None:
+    def _stage_results(self, segment: Segment, nodes: list[TileStatement]) -> None:
         vector, keys, source = self.stages[segment.stage], self.keys, self.flow.source(nodes[0])
         name = source.access.tensor.name if source else nodes[0].name or f"operands {len(self._staged)}"
         storers, movers = [lane.storer for lane in vector.lanes], self._movers(*nodes)
@@ -197,7 +199,7 @@ class SplitCores(Backend):
             self.planned[segment].append(exchange.stage_through(workspace, vector, nodes, staged, loader))
         self._staged |= {node: (staged, view) for node, view in zip(nodes, staged.tiles, strict=True)}
 
-    def _allocate(self, stage: Stage) -> None:
+    def _allocate(self, stage: VectorWork) -> None:
         vector, keys, axis = self.stages[stage], self.keys, self._sharing[stage].axis
         if stage.operand and keys.conversion:
             (rows,) = (each for each in stage.operand.axes if each is not axis)
@@ -251,7 +253,7 @@ class SplitCores(Backend):
         )
         (total,) = ring.tiles
 
-        def send(handoff: Handoff, read: Node, at: Places) -> None:
+        def send(handoff: Handoff, read: TileStatement, at: Places) -> None:
             handoff.send(read, layout.part(total, at), 0, 0, at)
 
         for statement in self.flow.touching(dot.into):
@@ -261,7 +263,7 @@ class SplitCores(Backend):
                 self.planned[statement].append(
                     Step(partial(_store, storer, statement, total), [(ring, storer)])
                 )
-            elif isinstance(statement, Node):
+            elif isinstance(statement, TileStatement):
                 for handoff in self._handoffs[statement]:
                     self.planned[statement].append(
                         Step(partial(send, handoff, statement), [(ring, storer), handoff.hold])

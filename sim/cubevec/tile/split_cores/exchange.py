@@ -12,7 +12,7 @@ from cubevec.program.streams import Stream
 from cubevec.tile.backend import Backend
 from cubevec.tile.lanes import Home, own_home
 from cubevec.tile.spans import Cut, Places, Rooms, Span
-from cubevec.tile.statements import Node
+from cubevec.tile.statements import TileStatement
 from cubevec.tile.steps import Hold, Step
 from cubevec.tile.transfers import Arrangement, tile_of
 from cubevec.tile.vector_stage import VectorStage
@@ -45,7 +45,7 @@ class Workspace:
     """A ring whose slots lie in global memory. It is small, and stays in L2."""
 
     def __init__(
-        self, backend: Backend, ring: Ring, nodes: Sequence[Node], rooms: Rooms, layout: str = "nk"
+        self, backend: Backend, ring: Ring, nodes: Sequence[TileStatement], rooms: Rooms, layout: str = "nk"
     ) -> None:
         launch, slots = backend.launch, ring.layout.slots
         self.ring, self._slot = ring, launch.worker * slots + ring.slot_number()
@@ -63,20 +63,20 @@ class Workspace:
                 name, tile.rows, tile.cols, node.dtype, **options
             )
 
-    def region(self, node: Node, at: Places) -> Region:
+    def region(self, node: TileStatement, at: Places) -> Region:
         """What is wanted here of a tile, in the slot that the stream holds."""
         rows, cols = node.axes
         corner = at.offset(rows, _ALL_CUTS), at.offset(cols, _ALL_CUTS)
         return self._tensors[node].tile(*corner, at.size(rows), at.size(cols), self._slot)
 
-    def home(self, node: Node, streams: Sequence[Stream]) -> Home:
+    def home(self, node: TileStatement, streams: Sequence[Stream]) -> Home:
         """For lanes whose `streams` move it."""
         return Home(
             "memory", [partial(self.region, node)] * len(streams), [(self.ring, each) for each in streams]
         )
 
 
-def stage_directly(stage: VectorStage, nodes: Sequence[Node], staged: Ring) -> None:
+def stage_directly(stage: VectorStage, nodes: Sequence[TileStatement], staged: Ring) -> None:
     """The lanes' storers write their pieces into a slot of L1."""
     holds = [(staged, lane.storer) for lane in stage.lanes]
     for node, view in zip(nodes, staged.tiles, strict=True):
@@ -85,7 +85,7 @@ def stage_directly(stage: VectorStage, nodes: Sequence[Node], staged: Ring) -> N
 
 
 def stage_through(
-    workspace: Workspace, stage: VectorStage, nodes: Sequence[Node], staged: Ring, loader: Stream
+    workspace: Workspace, stage: VectorStage, nodes: Sequence[TileStatement], staged: Ring, loader: Stream
 ) -> Step:
     """The lanes write to the workspace. Returns the step in which the cube core's loader fetches that."""
     for node in nodes:
@@ -102,14 +102,14 @@ class DirectHandoff:
     """One lane's share of the cube's results, moved into that lane's own buffer."""
 
     def __init__(
-        self, ring: Ring, nodes: Sequence[Node], storer: Stream, sharing: Sharing, lane: int
+        self, ring: Ring, nodes: Sequence[TileStatement], storer: Stream, sharing: Sharing, lane: int
     ) -> None:
         self.hold: Hold = (ring, storer)
         self._views = dict(zip(nodes, ring.tiles, strict=True))
         self._sharing = sharing
         self._lane = lane
 
-    def send(self, node: Node, result: View, row: int, col: Index, at: Places) -> None:
+    def send(self, node: TileStatement, result: View, row: int, col: Index, at: Places) -> None:
         """`result` is the part of the node from that row and column on."""
         size, launch = at.size(self._sharing.axis), at.launch
         first = self._lane * self._sharing.share(size)
@@ -128,7 +128,7 @@ class MemoryHandoff:
         self.hold: Hold = (workspace.ring, storer)
         self._workspace = workspace
 
-    def send(self, node: Node, result: View, row: int, col: Index, at: Places) -> None:
+    def send(self, node: TileStatement, result: View, row: int, col: Index, at: Places) -> None:
         """`result` is the part of the node from that row and column on."""
         self.hold[1].store(self._workspace.region(node, at).part(result.rows, result.cols, row, col), result)
 
@@ -137,7 +137,12 @@ Handoff = DirectHandoff | MemoryHandoff
 
 
 def hand_over_directly(
-    name: str, stage: VectorStage, nodes: Sequence[Node], storer: Stream, sharing: Sharing, slots: int
+    name: str,
+    stage: VectorStage,
+    nodes: Sequence[TileStatement],
+    storer: Stream,
+    sharing: Sharing,
+    slots: int,
 ) -> list[Handoff]:
     """A ring in each vector core."""
     tiles = [tile_of(node, "vector", stage.rooms) for node in nodes]
@@ -149,7 +154,12 @@ def hand_over_directly(
 
 
 def hand_over_through_memory(
-    backend: Backend, name: str, stage: VectorStage, nodes: Sequence[Node], storer: Stream, slots: int
+    backend: Backend,
+    name: str,
+    stage: VectorStage,
+    nodes: Sequence[TileStatement],
+    storer: Stream,
+    slots: int,
 ) -> list[Handoff]:
     """One workspace for all the vector cores."""
     loaders = [lane.loader for lane in stage.lanes]

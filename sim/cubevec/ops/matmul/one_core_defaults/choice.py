@@ -11,7 +11,7 @@ from cubevec.errors import InputError
 from cubevec.hardware.chip import Chip, cached_for_chip
 from cubevec.hardware.schedule import Pipeline, Schedule
 from cubevec.hardware.style import SharedMemoryLoop
-from cubevec.ops.matmul.one_core_defaults.estimate import Estimate
+from cubevec.ops.matmul.one_core_defaults.estimate import OneCoreEstimate
 from cubevec.ops.matmul.one_core_defaults.occupancy import (
     LEAST_STAGES,
     accumulator_room,
@@ -21,7 +21,7 @@ from cubevec.ops.matmul.one_core_defaults.occupancy import (
     stages_that_fit,
 )
 from cubevec.ops.matmul.one_core_defaults.tiling import Tiling, activation_chain, fused_chain, loop_style
-from cubevec.ops.matmul.schedule import MainLoop, Problem, Tiles
+from cubevec.ops.matmul.schedule import LoopChoice, Problem, Tiles
 from cubevec.tile.keys import WARPS_A_GROUP, OneCoreKeys
 
 _LONGEST_INSTRUCTION = 256
@@ -42,7 +42,7 @@ def default_pipeline(problem: Problem, chip: Chip, schedule: Schedule) -> Pipeli
     return min(choices, key=lambda choice: _best(chip, problem, schedule.with_defaults(pipeline=choice))[0])
 
 
-def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
+def main_loop(problem: Problem, chip: Chip, s: Schedule) -> LoopChoice:
     """The tiles, and how an SM holds them."""
     _check(chip, s)
     (_, tiling, split_k), cores = _best(chip, problem, s), s.cores or chip.cube_core.count
@@ -59,7 +59,7 @@ def main_loop(problem: Problem, chip: Chip, s: Schedule) -> MainLoop:
     keys = _keys(tiling, tiles, s, cores)
     converts_a = problem.a_dtype != problem.left
     converts_w = problem.w_dtype != problem.right
-    return MainLoop(
+    return LoopChoice(
         tiles=tiles,
         keys=keys,
         workers=cores * keys.blocks_per_core,
@@ -123,7 +123,7 @@ def _is_serialised(problem: Problem, tiles: Tiles, warps: int, style: SharedMemo
 
 def _check(chip: Chip, schedule: Schedule) -> None:
     s, core = schedule, chip.cube_core
-    if any("left" in buffer.holds for buffer in core.buffers.values()) or not core.vector_unit:
+    if core.has_l0 or not core.vector_unit:
         raise InputError(
             f"style: {s.style} is for cores with a vector unit, whose cube reads the staging buffer directly; "
             f"on {chip.name}, choose another style, such as catlass"
@@ -177,7 +177,7 @@ def _best_at_depth(
         room = min(room, schedule.warps * _ACCUMULATORS_A_WARP * 4)
     allowed = (stages >= (schedule.stages or LEAST_STAGES)) & (tiling.accumulator_bytes <= room)
     allowed &= _suits_layouts(tiling, schedule)
-    estimate = Estimate(tiling, schedule, keys["split_k"], np.maximum(1, stages))
+    estimate = OneCoreEstimate(tiling, schedule, keys["split_k"], np.maximum(1, stages))
     if share := loop_style(schedule).largest_tile_filling:
         allowed = _largest_tiles(estimate, allowed, share)
     time_ns = np.where(allowed, estimate.time_ns(), np.inf)
@@ -201,7 +201,7 @@ def _suits_layouts(tiling: Tiling, schedule: Schedule) -> Sizes:
     return suits
 
 
-def _largest_tiles(estimate: Estimate, allowed: Sizes, share: float) -> Sizes:
+def _largest_tiles(estimate: OneCoreEstimate, allowed: Sizes, share: float) -> Sizes:
     """Of the tilings that occupy that share of the cores with K whole, those with the largest tile."""
     tiling = estimate.tiling
     offered = tiling.tile_m < 2 * max(*tiling.problem.counts, _SHORTEST_WARP_TILE)

@@ -5,7 +5,7 @@ from math import gcd
 
 import numpy as np
 
-from cubevec.arithmetic import MIB, Sizes, ceil_div
+from cubevec.arithmetic import Sizes, ceil_div
 from cubevec.hardware.core import GLOBAL_MEMORY, DataPath
 from cubevec.hardware.prices import cycles_an_element, loaded_cube_speed, narrow_cycles
 from cubevec.hardware.schedule import Schedule
@@ -16,7 +16,7 @@ _OVERLAP = 6  # bounds combine as this norm: the largest rules, but one close be
 _COUNT_BINS = 32
 
 
-class Estimate:
+class OneCoreEstimate:
     """The slowest of the SMs, L2 and HBM, then the last store and any further launch."""
 
     def __init__(self, tiling: Tiling, schedule: Schedule, split_k: Sizes, stages: Sizes) -> None:
@@ -69,7 +69,7 @@ class Estimate:
             (rows * a_bytes / t.tile_m + experts * problem.n * w_bytes / t.tile_n) * problem.k / t.tile_k
         )
         written_bytes = rows * problem.n * self._out_bytes() * self.split_k
-        spilled_bytes = np.maximum(0, written_bytes - l2.size_mib * l2.usable_share * MIB)
+        spilled_bytes = np.maximum(0, written_bytes - l2.usable_bytes)
         return (read_bytes + spilled_bytes) / self.chip.hbm_read_gb_s
 
     def _stores_ns(self) -> Sizes:
