@@ -1,6 +1,7 @@
 """The schedules that differ a little from one that was used, whether or not they lie on a space's axes."""
 
 from collections.abc import Iterator
+from itertools import permutations
 from typing import Any
 
 from cubevec.arithmetic import power_of_two_within, round_up
@@ -49,10 +50,8 @@ def neighbours(job: Job, used: Point, stated: Point) -> Iterator[Point]:
     cores = used.get("cores", job.chip.vector_core.count)
     changes += [*_steps(used), *_dequant_blocks(used), *fewer_cores(cores)]
     yield from (with_tiling(used, stated) | change for change in changes)
-    if (
-        "tile_k" not in used and {"split_k", "persistent"} <= used.keys()
-    ):  # long loops, in place of many parts
-        yield {"split_k": 1, "persistent": True, "stages": 3}
+    if "tile_k" not in used and {"split_k", "persistent"} <= used.keys():
+        yield {"split_k": 1, "persistent": True, "stages": 3}  # long loops, in place of many parts
 
 
 def fewer_cores(cores: int) -> list[Point]:
@@ -71,9 +70,11 @@ def _sizes(used: Point) -> Iterator[Point]:
     for pair in _PAIRS:
         for factors in ((2, 0.5), (0.5, 2), (2, 2), (0.5, 0.5)) if set(pair) <= used.keys() else ():
             yield _scaled(used, **dict(zip(pair, factors, strict=True)))
-    for key in ("tile_m", "tile_n"):
-        side = power_of_two_within(used.get(key, 1))
-        yield from ({key: size} for size in (side, 2 * side) if side < used.get(key, 1))
+    for key, other in permutations(("tile_m", "tile_n")):
+        if (side := power_of_two_within(used.get(key, 1))) < used.get(key, 1):
+            yield from ({key: size} for size in (side, 2 * side))
+            if other in used:
+                yield {key: side} | _scaled(used, **{other: 2})
     for key in ("tile_m", "tile_n", "split_k"):
         yield from (_scaled(used, **{key: factor}) for factor in (1.5, 0.75) if key in used)
 
