@@ -138,3 +138,28 @@ def test_programs_and_triton_kernels_run_on_a_scratchpad(chip):
     copy = run("double", chip)
     assert copy.hbm_read_bytes == copy.hbm_write_bytes == run("double").hbm_read_bytes
     assert run("packed_product", chip).flops == 2 * 128**3
+
+
+@pytest.mark.parametrize(("side", "channels", "measured_us"), [(14, 512, 81), (7, 1088, 307), (28, 192, 28)])
+def test_a_plain_convolution_is_slow_where_its_planes_are_unaligned(side, channels, measured_us):
+    """As in an H100's profile of RegNet, with the channels first."""
+    case = {"op": "convolution", "batch": 128, "channels": channels, "out_channels": channels, "kernel": 1}
+    result = api.run(case, chip=H100, size=[side, side], layout="channels_first", style="pytorch")
+    assert result.time_us == pytest.approx(measured_us, rel=0.2)
+
+
+def test_repeating_pixels_is_faster_than_blending_them():
+    nearest_us, blended_us = (run("upsampled", mode=each).time_us for each in ("nearest", "bilinear"))
+    assert nearest_us == pytest.approx(322, rel=0.15)  # as an H100 measures
+    assert blended_us > 2 * nearest_us
+
+
+@pytest.mark.parametrize("activation", ["silu", "mish"])
+def test_a_gradient_with_a_kernel_of_its_own_is_not_taken_apart(activation):
+    names = {op.name for op in run("activation_gradient", function_name=activation).ops}
+    assert f"{activation}_backward" in names and "sigmoid" not in names
+
+
+def test_the_peak_has_the_copies_that_a_convolution_turns():
+    values = 256 * 256 * 31 + 2 * 8 * 256 * (2000 + 1970)
+    assert run("wide_window", taps=31).peak_bytes == pytest.approx(4 * values, rel=0.001)

@@ -174,3 +174,13 @@ def turned_linear(inference_mode=0):
     model, x = nn.Linear(512, 512).cuda(), torch.empty(8, 512, 300, device="cuda")
     mode = torch.inference_mode() if inference_mode else torch.no_grad()
     return mode(lambda: model(x.transpose(1, 2)))
+
+
+def upsampled(mode="nearest"):
+    x = torch.empty(8, 256, 128, 128, device="cuda", dtype=torch.bfloat16)
+    return lambda: nn.functional.interpolate(x, scale_factor=2, mode=mode)
+
+
+def activation_gradient(function_name="silu"):
+    x = torch.empty(4096, 4096, device="cuda", requires_grad=True)
+    return lambda: getattr(nn.functional, function_name)(x).backward(x)

@@ -67,10 +67,7 @@ def _in_a_used_l2(parts: tuple[Node | FastestOf, ...], chip: Chip) -> tuple[Node
 
     A small result does not count: the next one of its size takes its place while it is still in L2.
     """
-    nodes, l2_bytes = (
-        [part for part in parts if isinstance(part, Node)],
-        chip.l2.usable_bytes,
-    )
+    nodes, l2_bytes = [part for part in parts if isinstance(part, Node)], chip.l2.usable_bytes
     sizes = (each.size_bytes for node in nodes for each in node.writes.values())
     written_bytes = sum(size for size in sizes if size > l2_bytes * _LEAST_EVICTED_SHARE)
     read_bytes = sum(each.size_bytes for node in nodes for each in node.reads.values())

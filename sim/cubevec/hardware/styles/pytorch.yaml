@@ -39,9 +39,9 @@ kernels:
      when: {op: [window], purpose: [depthwise], layout: [channels_last]}}
   - {<<: *seen, name: their gradients, costs: depthwise_backward,
      when: {op: [window], purpose: [depthwise_backward], layout: [channels_last]}}
-  - {<<: *seen, name: conv_depthwise2d_forward and max_pool_forward, costs: window,
-     when: {op: [window], purpose: [depthwise, pool]}}
-  - {<<: *seen, name: their gradients and upsample, costs: slow_window,
+  - {<<: *seen, name: "conv_depthwise2d_forward, max_pool_forward and upsample_nearest", costs: window,
+     when: {op: [window], purpose: [depthwise, pool, nearest]}}
+  - {<<: *seen, name: their gradients and the upsampling that blends, costs: slow_window,
      when: {op: [window], purpose: [depthwise_backward, pool_backward, resample, resample_backward]}}
   - {<<: *seen, name: EmbeddingBag_updateOutputKernel, costs: bag,
      when: {op: [embedding_bag]}, schedule: {dequant_stages: 6}}

@@ -71,6 +71,10 @@ class HollowMemory:
             weakref.finalize(storage, self._free, id(storage)).atexit = False
         return self.live[id(storage)]
 
+    def borrow(self, size_bytes: int) -> None:
+        """Count memory that is taken and given back within one op."""
+        self.peak_bytes = max(self.peak_bytes, self.live_bytes + size_bytes)
+
     def run(self, op: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """The op's results."""
         name, tensors = op.overloadpacket.__name__, tensors_in((arguments, keywords))

@@ -4,6 +4,7 @@ import gc
 import random
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,10 +19,11 @@ from cubevec.importers.python.hollow import HollowMemory, changed_by, in_schema_
 from cubevec.importers.python.no_gpu import AS_ON_A_GPU, pretended_gpu
 from cubevec.importers.python.origins import Origins
 from cubevec.importers.pytorch.calls import Operand, Recording, TorchCall, TritonCall
+from cubevec.importers.pytorch.images import workspace_bytes
 from cubevec.reading.limits import MAX_PROGRAM_CALLS
 
 _MOST_LISTED_VALUES = 4096
-_WHOLE = ("_fused_rms_norm",)
+_WHOLE_ON_A_GPU = ("_fused_rms_norm",)
 _ALSO_VIEWS = (
     "_unsafe_view",
     "unsafe_split",
@@ -55,9 +57,7 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, op: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         name, keywords = op.overloadpacket.__name__, keywords or {}
-        if name not in _WHOLE and torch._C._dispatch_has_kernel_for_dispatch_key(
-            op.name(), "CompositeImplicitAutograd"
-        ):
+        if _is_made_of_others(op):
             with self:  # under inference_mode, nothing has taken it apart yet
                 if name == "linear" and arguments[1].requires_grad and arguments[1].dim() == 2:
                     return _linear(*arguments)
@@ -75,16 +75,12 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
                 written = dict.fromkeys((*tensors_in(results), *changed_by(op, arguments, keywords)))
                 given = self._described(in_schema_order(op, arguments, keywords))
                 label = name if op.namespace == "aten" else f"{op.namespace}::{name}"
-                self.record(
-                    TorchCall(
-                        label,
-                        given,
-                        self._described(list(written)),
-                        self.origins.now(),
-                        None,
-                        torch.backends.cuda.matmul.allow_tf32,
-                    )
+                allows_tf32 = torch.backends.cuda.matmul.allow_tf32
+                call = TorchCall(
+                    label, given, self._described(list(written)), self.origins.now(), None, allows_tf32
                 )
+                self.record(call)
+                self.memory.borrow(workspace_bytes(call))
         return results
 
     def record(self, call: TorchCall | TritonCall) -> None:
@@ -116,6 +112,14 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
             held.storage,
             tuple(value.tolist()) if is_listed else None,
         )
+
+
+def _is_made_of_others(op: Any) -> bool:
+    """An op that has both a formula and a kernel runs the kernel."""
+    has = partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
+    return bool(has("CompositeImplicitAutograd") and not has("CPU")) and (
+        op.overloadpacket.__name__ not in _WHOLE_ON_A_GPU
+    )
 
 
 def _linear(values: Any, weight: Any, bias: Any = None) -> Any:

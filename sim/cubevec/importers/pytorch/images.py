@@ -16,6 +16,7 @@ from cubevec.importers.pytorch.steps import (
     rule,
 )
 from cubevec.ops.convolution.case import ConvolutionCase, along_axes
+from cubevec.ops.convolution.op import needs_turning
 
 
 def _channels_last(*operands: Operand) -> list[int] | None:
@@ -75,6 +76,17 @@ def _convolution_backward(call: TorchCall) -> list[KernelStep]:
     return steps
 
 
+def workspace_bytes(call: TorchCall) -> int:
+    """What cuDNN borrows during a call: a turned copy of a convolution's input, and of its result."""
+    if call.name not in ("convolution", "convolution_backward"):
+        return 0
+    first = 1 if call.name == "convolution_backward" else 0
+    source, options = call[first], call.arguments[first + 3 : first + 9]
+    case = ConvolutionCase.model_validate(_settings(source, call[first + 1], options))
+    values = source.size + case.batch * case.out_channels * prod(case.out_size)
+    return values * case.a_dtype.bits // 8 if needs_turning(case) else 0
+
+
 def _window(purpose: str, source: Operand, out: Operand, taps: int) -> KernelStep:
     settings = {"op": "window", "input_size": source.size, "output_size": out.size, "taps": max(1, taps)}
     layout = "channels_last" if _channels_last(source) else "channels_first"
@@ -127,8 +139,8 @@ _RESAMPLING_TAPS = {
     "linear1d": 2,
     "bilinear2d": 4,
     "trilinear3d": 8,
+    "bicubic2d": 16,
 }
-_RESAMPLING_TAPS |= {"bicubic2d": 16}
 
 
 @rule(" ".join(f"upsample_{name} upsample_{name}_backward" for name in _RESAMPLING_TAPS))
@@ -142,4 +154,5 @@ def _resample(call: TorchCall) -> Iterator[KernelStep]:
         call, call[2] if is_backward else (*source.shape[:2], *sizes), source.dtype, source.order()
     )
     taps = taps * source.size // out.size if is_backward else taps
-    yield _window("resample_backward" if is_backward else "resample", source, out, taps)
+    blending = "resample_backward" if is_backward else "resample"
+    yield _window("nearest" if "nearest" in call.name else blending, source, out, taps)

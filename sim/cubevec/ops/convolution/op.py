@@ -11,7 +11,7 @@ from cubevec.ops.case import Case
 from cubevec.ops.catalog import register_op, write_part
 from cubevec.ops.convolution.case import ConvolutionCase
 from cubevec.ops.library import author_of
-from cubevec.ops.matmul.alignment import WIDEST_ACCESS_BYTES
+from cubevec.ops.matmul.alignment import WIDEST_ACCESS_BYTES, row_alignment_bytes
 from cubevec.ops.matmul.case import MatmulCase
 from cubevec.ops.pointwise.case import PointwiseCase
 from cubevec.ops.window.op import WindowCase
@@ -43,12 +43,16 @@ def write(builder: ProgramBuilder, case: ConvolutionCase, _: Schedule) -> Schedu
     if changes == "all":
         weights = _Side(case.taps * case.out_channels, case.channels // case.groups)
         (written if made == "weight" else read).append(weights)
-    turns = changes == "all" or (changes == "as_needed" and _needs_turning(case))
+    turns = changes == "all" or (changes == "as_needed" and needs_turning(case))
     for part in _turned(case, read) if turns else ():
         write_part(builder, part)
     if case.is_depthwise:
         used = write_part(builder, _depthwise(case, wide, narrow, made))
         builder.named["a"] = builder.named["in0"]
+    elif changes == "as_needed" and _has_unaligned_planes(case):
+        # A library leaves such a product to the chip's own matmul.
+        plain = case.model_copy(update={"schedule": Schedule()}) if library_kernel else case
+        used = write_part(builder, _product_by_image(plain, made))
     else:
         used = write_part(builder, *_product(case, wide, narrow, made, in_l2=turns))
     for part in _turned(case, written, in_l2=True) if turns else ():
@@ -56,10 +60,33 @@ def write(builder: ProgramBuilder, case: ConvolutionCase, _: Schedule) -> Schedu
     return used
 
 
-def _needs_turning(case: ConvolutionCase) -> bool:
+def needs_turning(case: ConvolutionCase) -> bool:
+    """Whether its kernel works on copies whose channels come last."""
     is_direct = case.channels < _LEAST_TURNED_CHANNELS and case.taps <= _MOST_DIRECT_TAPS
-    is_a_plain_product = case.taps == 1 and max(case.stride) == 1
-    return case.layout == "channels_first" and not (case.is_depthwise or is_direct or is_a_plain_product)
+    return case.layout == "channels_first" and not (case.is_depthwise or is_direct or _is_plain(case))
+
+
+def _is_plain(case: ConvolutionCase) -> bool:
+    return case.taps == 1 and max(case.stride) == 1
+
+
+def _has_unaligned_planes(case: ConvolutionCase) -> bool:
+    """A plain product is not turned, so each channel's pixels are a row, which nothing pads."""
+    pixels = prod(case.size)
+    is_unaligned = pixels > 1 and row_alignment_bytes(pixels, case.a_dtype) < WIDEST_ACCESS_BYTES
+    return case.layout == "channels_first" and _is_plain(case) and case.groups == 1 and is_unaligned
+
+
+def _product_by_image(case: ConvolutionCase, made: str | None) -> Case:
+    pixels, inner, outer = prod(case.size), case.channels, case.out_channels
+    if case.transposed:
+        inner, outer = outer, inner
+    sizes: dict[str | None, dict[str, Any]] = {
+        None: {"m": outer, "n": pixels, "k": inner, "w_layout": "kn"},
+        "input": {"m": inner, "n": pixels, "k": outer, "a_layout": "km", "w_layout": "kn"},
+        "weight": {"m": outer, "n": inner, "k": pixels},
+    }
+    return _matmul(case, batch=case.batch, **sizes[made])
 
 
 def _depthwise(case: ConvolutionCase, wide: _Side, narrow: _Side, made: str | None) -> Case:
@@ -97,17 +124,12 @@ def _product(
     else:
         sizes = {"m": outer, "n": inner * case.taps, "k": narrow.pixels, "a_layout": "km", "w_layout": "kn"}
         folds = {"w": inner * fresh}
-    product = MatmulCase(
-        op="matmul",
-        batch=case.groups,
-        a_dtype=case.a_dtype,
-        w_dtype=case.a_dtype,
-        out_dtype=_stored(case),
-        in_l2=("a",) if in_l2 or case.in_l2 else None,
-        schedule=case.schedule,
-        **sizes,
-    )
-    return product, folds
+    return _matmul(case, batch=case.groups, in_l2=("a",) if in_l2 or case.in_l2 else None, **sizes), folds
+
+
+def _matmul(case: ConvolutionCase, **keys: Any) -> Case:
+    types: dict[str, Any] = {"a_dtype": case.a_dtype, "w_dtype": case.a_dtype, "out_dtype": _stored(case)}
+    return MatmulCase(op="matmul", schedule=case.schedule, **types, **keys)
 
 
 def _turned(case: ConvolutionCase, sides: list[_Side], in_l2: bool = False) -> Iterator[Case]:

@@ -27,6 +27,7 @@ class WindowCase(Case):
         Literal[
             "pool",
             "pool_backward",
+            "nearest",
             "resample",
             "resample_backward",
             "depthwise",
