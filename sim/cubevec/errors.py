@@ -72,3 +72,8 @@ def suggestion(word: object, known: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     near = get_close_matches(str(word).lower(), by_lower_case, n=1)
     return f"did you mean '{by_lower_case[near[0]]}'?" if near else f"choose from {', '.join(choices)}"
+
+
+def missing_extra(name: str) -> str:
+    """How to get the packages of an extra, however cubevec itself was installed."""
+    return f"this needs the `{name}` extra; run: pip install 'cubevec[{name}]'"

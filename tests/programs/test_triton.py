@@ -158,7 +158,7 @@ def test_python_runs_only_when_the_user_names_it(tmp_path):
 
 def test_a_missing_extra_says_how_to_install_it(tmp_path):
     (tmp_path / "own.py").write_text("def f():\n    raise ModuleNotFoundError(name='triton')")
-    assert "pip install '.[triton]'" in cubevec("run", f"{tmp_path}/own.py:f", "--chip", H100).err
+    assert "pip install 'cubevec[triton]'" in cubevec("run", f"{tmp_path}/own.py:f", "--chip", H100).err
 
 
 def test_calibrate_recovers_a_slower_memory(tmp_path):

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from cubevec.analysis.words import settings_text
-from cubevec.errors import BufferOverflowError, InputError, UnknownKeyError, errors_from
+from cubevec.errors import BufferOverflowError, InputError, UnknownKeyError, errors_from, missing_extra
 from cubevec.graph.graph import Block, FastestOf, Graph, GraphTensor, Node
 from cubevec.graph.program.workload import ProgramWorkload
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.schedule import Schedule
 from cubevec.hardware.style import load_style
 from cubevec.importers.case_file import FUNCTION_KEY, TRACE_KEY
-from cubevec.importers.python.function import Function, missing_extra
+from cubevec.importers.python.function import Function
 from cubevec.importers.pytorch.calls import Operand, Recording, Storage, TorchCall, TritonCall
 from cubevec.importers.pytorch.rules import steps_of
 from cubevec.importers.pytorch.steps import KernelStep, by_bytes
@@ -89,7 +89,7 @@ def _trace(path: Path, _changed_at: int) -> Recording:
 def _recorded(function: Function, keys: Mapping[str, Any], chip: Chip) -> Recording:
     """It is run again only for a chip that it could tell apart."""
     if not find_spec("torch"):
-        raise InputError(f"{missing_extra('torch')}, or '.[triton]' for Triton kernels")
+        raise InputError(f"{missing_extra('torch')}, or 'cubevec[triton]' for Triton kernels")
     from cubevec.importers.python.tracer import record
 
     core = chip.cube_core

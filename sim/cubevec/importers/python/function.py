@@ -16,7 +16,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from cubevec.errors import CubevecError, InputError, UnknownKeyError, suggestion
+from cubevec.errors import CubevecError, InputError, UnknownKeyError, missing_extra, suggestion
 from cubevec.reading.schema import canonical
 
 _NAMED = re.compile(r"(.+\.py)(?::(\w*))?", re.IGNORECASE)
@@ -147,11 +147,6 @@ def _described(error: BaseException) -> str:
         *(line for each in causes for line in traceback.format_exception_only(each)),
     ]
     return "its code raised an exception:\n" + textwrap.indent("".join(lines).rstrip(), "  ", lambda _: True)
-
-
-def missing_extra(name: str) -> str:
-    """How to get the packages that a kind of program needs."""
-    return f"this needs the `{name}` extra; in cubevec's folder, run: pip install '.[{name}]'"
 
 
 def declared_keys(function: Function) -> dict[str, Any]:
