@@ -1,6 +1,7 @@
 """Models by their hub name. The client's download is replaced, so nothing reaches the network."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -63,3 +64,13 @@ def test_offline_a_file_that_is_known_to_be_absent_is_not_needed(failures, monke
     failures["hf_quant_config.json"] = errors.LocalEntryNotFoundError("offline")
     monkeypatch.setattr(hub, "try_to_load_from_cache", lambda repository, name: hub._CACHED_NO_EXIST)
     assert weights(load_model("owner/tiny")) == "bf16"
+
+
+def test_a_mirrors_plain_404_means_that_the_file_is_absent(failures):
+    failures["hf_quant_config.json"] = error = errors.LocalEntryNotFoundError("no metadata")
+    error.__cause__ = OSError()
+    error.__cause__.response = SimpleNamespace(status_code=404)
+    assert weights(load_model("owner/tiny")) == "bf16"
+    error.__cause__.response.status_code = 503
+    with pytest.raises(InputError, match="could not fetch"):
+        load_model("owner/tiny")

@@ -191,3 +191,13 @@ def test_the_library_converts_a_convolutions_tensors_before_the_950(chip, launch
         "kernel": 3,
     }
     assert len(run(chip=chip, **case).stages) == launches
+
+
+def test_a_shape_may_be_written_with_an_x():
+    case = {"chip": A2, "op": "convolution", "channels": 16, "out_channels": 16, "kernel": 3}
+    assert run(**case, size="56x28").title == run(**case, size=[56, 28]).title
+    assert run(chip=A2, op="pointwise", shape="64 x 32").case["shape"] == [64, 32]
+    with pytest.raises(InputError, match="without commas"):
+        run(**case, size="224,224")
+    with pytest.raises(InputError, match=r"^size.0: must be a whole number, not 'wide'$"):
+        run(**case, size="wide")

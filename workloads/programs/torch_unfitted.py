@@ -1,4 +1,4 @@
-"""PyTorch programs to which no constant is fitted. `torch_unfitted.csv` has their device times on an H100 and an H200."""
+"""PyTorch programs to which no constant is fitted. `torch_unfitted.csv` has their times on an H100 and an H200."""
 
 import torch
 import torch.nn.functional as F

@@ -105,6 +105,15 @@ def canonical_keys(data: Mapping[Any, Any]) -> dict[str, Any]:
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
+def as_shape(value: Any) -> Any:
+    """For a validator: a shape may be one number, or text such as `56x56`."""
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"write '{value:.40}' without commas, as in 56x56, or as a list such as [56, 56]")
+    if isinstance(value, str):
+        return re.split(r"\s*[xX\u00d7\s]\s*", value.strip())
+    return value if isinstance(value, list | tuple) else (value,)
+
+
 def parse(model: type[ModelT], data: Any, source: str) -> ModelT:
     """`data` as a `model`, or an InputError with a line for each fault, each starting with `source`."""
     try:
@@ -112,7 +121,10 @@ def parse(model: type[ModelT], data: Any, source: str) -> ModelT:
     except ValidationError as error:
         causes = [fault.get("ctx", {}).get("error") for fault in error.errors()]
         kind = UnknownKeyError if any(isinstance(one, _UnknownKeysError) for one in causes) else InputError
-        raise kind("\n".join(_describe(fault, source) for fault in error.errors())) from None
+        holders = {fault["loc"][:-1] for fault in error.errors() if fault["loc"]}
+        # A list whose entries were refused is also reported as too short.
+        faults = (one for one in error.errors() if one["type"] != "too_short" or one["loc"] not in holders)
+        raise kind("\n".join(_describe(fault, source) for fault in faults)) from None
 
 
 def _describe(fault: ErrorDetails, source: str) -> str:

@@ -1,5 +1,6 @@
 """A model's config from the Hugging Face Hub. Only its small JSON files are fetched, never weights."""
 
+from http import HTTPStatus
 from pathlib import Path
 
 from cubevec.errors import InputError
@@ -39,6 +40,11 @@ def _is_absent(repository: str, name: str, error: Exception) -> bool:
     from huggingface_hub import _CACHED_NO_EXIST, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
+    answer = getattr(error.__cause__, "response", None)
+    if (
+        answer is not None and answer.status_code == HTTPStatus.NOT_FOUND
+    ):  # a mirror may say no more than that
+        return True
     if isinstance(error, LocalEntryNotFoundError):  # the hub was not reached
         return try_to_load_from_cache(repository, name) is _CACHED_NO_EXIST
     return isinstance(error, EntryNotFoundError)

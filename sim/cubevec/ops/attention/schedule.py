@@ -83,7 +83,8 @@ def fitting_schedule(
     if not chip.cube_unit.reads(scores.dtype):
         takes = ", ".join(chip.cube_unit.macs_per_cycle)
         raise InputError(
-            f"a_dtype: the cube of {chip.name} takes {takes}, not {scores.dtype.name}; choose one of those"
+            f"a_dtype: the cube of {chip.name} takes {takes}, not {scores.dtype.name}; "
+            "choose one of those, which for a model is --set dtype=..."
         )
     tried: list[AttentionSchedule] = []
     for schedule in _candidates(chip, stated, style_of(styled), scores):

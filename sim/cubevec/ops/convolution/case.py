@@ -1,22 +1,17 @@
 """`convolution`, over any number of spatial axes, and its two gradients."""
 
 from math import prod
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from cubevec.number_formats.catalog import FORMATS, Dtype
 from cubevec.ops.case import Case, case_for, check_plain_type
 from cubevec.ops.window.op import Layout
-from cubevec.reading.schema import Count, Size, Word
+from cubevec.reading.schema import Count, Size, Word, as_shape
 
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value,)
-
-
-_Sizes = Annotated[tuple[Size, ...], Field(min_length=1, max_length=3), BeforeValidator(_listed)]
-_Counts = Annotated[tuple[Count, ...], Field(min_length=1, max_length=3), BeforeValidator(_listed)]
+_Sizes = Annotated[tuple[Size, ...], Field(min_length=1, max_length=3), BeforeValidator(as_shape)]
+_Counts = Annotated[tuple[Count, ...], Field(min_length=1, max_length=3), BeforeValidator(as_shape)]
 
 
 def along_axes(sizes: tuple[int, ...], rank: int) -> tuple[int, ...]:
@@ -34,7 +29,7 @@ class ConvolutionCase(Case):
     out_channels: Size
     """Of the result."""
     size: _Sizes
-    """Of the input, such as `[224, 224]`."""
+    """Of the input, such as `224x224` or `[224, 224]`."""
     kernel: _Sizes
     """The window's size."""
     stride: _Sizes = (1,)

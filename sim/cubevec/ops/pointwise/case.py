@@ -3,12 +3,12 @@
 from math import prod
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from cubevec.number_formats.catalog import FORMATS, Dtype
 from cubevec.ops.case import Case, case_for, check_plain_type
 from cubevec.reading.limits import MAX_ELEMENTS, MAX_OPERANDS
-from cubevec.reading.schema import Count, Spec, Word
+from cubevec.reading.schema import Count, Spec, Word, as_shape
 
 Extent = Annotated[int, Field(gt=0, le=MAX_ELEMENTS)]
 Operation = Annotated[Literal["add", "mul", "fma", "max", "div", "exp", "log", "rsqrt"], Word]
@@ -48,7 +48,7 @@ class PointwiseOperand(Spec):
 class PointwiseCase(Case):
     """Copies, casts and transposes are those without `operations`."""
 
-    shape: Annotated[tuple[Extent, ...], Field(min_length=1, max_length=16)]
+    shape: Annotated[tuple[Extent, ...], Field(min_length=1, max_length=16), BeforeValidator(as_shape)]
     """That of the result."""
     inputs: Annotated[tuple[PointwiseOperand, ...], Field(max_length=MAX_OPERANDS)] = (PointwiseOperand(),)
     outputs: Annotated[tuple[PointwiseOperand, ...], Field(min_length=1, max_length=MAX_OPERANDS)] = (
