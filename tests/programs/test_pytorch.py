@@ -163,3 +163,7 @@ def test_a_gradient_with_a_kernel_of_its_own_is_not_taken_apart(activation):
 def test_the_peak_has_the_copies_that_a_convolution_turns():
     values = 256 * 256 * 31 + 2 * 8 * 256 * (2000 + 1970)
     assert run("wide_window", taps=31).peak_bytes == pytest.approx(4 * values, rel=0.001)
+
+
+def test_a_convolution_of_an_empty_batch_launches_nothing():
+    assert [op.name for op in run("empty_batch").ops] == ["add"]

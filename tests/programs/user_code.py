@@ -184,3 +184,9 @@ def upsampled(mode="nearest"):
 def activation_gradient(function_name="silu"):
     x = torch.empty(4096, 4096, device="cuda", requires_grad=True)
     return lambda: getattr(nn.functional, function_name)(x).backward(x)
+
+
+def empty_batch():
+    model, x = nn.Conv2d(8, 8, 3).cuda(), torch.empty(0, 8, 32, 32, device="cuda")
+    other = torch.empty(1024, 1024, device="cuda")
+    return lambda: (model(x), other + 1)

@@ -82,7 +82,10 @@ def workspace_bytes(call: TorchCall) -> int:
         return 0
     first = 1 if call.name == "convolution_backward" else 0
     source, options = call[first], call.arguments[first + 3 : first + 9]
-    case = ConvolutionCase.model_validate(_settings(source, call[first + 1], options))
+    try:
+        case = ConvolutionCase.model_validate(_settings(source, call[first + 1], options))
+    except ValueError:  # it is empty, or will be priced by its bytes
+        return 0
     values = source.size + case.batch * case.out_channels * prod(case.out_size)
     return values * case.a_dtype.bits // 8 if needs_turning(case) else 0
 
