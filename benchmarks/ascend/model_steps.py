@@ -3,7 +3,7 @@
     python benchmarks/ascend/model_steps.py TABLE CONFIGS
 
 CONFIGS has a folder for each model, such as Qwen--Qwen3-8B, with its config.json. Kimi-K2.5 was served
-with a draft model, so give its config one draft layer. This prints the table of docs/accuracy.md.
+with a draft model, so give its config one draft layer. docs/accuracy.md sums up what this prints.
 """
 
 import argparse

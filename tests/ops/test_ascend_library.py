@@ -178,26 +178,3 @@ def test_weights_along_k_are_slow_only_while_their_rows_are_short():
     )
     assert 1.15 < short < 1.5
     assert long == pytest.approx(1, abs=0.03)
-
-
-@pytest.mark.parametrize(("chip", "launches"), [(A2, 4), (NEXT, 1)])
-def test_the_library_converts_a_convolutions_tensors_before_the_950(chip, launches):
-    case = {
-        "op": "convolution",
-        "batch": 4,
-        "channels": 64,
-        "out_channels": 64,
-        "size": [56, 56],
-        "kernel": 3,
-    }
-    assert len(run(chip=chip, **case).stages) == launches
-
-
-def test_a_shape_may_be_written_with_an_x():
-    case = {"chip": A2, "op": "convolution", "channels": 16, "out_channels": 16, "kernel": 3}
-    assert run(**case, size="56x28").title == run(**case, size=[56, 28]).title
-    assert run(chip=A2, op="pointwise", shape="64 x 32").case["shape"] == [64, 32]
-    with pytest.raises(InputError, match="without commas"):
-        run(**case, size="224,224")
-    with pytest.raises(InputError, match=r"^size.0: must be a whole number, not 'wide'$"):
-        run(**case, size="wide")

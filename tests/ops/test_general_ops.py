@@ -59,3 +59,18 @@ def test_linear_attention_grows_in_proportion_to_its_tokens(chip):
 )
 def test_their_numbers_are_right(chip, case):
     assert cubevec.check(chip=chip, **case).passed
+
+
+@pytest.mark.parametrize(("chip", "launches"), [("ascend-910b2", 4), ("ascend-950pr", 1)])
+def test_the_library_converts_a_convolutions_tensors_before_the_950(chip, launches):
+    assert len(cubevec.run(CONVOLUTION, chip=chip).stages) == launches
+
+
+def test_a_shape_may_be_written_with_an_x():
+    case = CONVOLUTION | {"chip": "ascend-910b2"}
+    assert cubevec.run(case, size="56x28").title == cubevec.run(case, size=[56, 28]).title
+    assert cubevec.run(chip="ascend-910b2", op="pointwise", shape="64 x 32").case["shape"] == [64, 32]
+    with pytest.raises(cubevec.InputError, match="without commas"):
+        cubevec.run(case, size="224,224")
+    with pytest.raises(cubevec.InputError, match=r"^size.0: must be a whole number, not 'wide'$"):
+        cubevec.run(case, size="wide")

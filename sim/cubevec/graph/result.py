@@ -60,7 +60,7 @@ class GraphResult(Result):
     critical_path_us: dict[str, float]
     """The critical paths of all calls, summed by resource."""
     peak_bytes: int | None = None
-    """The most that the fullest chip holds at once, without libraries' workspaces. None for a trace."""
+    """The most that the fullest chip holds at once, without most of the libraries' workspaces. None for a trace."""
     energy_uj: float | None = None
     """Of one chip. This and the next three are absent if the chip has no `energy` section."""
     energy_by_component_uj: dict[str, float] | None = None

@@ -59,7 +59,7 @@ class _Descent:
         self._space = built_in_space(job, first.schedule.stated())
         self._budget = min(_MOST_TRIALS, _MOST_INSTRUCTIONS // max(1, first.run.program.instructions))
         self._stated: list[Point] = []
-        self._trials = {first.schedule: first}
+        self._simulated = {first.schedule}
 
     def starts(self) -> list[tuple[Trial, Point]]:
         """The estimate's choice and the best other start of each pipeline, with the keys that each states."""
@@ -107,10 +107,10 @@ class _Descent:
             program, used = lower(job.scheduled(stated).case, job.chip, suggest_fit=False)
         except InputError:
             return None
-        if used in self._trials or lower_bound_ps(program) >= _LEAST_GAIN * cutoff_ps:
+        if used in self._simulated or lower_bound_ps(program) >= _LEAST_GAIN * cutoff_ps:
             return None
-        self._trials[used] = Trial(run_program(program, job.chip, self._engine, job.case.l2 == "warm"), used)
-        return self._trials[used]
+        self._simulated.add(used)
+        return Trial(run_program(program, job.chip, self._engine, job.case.l2 == "warm"), used)
 
 
 def _is_near_a_peak(job: Job, trial: Trial) -> bool:

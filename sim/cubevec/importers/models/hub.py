@@ -41,10 +41,8 @@ def _is_absent(repository: str, name: str, error: Exception) -> bool:
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     answer = getattr(error.__cause__, "response", None)
-    if (
-        answer is not None and answer.status_code == HTTPStatus.NOT_FOUND
-    ):  # a mirror may say no more than that
-        return True
+    if answer is not None and answer.status_code == HTTPStatus.NOT_FOUND:
+        return True  # a mirror may say no more than that
     if isinstance(error, LocalEntryNotFoundError):  # the hub was not reached
         return try_to_load_from_cache(repository, name) is _CACHED_NO_EXIST
     return isinstance(error, EntryNotFoundError)

@@ -52,7 +52,7 @@ def write(builder: ProgramBuilder, case: ConvolutionCase, _: Schedule) -> Schedu
     elif changes == "as_needed" and _has_unaligned_planes(case):
         # A library leaves such a product to the chip's own matmul.
         plain = case.model_copy(update={"schedule": Schedule()}) if library_kernel else case
-        used = write_part(builder, _product_by_image(plain, made))
+        used = write_part(builder, _product_by_image(plain, wide, narrow, made))
     else:
         used = write_part(builder, *_product(case, wide, narrow, made, in_l2=turns))
     for part in _turned(case, written, in_l2=True) if turns else ():
@@ -77,10 +77,8 @@ def _has_unaligned_planes(case: ConvolutionCase) -> bool:
     return case.layout == "channels_first" and _is_plain(case) and case.groups == 1 and is_unaligned
 
 
-def _product_by_image(case: ConvolutionCase, made: str | None) -> Case:
-    pixels, inner, outer = prod(case.size), case.channels, case.out_channels
-    if case.transposed:
-        inner, outer = outer, inner
+def _product_by_image(case: ConvolutionCase, wide: _Side, narrow: _Side, made: str | None) -> Case:
+    pixels, inner, outer = prod(case.size), wide.channels, narrow.channels
     sizes: dict[str | None, dict[str, Any]] = {
         None: {"m": outer, "n": pixels, "k": inner, "w_layout": "kn"},
         "input": {"m": inner, "n": pixels, "k": outer, "a_layout": "km", "w_layout": "kn"},

@@ -7,7 +7,7 @@ from typing import Any
 from cubevec.arithmetic import power_of_two_within, round_up
 from cubevec.ops.settings import Job
 from cubevec.ops.spaces.chain_choices import other_chains
-from cubevec.ops.spaces.space import TILE_KEYS, Point
+from cubevec.ops.spaces.space import CHOICES, TILE_KEYS, Point
 
 _KEPT = ("pipeline", "tile_m", "tile_n", "split_k")
 _SCALED = (
@@ -22,13 +22,13 @@ _SCALED = (
 )
 _PAIRS = (("tile_m", "tile_n"), ("tile_n", "split_k"), ("tile_m", "split_k"))
 _OTHERS: dict[str, tuple[Any, ...]] = {
-    "shuffle_k": (False, True),
+    "shuffle_k": CHOICES["shuffle_k"],
     "fuse_epilogue": (False,),
-    "stages": (2, 3, 4),
-    "persistent": (False, True),
+    "stages": CHOICES["stages"],
+    "persistent": CHOICES["persistent"],
     "order": ("row", "column"),
-    "dequant_stages": (2, 3),
-    "blocks_per_core": (1, 2),
+    "dequant_stages": CHOICES["dequant_stages"],
+    "blocks_per_core": CHOICES["blocks_per_core"],
     "workspace_slots": (4,),
 }
 _SIDE_MULTIPLE = 16

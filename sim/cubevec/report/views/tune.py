@@ -9,6 +9,7 @@ from cubevec.analysis.words import settings_text, too_small_text
 from cubevec.errors import InputError
 from cubevec.hardware.style import load_style
 from cubevec.importers.case_file import FUNCTION_KEY
+from cubevec.ops.spaces.space import TILE_KEYS
 from cubevec.report.case_file import case_file, run_command
 from cubevec.report.document import Document, Part, Section, TextTable
 from cubevec.report.files import Files, page_files
@@ -16,7 +17,6 @@ from cubevec.report.json_text import json_text
 from cubevec.report.tune_emit import FILE_NAMES
 from cubevec.studies.tune.result import Candidate, TuneResult, Tuning
 
-_TILE_KEYS = ("tile_m", "tile_n", "tile_k")
 _FOLLOWING_KEYS = (
     "l0_m",
     "l0_n",
@@ -127,7 +127,7 @@ def _verdict(tunings: Sequence[Tuning]) -> str:
 
 
 def _beside_tile(schedule: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in schedule.items() if key not in (*_TILE_KEYS, *_FOLLOWING_KEYS)}
+    return {key: value for key, value in schedule.items() if key not in (*TILE_KEYS, *_FOLLOWING_KEYS)}
 
 
 def _row(label: object, candidate: Candidate, default: Candidate) -> list[str]:
@@ -149,7 +149,7 @@ def _row(label: object, candidate: Candidate, default: Candidate) -> list[str]:
 
 
 def _tile(schedule: dict[str, Any]) -> str:
-    return "x".join(str(schedule[key]) for key in _TILE_KEYS if key in schedule)
+    return "x".join(str(schedule[key]) for key in TILE_KEYS if key in schedule)
 
 
 def _table(label: str, rows: list[list[str]]) -> TextTable:

@@ -11,10 +11,10 @@ from cubevec.importers.python.function import declared_keys
 from cubevec.ops.settings import Job, Settings
 from cubevec.ops.spaces.chain_choices import other_chains
 from cubevec.ops.spaces.link_choices import link_choices
+from cubevec.ops.spaces.space import TILE_KEYS
 
-_TILES = ("tile_m", "tile_n", "tile_k")
 _DOUBLED = (
-    *_TILES,
+    *TILE_KEYS,
     "l0_k",
     "split_k",
     "band",
@@ -76,14 +76,14 @@ def _single_keys(used: dict[str, Any]) -> Iterator[Settings]:
     for key, value in used.items():
         others: tuple[Any, ...] = _WORDS.get(key, ())
         if key in _DOUBLED:
-            least = _LEAST_TILE_SIDE if key in _TILES else 1
+            least = _LEAST_TILE_SIDE if key in TILE_KEYS else 1
             others = (value * 2, max(least, value // 2 // least * least))
         elif key in _SLOTS:
             others = (value + 1, max(1, value - 1))
         elif isinstance(value, bool):
             others = (not value,)
         # Stating a tile would otherwise undo the default's split.
-        kept = {"split_k": used["split_k"]} if key in _TILES and used.get("split_k", 1) > 1 else {}
+        kept = {"split_k": used["split_k"]} if key in TILE_KEYS and used.get("split_k", 1) > 1 else {}
         yield from ({key: other} | kept for other in others if other != value)
 
 
