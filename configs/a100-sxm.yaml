@@ -54,13 +54,18 @@ l2:
   latency_ns: {value: 146, origin: measured, source: benches}
 hbm:
   bandwidth_gb_s: {value: 2039, origin: documented, source: nvidia}
-  efficiency: {value: 0.774, origin: fitted, source: timings, fit: [0.7, 0.9]}
+  efficiency: {value: 0.873, origin: measured, source: benches, fit: null}
 sync:
   cube_launch_ns: {value: 3000, origin: fitted, source: timings, fit: [0, 3000], note: its shortest GEMM takes 4.6 us}
 library:
-  integer_matmul:
-    start_ns: {value: 6490, origin: fitted, source: timings, fit: [0, 8000]}
-    cube_work: {value: 1.01, origin: fitted, source: timings, fit: [1, 1.5], note: its few tiles leave waves half full}
+  plain_matmul:
+    hbm_share: {value: 0.885, origin: fitted, source: timings, fit: [0.7, 1]}
+  integer_products:
+    power_share: {value: 0.193, origin: fitted, source: timings, fit: [0.05, 1]}
+  integer_weights:
+    hbm_share: {value: 0.964, origin: fitted, source: timings, fit: [0.7, 1]}
+    start_ns: {value: 8000, origin: fitted, source: timings, fit: [0, 8000]}
+    cube_work: {value: 1.02, origin: fitted, source: timings, fit: [1, 1.5], note: its few tiles leave waves half full}
 links:
   bandwidth_gb_s: {value: 300, origin: documented, source: nvidia, note: NVLink 3}
   latency_ns: {value: 272, origin: fitted, source: nccl, fit: [0, 2000]}

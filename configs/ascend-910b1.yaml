@@ -44,10 +44,12 @@ cores:
         issue_cycles: {value: 21, origin: measured, source: devkit}
         latency_cycles: {value: 580, origin: inferred, source: kpp, note: 430 ns a transfer against 115}
         burst_bytes: {value: 512, origin: inferred, source: catlass, note: from the rate against row pitch}
-        least_burst_share: {value: 0.375, origin: inferred, source: "hw-native-sys/pypto#2309", note: rows of 128 bytes}
-        unaligned_rate_share: {value: 0.23, origin: fitted, source: fit, fit: [0.2, 1]}
+        least_burst_share: {value: 0.5, origin: inferred, source: catlass, note: rows of 128 bytes reach half the rate}
+        fetch_bytes: {value: 128, origin: inferred, source: devkit, note: rows of 128 bytes take 31% longer than whole lines}
+        unaligned_rate_share: {value: 0.274, origin: fitted, source: fit, fit: [0.2, 1]}
         max_pitch_bytes: {value: 131072, origin: documented, source: catlass}
         in_flight_kib: {value: 64.9, origin: fitted, source: fit, fit: [16, 256]}
+        turned_in_flight_share: {value: 0.538, origin: fitted, source: fit, fit: [0.2, 1]}
       l1_to_l0a:
         source: L1
         target: L0A
@@ -153,10 +155,12 @@ hbm:
   bandwidth_gb_s: {value: 1800, origin: documented, source: opprof}
   efficiency: {value: 0.83, origin: fitted, source: fit, fit: [0.6, 1]}
   latency_ns: {value: 448, origin: fitted, source: fit, fit: [150, 800]}
+  loaded_latency_ns: {value: 157, origin: fitted, source: fit, fit: [0, 1500]}
+  page_mib: {value: 1.08, origin: fitted, source: fit, fit: [0.25, 4], note: "MatMulV3 blames its TLB for such loads"}
   write_cost: {value: 1.2, origin: inferred, fit: [1, 1.6], note: about as fitted on the Atlas 300I A2}
   burst_overhead_bytes: {value: 60, origin: inferred, source: devkit, note: runs of one line cost 8% more than of four}
   unaligned_overhead_bytes: {value: 512, origin: inferred, source: devkit, note: an odd pitch costs a line a row}
-  repeat_miss_cost: {value: 0.591, origin: fitted, source: fit, fit: [0, 1]}
+  repeat_miss_cost: {value: 0.51, origin: fitted, source: fit, fit: [0, 1]}
 
 sync:
   launch_ns: {value: 1000, origin: inferred, source: tilesim, note: from the smallest Casts}
@@ -167,26 +171,23 @@ sync:
 # What CANN's kernels cost beyond their data flow, by the kinds that styles/cann.yaml names.
 library:
   grouped_matmul:
-    start_ns: {value: 1930, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 1320, origin: fitted, source: fit, fit: [0, 20000]}
   quant_matmul:
-    block_cycles: {value: 2380, origin: fitted, source: fit, fit: [0, 20000]}
-    start_ns: {value: 0, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 3.48, origin: fitted, source: fit, fit: [0.5, 6]}
-  turned_weights:
-    in_flight_share: {value: 0.517, origin: fitted, source: fit, fit: [0.2, 1]}
+    block_cycles: {value: 1710, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 45.1, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 4.17, origin: fitted, source: fit, fit: [0.5, 6]}
   planes:
-    in_flight_share: {value: 0.559, origin: fitted, source: fit, fit: [0.2, 1]}
     start_ns: {value: 0, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 5.91, origin: fitted, source: fit, fit: [0.5, 10]}
+    vector_work: {value: 5.03, origin: fitted, source: fit, fit: [0.5, 10]}
   weight_quant:
-    start_ns: {value: 15400, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 1.53, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 10600, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 1.52, origin: fitted, source: fit, fit: [0.5, 6]}
   prefill:
-    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
     block_cycles: {value: 10600, origin: fitted, source: fit, fit: [0, 20000]}
     vector_work: {value: 1.04, origin: fitted, source: fit, fit: [0.5, 6]}
   decode:
-    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
     block_cycles: {value: 4920, origin: fitted, source: fit, fit: [0, 20000]}
     hbm_share: {value: 0.824, origin: fitted, source: fit, fit: [0.5, 1]}
   mla:
@@ -202,9 +203,9 @@ library:
     row_cycles: {value: 715, origin: fitted, source: fit, fit: [0, 2000]}
     vector_work: {value: 1.06, origin: fitted, source: fit, fit: [0.5, 6]}
   quantize:
-    start_ns: {value: 3420, origin: fitted, source: fit, fit: [0, 20000]}
-    row_cycles: {value: 363, origin: fitted, source: fit, fit: [0, 2000]}
-    vector_work: {value: 1.84, origin: fitted, source: fit, fit: [0.5, 6]}
+    start_ns: {value: 3460, origin: fitted, source: fit, fit: [0, 20000]}
+    row_cycles: {value: 359, origin: fitted, source: fit, fit: [0, 2000]}
+    vector_work: {value: 1.89, origin: fitted, source: fit, fit: [0.5, 6]}
   swiglu:
     hbm_share: {value: 0.625, origin: fitted, source: fit, fit: [0.5, 1]}
     start_ns: {value: 1080, origin: fitted, source: fit, fit: [0, 20000]}

@@ -13,6 +13,8 @@ cores:
       gm_to_l1_nd2nz:
         burst_bytes: {value: 128, origin: inferred, source: devkit, note: an odd pitch costs only 8%}
         unaligned_rate_share: {value: 1, origin: inferred, source: devkit, fit: null}
+        fetch_bytes: null
+        turned_in_flight_share: {value: 0.733, origin: fitted, source: fit, fit: [0.2, 1]}
       l1_to_l0b:
         bytes_per_cycle: {value: 256, origin: documented, source: devkit}
       l0c_to_gm:
@@ -72,6 +74,7 @@ hbm:
   capacity_gib: {value: 128, origin: documented, source: ini}
   bandwidth_gb_s: {value: 1600, origin: documented, source: devkit}
   efficiency: {value: 1, origin: measured, source: devkit, note: copies reach 1.6 TB/s}
+  loaded_latency_ns: {value: 95.9, origin: fitted, source: fit, fit: [0, 1500]}
   repeat_miss_cost: {value: 0, origin: inferred, source: devkit, note: cores in step read as fast as staggered ones}
   burst_overhead_bytes: {value: 16, origin: inferred, source: devkit}
   unaligned_overhead_bytes: {value: 40, origin: inferred, source: devkit, note: an odd pitch costs 2 to 8%}
@@ -80,34 +83,33 @@ sync:
   core_start_ns: {value: 17.7, origin: fitted, source: fit, fit: [0, 115]}
 library:
   every_kernel:  # the devkit's copies reach all of HBM's rate, and no kernel of cann-bench does
-    hbm_share: {value: 0.858, origin: fitted, source: fit, fit: [0.5, 1]}
+    hbm_share: {value: 0.861, origin: fitted, source: fit, fit: [0.5, 1]}
   vector:  # these also write as much as they read
-    hbm_share: {value: 0.807, origin: fitted, source: fit, fit: [0.5, 1]}
+    hbm_share: {value: 0.808, origin: fitted, source: fit, fit: [0.5, 1]}
   grouped_matmul:
-    start_ns: {value: 2540, origin: fitted, source: fit, fit: [0, 20000]}
-  quant_matmul: {block_cycles: null, vector_work: null, start_ns: {value: 3900, origin: fitted, source: fit, fit: [0, 20000]}}
-  turned_weights: null
+    start_ns: {value: 2570, origin: fitted, source: fit, fit: [0, 20000]}
+  quant_matmul: {block_cycles: null, vector_work: null, start_ns: {value: 4390, origin: fitted, source: fit, fit: [0, 20000]}}
   planes: null
   weight_quant: {start_ns: null, vector_work: {value: 0.3, origin: fitted, source: fit, fit: [0.3, 6]}}
   prefill:
-    start_ns: {value: 899, origin: fitted, source: fit, fit: [0, 8000]}
-    block_cycles: {value: 2300, origin: fitted, source: fit, fit: [0, 20000]}
-    vector_work: {value: 1.06, origin: fitted, source: fit, fit: [0.5, 6]}
-  decode: {hbm_share: null, start_ns: {value: 146, origin: fitted, source: fit, fit: [0, 8000]}, block_cycles: {value: 1680, origin: fitted, source: fit, fit: [0, 20000]}}
+    start_ns: {value: 924, origin: fitted, source: fit, fit: [0, 8000]}
+    block_cycles: {value: 2400, origin: fitted, source: fit, fit: [0, 20000]}
+    vector_work: {value: 1.05, origin: fitted, source: fit, fit: [0.5, 6]}
+  decode: {hbm_share: null, start_ns: {value: 171, origin: fitted, source: fit, fit: [0, 8000]}, block_cycles: {value: 1650, origin: fitted, source: fit, fit: [0, 20000]}}
   mla:
-    in_flight_share: {value: 0.512, origin: fitted, source: fit, fit: [0.1, 1]}
+    in_flight_share: {value: 0.532, origin: fitted, source: fit, fit: [0.1, 1]}
     start_ns: {value: 8000, origin: fitted, source: fit, fit: [0, 8000]}
     block_cycles: null
-    vector_work: {value: 1.58, origin: fitted, source: fit, fit: [0.5, 6]}
+    vector_work: {value: 1.69, origin: fitted, source: fit, fit: [0.5, 6]}
   short_norm:
-    start_ns: {value: 665, origin: fitted, source: fit, fit: [0, 20000]}
+    start_ns: {value: 686, origin: fitted, source: fit, fit: [0, 20000]}
     vector_work: {value: 1.41, origin: fitted, source: fit, fit: [0.5, 6]}
   # A row's results stay in vector registers.
-  norm: {row_cycles: null, start_ns: {value: 971, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 1.16, origin: fitted, source: fit, fit: [0.5, 6]}}
-  quantize: {row_cycles: null, start_ns: {value: 1360, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 4.86, origin: fitted, source: fit, fit: [0.5, 6]}}
-  swiglu: {hbm_share: null, vector_work: null, start_ns: {value: 60.1, origin: fitted, source: fit, fit: [0, 20000]}}
-  softmax: {start_ns: null, vector_work: {value: 1.45, origin: fitted, source: fit, fit: [0.5, 6]}}
-  gelu: {core_start_ns: null, vector_work: {value: 0.449, origin: fitted, source: fit, fit: [0.3, 6]}}
+  norm: {row_cycles: null, start_ns: {value: 846, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 1.24, origin: fitted, source: fit, fit: [0.5, 6]}}
+  quantize: {row_cycles: null, start_ns: {value: 1250, origin: fitted, source: fit, fit: [0, 20000]}, vector_work: {value: 5.21, origin: fitted, source: fit, fit: [0.5, 6]}}
+  swiglu: {hbm_share: null, vector_work: null, start_ns: {value: 88.3, origin: fitted, source: fit, fit: [0, 20000]}}
+  softmax: {start_ns: null, vector_work: {value: 1.44, origin: fitted, source: fit, fit: [0.5, 6]}}
+  gelu: {core_start_ns: null, vector_work: {value: 0.442, origin: fitted, source: fit, fit: [0.3, 6]}}
 links:
   topology: switch
   bandwidth_gb_s: {value: 1000, origin: inferred, note: "half of an announced 2 TB/s; recalled, not checked"}

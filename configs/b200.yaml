@@ -4,6 +4,7 @@ description: NVIDIA B200 180 GB, 148 SMs on two dies
 sources:
   cheese: Chips and Cheese's measurements of the B200
   cutlass: CUTLASS's Blackwell documents (NVIDIA/cutlass)
+  flashinfer: the launch rules and the merge of TensorRT-LLM's attention kernels (flashinfer-ai/flashinfer)
   flash: FlashAttention-4 (arXiv 2603.05451)
   systems: the system files of NVIDIA's aiconfigurator-core 0.12.0
   timings: GEMM timings in NVIDIA's aiconfigurator-core 0.12.0
@@ -65,8 +66,10 @@ sync:
   cube_launch_ns: {value: 1580, origin: fitted, source: timings}
 library:
   mla:
-    start_ns: {value: 3990, origin: fitted, source: serving}
-    hbm_share: {value: 0.827, origin: fitted, source: serving, fit: [0.6, 1], note: it reads the cache page by page}
+    start_ns: {value: 2940, origin: fitted, source: serving}
+    part_cycles: {value: 70, origin: inferred, source: flashinfer, note: its merge makes a trip to L2 for every four parts}
+    hbm_share: {value: 0.825, origin: fitted, source: serving, fit: [0.6, 1], note: it reads the cache page by page}
+    power_share: {value: 0.0517, origin: fitted, source: serving, fit: [0.05, 1], note: it waits for HBM much of the time}
 links:
   bandwidth_gb_s: {value: 900, origin: documented, source: nvidia, note: NVLink 5}
   latency_ns: {value: 690, origin: fitted, source: nccl, fit: [0, 2000]}

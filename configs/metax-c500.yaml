@@ -30,6 +30,7 @@ l2:
   usable_share: {value: 1, origin: inferred, note: taken as one partition}
   bandwidth_gb_s: {value: 4100, origin: inferred, note: the A100's for each core and cycle}
   latency_ns: {value: 180, origin: inferred, note: the A100's in cycles}
+library: {plain_matmul: null}
 hbm:
   capacity_gib: {value: 64, origin: documented, source: sheets}
   bandwidth_gb_s: {value: 1843, origin: inferred, source: dumps, note: 4096 bits at 3.6 Gb/s}

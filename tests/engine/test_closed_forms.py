@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from cubevec.hardware.chip_file import load_chip
 from cubevec.program import format as fmt
+from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tile
 from toy import BYTE, NS, run, start, toy_chip
 
@@ -161,3 +163,15 @@ def test_cores_start_one_after_another():
     chip = toy_chip(sync__launch_ns=1000, sync__core_start_ns=500)
     ends = load_and_compute(2, steps=1, chip=chip, groups=3).launches[0].group_end_ps
     assert ends.tolist() == [(1000 + 500 * started + 228 + 1024) * NS for started in (1, 2, 3)]
+
+
+@pytest.mark.parametrize(("fetch_bytes", "fetched_bytes"), [(None, 512), (128, 128), (1024, 512)])
+def test_a_miss_brings_a_line_unless_its_path_fetches_less(fetch_bytes, fetched_bytes):
+    chip = load_chip("ascend-910b1", {"cores.cube.paths.gm_to_l1_nd2nz.fetch_bytes": fetch_bytes})
+    builder = ProgramBuilder(chip)
+    tensor, launch = builder.tensor("x", 8, 4096, BYTE), builder.launch("copy", ["cube"], 1)
+    stream = launch.cores[0].stream("copier")
+    (buffer,) = launch.scratch("buffer", launch.cores[0], [Tile("staging", 8, 64, BYTE)])
+    for _ in launch.blocks({}, {"only": np.arange(1)}):
+        stream.load(buffer, tensor.tile(0, 0, 8, 64))
+    assert run(builder).total("hbm_read_bytes") == 8 * fetched_bytes

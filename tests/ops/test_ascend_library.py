@@ -169,12 +169,59 @@ def test_planes_do_not_multiply_the_useful_arithmetic(w_dtype):
     assert result.flops == 2 * 16 * SHAPE["n"] * SHAPE["k"]
 
 
-def test_weights_along_k_are_slow_only_while_their_rows_are_short():
-    """hw-native-sys/pypto#2309 measured 23% at 64 and 2% at 256. docs/accuracy.md says why ours is larger."""
-    case = {"chip": "ascend-910b1", "m": 16, "n": 17408, "k": 5120, "tile_m": 16}
-    short, long = (
-        run(**case, **tile, w_layout="nk").time_us / run(**case, **tile, w_layout="kn").time_us
-        for tile in ({"tile_n": 1024, "tile_k": 64}, {"tile_n": 256, "tile_k": 256})
-    )
-    assert 1.15 < short < 1.5
+def streaming_us(n, tile_n, tile_k, w_layout, **settings):
+    tile = {"tile_m": 16, "tile_n": tile_n, "tile_k": tile_k}
+    return run(chip="ascend-910b1", m=16, n=n, k=5120, w_layout=w_layout, **tile, **settings).time_us
+
+
+@pytest.mark.parametrize(("w_layout", "measured_us"), [("kn", 170.6), ("nk", 210.2)])
+def test_both_layouts_take_their_measured_time_with_a_shallow_tile(w_layout, measured_us):
+    """The times are from hw-native-sys/pypto#2309, and no constant was fitted to them."""
+    assert streaming_us(17408, 1024, 64, w_layout) == pytest.approx(measured_us, rel=0.1)
+
+
+@pytest.mark.parametrize("n", [12288, 17408, 18432, 24576])
+@pytest.mark.parametrize("tile_n", [512, 1024])
+def test_weights_along_k_are_slow_while_their_rows_are_short(n, tile_n):
+    """That source measured 23%, and Huawei's copy benchmark 31% for such rows."""
+    assert 1.1 < streaming_us(n, tile_n, 64, "nk") / streaming_us(n, tile_n, 64, "kn") < 1.35
+
+
+def test_the_layouts_tie_once_rows_are_whole_lines_and_all_cores_work():
+    long = streaming_us(17408, 256, 256, "nk") / streaming_us(17408, 256, 256, "kn")
     assert long == pytest.approx(1, abs=0.03)
+
+
+def test_one_core_reads_weights_along_n_slower_unless_a_tile_spans_little_of_a_page():
+    def kn_over_nk(n):
+        return streaming_us(n, 256, 256, "kn", cores=1) / streaming_us(n, 256, 256, "nk", cores=1)
+
+    assert kn_over_nk(4096) > 1.4
+    assert kn_over_nk(512) < 0.8 * kn_over_nk(4096)
+    assert kn_over_nk(256) == pytest.approx(1, abs=0.02)
+
+
+def test_a_core_that_waits_for_hbm_waits_longer_as_the_others_load_it():
+    def slowdown(cores):
+        case, key = (256 * cores, 256, 256, "kn"), "chip.hbm.loaded_latency_ns"
+        return streaming_us(*case, **{key: 400}) / streaming_us(*case, **{key: 0})
+
+    assert slowdown(2) == pytest.approx(1, abs=0.01)
+    assert slowdown(16) > 1.1
+
+
+def test_the_default_takes_enough_cores_to_keep_hbm_busy():
+    result = run(chip=A2, m=1, n=2048, k=12288)
+    assert 2048 // result.schedule["tile_n"] * result.schedule["split_k"] >= 12
+    assert result.time_us < 0.85 * run(chip=A2, m=1, n=2048, k=12288, tile_n=256).time_us
+
+
+def test_w8a8_pays_for_the_vector_cores_only_where_its_result_needs_them():
+    case = {"chip": A2, "m": 1024, "n": 2048, "k": 2048, "a_dtype": "int8", "w_dtype": "int8"}
+    slow_blocks = {"chip.library.quant_matmul.block_cycles": 20000}
+    fp16, bf16 = (
+        run(**case, out_dtype=out, **slow_blocks).time_us / run(**case, out_dtype=out).time_us
+        for out in ("fp16", "bf16")
+    )
+    assert fp16 == 1
+    assert bf16 > 1.2

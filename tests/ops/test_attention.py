@@ -9,6 +9,7 @@ from cubevec.checking.check import check_program
 from cubevec.errors import InputError
 from cubevec.importers.case_file import load_job
 from cubevec.ops.attention.masks import StepRuns
+from cubevec.ops.attention.schedule import choose_split
 from cubevec.ops.catalog import lower
 from cubevec.reading.bundled import CONFIGS_DIR, files_in
 from cubevec.runner.simulate import simulate
@@ -233,3 +234,36 @@ def test_the_indexer_chooses_many_tokens_from_a_row_longer_than_the_buffer():
 def test_more_resident_blocks_than_a_core_holds_are_refused():
     with pytest.raises(InputError, match="holds at most 32"):
         run("h100-sxm", GQA | {"q_len": 64, "blocks_per_core": 33})
+
+
+@pytest.mark.parametrize(
+    ("batch", "heads", "kv_len", "tile_m", "parts"),
+    [
+        (1, 16, 512, 16, 2),  # no part is shorter than 256 keys
+        (8, 16, 32768, 16, 18),  # one wave on 148 SMs
+        (128, 32, 512, 16, 1),
+        (8, 128, 2048, 16, 2),  # many heads take the short tile up to 1,024 keys a block
+        (8, 128, 8192, 64, 9),
+        (32, 128, 512, 64, 2),
+    ],
+)
+def test_blackwells_mla_follows_its_librarys_rule(batch, heads, kv_len, tile_m, parts):
+    case = {"op": "mla_decode", "batch": batch, "heads": heads, "q_len": 1, "kv_len": kv_len}
+    result = run("b200", case)
+    assert (result.schedule["tile_m"], result.schedule["split_k"]) == (tile_m, parts)
+    assert run("b200", case | result.schedule).time_us == result.time_us
+
+
+@pytest.mark.parametrize("keys", [{"heads": 128}, {"heads": 6, "q_len": 3}, {"heads": 48, "top_k": 300}])
+def test_blackwells_mla_computes_attention_on_its_short_tile(keys):
+    assert checked("b200", {"op": "mla_decode", "kv_len": 600} | keys).passed
+
+
+def test_a_librarys_merge_walks_through_its_parts():
+    case = {"op": "mla_decode", "heads": 16, "q_len": 1, "kv_len": 8192, "split_k": 32}
+    slow_us, fast_us = (run("b200", case | {"chip.library.mla.part_cycles": n}).time_us for n in (1856, 0))
+    assert slow_us - fast_us == pytest.approx(32, rel=0.01)
+
+
+def test_keys_are_not_split_into_many_more_parts_for_a_small_gain():
+    assert choose_split(np.full(32, 512), 148) == 4  # nine would fill two waves, and gain a tenth

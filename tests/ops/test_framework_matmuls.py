@@ -123,3 +123,33 @@ def test_a_librarys_share_of_hbm_also_holds_for_multicast_loads():
 @pytest.mark.parametrize(("chip", "style"), [("a100-sxm", "serving"), ("h100-sxm", "cublas")])
 def test_integer_weights_before_hopper_take_a_serving_engines_kernel(chip, style):
     assert run(chip, m=16, n=4096, k=4096, w_dtype="int8_channel").schedule["style"] == style
+
+
+def test_an_a100s_default_tile_leaves_no_last_wave_of_paired_blocks():
+    case = {"m": 512, "n": 5120, "k": 8192, "a_dtype": "int8", "w_dtype": "int8", "style": "serving"}
+    paired = run("a100-sxm", **case, tile_m=64, tile_n=128)
+    assert paired.schedule["blocks_per_core"] == 2
+    assert run("a100-sxm", **case).time_us < 0.9 * paired.time_us
+
+
+def test_a_kernel_that_draws_less_power_loses_less_of_its_clock():
+    case, key = dict.fromkeys("mnk", 8192) | {"a_dtype": "int8", "w_dtype": "int8"}, "power_share"
+    whole_us, half_us = (
+        run("a100-sxm", **case, **{f"chip.library.integer_products.{key}": share}).time_us
+        for share in (1, 0.5)
+    )
+    assert whole_us / half_us == pytest.approx((1 + 0.907) / 2 / 0.907, abs=0.01)
+
+
+def test_only_cublas_falls_short_of_an_a100s_measured_bandwidth():
+    def rate_gb_s(**types):
+        result = run("a100-sxm", m=1, n=65536, k=16384, **types)
+        return result.hbm_read_bytes / result.time_us / 1e3
+
+    assert 1500 < rate_gb_s() < 1600
+    assert 1650 < rate_gb_s(a_dtype="int8", w_dtype="int8") < 1780
+
+
+def test_the_schedule_of_cublas_before_hopper_repeats_its_run():
+    result = run("a100-sxm", m=16, n=12288, k=4096)
+    assert run("a100-sxm", **result.case | result.schedule).time_us == result.time_us

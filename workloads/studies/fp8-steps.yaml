@@ -25,8 +25,8 @@ sections:
       wide blocks: {<<: *row, dequant_cols: 13312, dequant_transfer_rows: 1}
       overlapped: {pipeline: overlapped, cast_on: vector}
       tuned:
-        {pipeline: overlapped, tile_m: 16, tile_n: 64, tile_k: 128, stages: 4, dequant_rows: 64, dequant_cols: 256, panel_k: 512,
-         dequant_chain: [int8_to_fp16, fp16_to_int16, shift_16, and_16, mul_fp16, fp16_to_fp32, fp32_to_bf16]}
+        {pipeline: overlapped, tile_m: 16, tile_n: 32, tile_k: 256, stages: 4, dequant_rows: 32, dequant_cols: 512, panel_k: 1024,
+         workspace_slots: 4, dequant_chain: [int8_to_fp16, fp16_to_int16, shift_16, and_16, mul_fp16, fp16_to_fp32, fp32_to_bf16]}
       tuned for FP16:
         {a_dtype: fp16, out_dtype: fp16, pipeline: overlapped, tile_m: 16, tile_n: 256, tile_k: 128, stages: 3, dequant_rows: 256,
          dequant_cols: 64, panel_k: 128, workspace_slots: 4, dequant_chain: [int8_to_fp16, fp16_to_int16, shift_16, and_16, mul_fp16]}

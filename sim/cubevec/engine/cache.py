@@ -43,9 +43,9 @@ def touch(machine: Machine, stream: Row, op: Row, access: Row, tensor: Row) -> N
         return
     first_line, end_line = access.first_byte, access.end_byte
     if first_line != access.first_across * tensor.cell_bytes:  # a cell is whole lines
-        first_line -= first_line % shared.line_bytes
+        first_line -= first_line % op.fetch_bytes
     if end_line != access.end_across * tensor.cell_bytes:
-        end_line = min(end_line + (-end_line) % shared.line_bytes, tensor.pitch_bytes)
+        end_line = min(end_line + (-end_line) % op.fetch_bytes, tensor.pitch_bytes)
     for down in range(access.first_down, access.end_down):
         top = down * tensor.cell_rows
         bottom = min(top + tensor.cell_rows, access.matrix_end)

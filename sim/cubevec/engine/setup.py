@@ -15,7 +15,6 @@ def starting_chip(program: fmt.Program, chip: Chip) -> dict[str, Any]:
     """The fields of a Machine that outlast a stage. L2 is empty but for the tensors that start in it."""
     shared = np.zeros(1, state.SHARED)
     shared["capacity_bytes"] = int(chip.l2.usable_bytes)
-    shared["line_bytes"] = chip.l2.line_bytes
     shared["l2_latency_ps"] = round(chip.l2.latency_ns * 1e3)
     shared["hbm_latency_ps"] = round(max(chip.hbm.latency_ns, chip.l2.latency_ns) * 1e3)
     shared["write_ps_per_mib"] = round(MIB * 1e3 / chip.hbm_read_gb_s * chip.hbm.write_cost)

@@ -116,7 +116,6 @@ SHARED = record(
     "queued",  # streams in the compiled engine's heap,
     "runnable",  # and on its stack
     "capacity_bytes",
-    "line_bytes",
     "l2_latency_ps",
     "hbm_latency_ps",
     "write_ps_per_mib",

@@ -98,6 +98,8 @@ class Hbm(Spec):
     """Each contiguous run costs as much as this many more bytes."""
     unaligned_overhead_bytes: NonNegative = 0
     """And this many more if it is unaligned."""
+    page_mib: Positive = 2
+    """Of address translation. A tile of a transposed tensor enters a new page as often as its rows span one."""
     repeat_miss_cost: NonNegative = 0
     """Asking for lines that are on their way to another core costs this share of fetching them."""
 

@@ -55,12 +55,16 @@ class DataPath(Spec):
     """A row that is shorter than a burst costs its share of one, but at least this share."""
     in_flight_kib: Positive | None = None
     """Bursts that may be on their way at once; with the latency, this bounds one core's rate."""
+    turned_in_flight_share: Share = 1
+    """The share of those left while a load enters a new page, as loads of transposed tensors (`kn` weights) do."""
     elements_per_cycle: Positive | None = None
     """A second bound, for a path that converts what it moves."""
     asynchronous: bool = False
     """A copy engine takes the transfer over: neither its stream nor its pipe waits for memory."""
     fetches_sectors: bool = False
     """A miss takes a whole line's turn at HBM but brings only its sectors; the rest, asked for later, pay again."""
+    fetch_bytes: Size | None = None
+    """What one of its misses brings from HBM at least, where that is less than a line of L2."""
     outside_cost: Annotated[Positive, Field(ge=1)] = 1
     """L2's time for a byte past the tensor's edge, over that for a real one."""
     warp_request_cycles: NonNegative = 0

@@ -20,6 +20,8 @@ class KernelCosts(Spec):
     """Scalar work between two blocks, during which no pipe is given anything."""
     row_cycles: NonNegative = 0
     """The same for each row of a vector kernel that takes a row's result through the scalar unit."""
+    part_cycles: NonNegative = 0
+    """The same for each part of split keys, where attention's merge fetches them one after another."""
     vector_work: Positive = 1
     """The time of its vector instructions over that of the shortest chain."""
     element_cycles: NonNegative = 0
@@ -28,6 +30,8 @@ class KernelCosts(Spec):
     """If not 0, one block walks each row of a reduction alone, and its latencies add this for each element."""
     cube_work: Positive = 1
     """The time of its products over that at the cube's rate, where other instructions share their slots."""
+    power_share: Share = 1
+    """The share of a dense BF16 matmul's loss of clock, `full_load_speed`, that its lower power causes."""
     in_flight_share: Share = 1
     """The share of a path's bursts in flight that its loads keep up."""
     hbm_share: Share = 1
@@ -56,6 +60,19 @@ class Bounds(Spec):
         return size >= self.min and (self.max is None or size <= self.max) and size % self.multiple_of == 0
 
 
+class KeySplits(Spec):
+    """An attention kernel's own rule: its keys are cut into as many parts as one wave of blocks holds."""
+
+    least_keys: Size
+    """Of a part."""
+    short_rows: Size
+    """The queries of its short tile, whose keys take the cube's tall side."""
+    short_up_to_rows: Size
+    """It always takes that tile for so few queries of one sequence."""
+    short_up_to_keys: Size
+    """It also takes it where that leaves one wave of blocks, with at most so many keys each."""
+
+
 class LibraryKernel(Spec):
     """One rule of a library's style."""
 
@@ -72,5 +89,7 @@ class LibraryKernel(Spec):
     """The schedule keys that make such a kernel hand-written, if not all do."""
     layout_changes: Literal["as_needed", "all", "none"] = "as_needed"
     """Of a convolution. With `all`, even its weights are first converted to a layout of the library's own."""
+    key_splits: KeySplits | None = None
+    """Of attention. Without it, the keys are split as a good library would."""
     caveat: str | None = None
     """A sentence for users, where the library's time cannot be foreseen. The result then has no range."""

@@ -42,6 +42,8 @@ class Copy(NamedTuple):
     """What each thread moves at a time, where the rows are too unaligned for anything wider."""
     resident: int = 1
     """How many blocks share its core."""
+    turned: bool = False
+    """Its tensor is stored transposed, so that each step along k opens rows that the core has not touched."""
 
 
 def in_cycles(chip: Chip, useful: Sizes, padded: Sizes, total: Sizes, latency: float = 0) -> Price:
@@ -114,9 +116,9 @@ def promotion_cycles(chip: Chip, products: Sizes, left: NumberFormat, right: Num
     return products / block / chip.vector_unit.elements_per_cycle["mul_fp32"] if block else 0
 
 
-def loaded_cube_speed(chip: Chip, busy_cores: Sizes) -> Sizes:
+def loaded_cube_speed(chip: Chip, busy_cores: Sizes, power_share: float = 1) -> Sizes:
     """The share of its speed that a cube keeps while that many multiply."""
-    return 1 - (1 - chip.cube_unit.full_load_speed) * (busy_cores / chip.cube_core.count) ** 2
+    return 1 - power_share * (1 - chip.cube_unit.full_load_speed) * (busy_cores / chip.cube_core.count) ** 2
 
 
 def slowed(price: Price, speed: float) -> Price:
@@ -170,6 +172,14 @@ def narrow_cycles(path: DataPath, size_bytes: Sizes, thread_bytes: int) -> Sizes
     return size_bytes / (THREADS_A_WARP * thread_bytes) * path.warp_request_cycles
 
 
+def window_bytes(chip: Chip, path: DataPath, crossed_bytes: Sizes = 0) -> Sizes:
+    """What a path has on its way at once, where each load lies `crossed_bytes` further on than the last."""
+    if path.in_flight_kib is None:
+        return float("inf")
+    new_page_share = lesser(1, crossed_bytes / (chip.hbm.page_mib * MIB))
+    return path.in_flight_kib * 1024 / (1 + new_page_share * (1 / path.turned_in_flight_share - 1))
+
+
 def transfer_price(chip: Chip, path: DataPath, copy: Copy) -> Price:
     """A copy to or from global memory. The memory system adds what depends on L2's contents."""
     contiguous = copy.row_bytes >= copy.pitch_bytes
@@ -188,15 +198,16 @@ def transfer_price(chip: Chip, path: DataPath, copy: Copy) -> Price:
         total = greater(total, narrow_cycles(path, copy.rows * copy.row_bytes, copy.thread_bytes))
     if path.elements_per_cycle:
         total = greater(total, copy.elements / path.elements_per_cycle)
-    window_bytes = path.in_flight_kib * 1024 if path.in_flight_kib else float("inf")
+    crossed_bytes = either(contiguous, 0, copy.rows * copy.pitch_bytes) if copy.turned else 0
     useful = runs.number * runs.size_bytes / path.bytes_per_cycle
     return {
         **in_cycles(chip, useful, padded, total, path.latency_cycles),
         **_l2_price(chip, path, runs, copy),
         "fetches_sectors": int(path.fetches_sectors),
+        "fetch_bytes": _fetch_bytes(chip, path),
         "issue_ps": max(1, round(path.issue_cycles * chip.cycle_ps)) if path.asynchronous else 0,
         "hbm_ps_per_mib": _hbm_ps_per_mib(chip, path, runs.size_bytes, aligned, copy.bypasses_l2),
-        "window_share": nearest(WHOLE * burst_bytes / window_bytes),
+        "window_share": nearest(WHOLE * burst_bytes / window_bytes(chip, path, crossed_bytes)),
         "fill_share": nearest(WHOLE * either(contiguous, 0, _split_line_share(chip, runs))),
     }
 
@@ -237,8 +248,12 @@ def _l2_price(chip: Chip, path: DataPath, runs: _Runs, copy: Copy) -> Price:
     }
 
 
+def _fetch_bytes(chip: Chip, path: DataPath) -> int:
+    return int(gcd(path.fetch_bytes or 0, chip.l2.line_bytes))
+
+
 def _hbm_ps_per_mib(chip: Chip, path: DataPath, run_bytes: Sizes, aligned: Sizes, bypasses_l2: bool) -> Sizes:
-    line_bytes = chip.l2.sector_bytes if bypasses_l2 else chip.l2.line_bytes
+    line_bytes = chip.l2.sector_bytes if bypasses_l2 else _fetch_bytes(chip, path)
     fetched_bytes = round_up(lesser(run_bytes, path.burst_bytes) if path.reformats else run_bytes, line_bytes)
     overhead_bytes = chip.hbm.burst_overhead_bytes + either(aligned, 0, chip.hbm.unaligned_overhead_bytes)
     return ceiling(MIB * 1e3 / chip.hbm_read_gb_s * (1 + overhead_bytes / fetched_bytes))

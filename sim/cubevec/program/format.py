@@ -100,6 +100,7 @@ INSTRUCTION = record(
     "outside_l2_ps",  # more, if all of it lies outside its tensor
     "hbm_ps_per_mib",
     "fetches_sectors",
+    "fetch_bytes",  # a miss brings whole units of this size
     "issue_ps",  # if not 0, a transfer is asynchronous and holds its stream only this long
     "sooner_ps",  # an asynchronous load that misses L2 takes this much less than a whole tile's slowest line
     "at_once",  # SIGNAL: it does not wait for the stream's work to land

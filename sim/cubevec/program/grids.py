@@ -25,7 +25,9 @@ def cell_grids(
     grids, cells = np.zeros(len(tensors), fmt.TENSOR), 0
     for grid, tensor in zip(grids, tensors, strict=True):
         whole = tensor.tile(0, 0, tensor.rows, tensor.cols).stored()
-        cell_rows, cell_bytes = _cell_shape(tiles.get(tensor, whole), whole, tensor.batch, l2)
+        cell_rows, cell_bytes = _cell_shape(
+            *tiles.get(tensor, (whole, l2.line_bytes)), whole, tensor.batch, l2
+        )
         grid["batch_rows"], grid["pitch_bytes"] = whole.rows, whole.pitch_bytes
         grid["cell_rows"], grid["cell_bytes"] = cell_rows, cell_bytes
         grid["batch_stride"] = round_up(whole.rows, cell_rows)
@@ -36,22 +38,28 @@ def cell_grids(
     return grids, cells
 
 
-def _largest_tiles(launches: Sequence[LaunchBuilder]) -> dict[Tensor, StoredRegion]:
-    """The largest region read from each tensor or, if none is, the largest written."""
-    best: dict[Tensor, tuple[tuple[bool, int], Region, int]] = {}
+def _largest_tiles(launches: Sequence[LaunchBuilder]) -> dict[Tensor, tuple[StoredRegion, int]]:
+    """The largest region read from each tensor or, if none is, the largest written; and what its misses bring."""
+    best: dict[Tensor, tuple[tuple[bool, int], Region, int, int]] = {}
     for op, _ in (entry for launch in launches for body in launch.bodies for entry in ops_in(body)):
         if op.region is not None:
             size_bytes = op.fields["rows"] * op.fields["row_bytes"] * op.where
             rank = (op.opcode == fmt.LOAD, largest(size_bytes))
             if op.region.tensor not in best or rank > best[op.region.tensor][0]:
-                best[op.region.tensor] = rank, op.region, size_bytes.argmax() if varies(size_bytes) else 0
-    return {tensor: region.of_variant(variant).stored() for tensor, (_, region, variant) in best.items()}
+                variant = size_bytes.argmax() if varies(size_bytes) else 0
+                best[op.region.tensor] = rank, op.region, variant, op.fields["fetch_bytes"]
+    return {
+        tensor: (region.of_variant(variant).stored(), fetch_bytes)
+        for tensor, (_, region, variant, fetch_bytes) in best.items()
+    }
 
 
-def _cell_shape(tile: StoredRegion, whole: StoredRegion, batch: int, l2: L2) -> tuple[int, int]:
+def _cell_shape(
+    tile: StoredRegion, line_bytes: int, whole: StoredRegion, batch: int, l2: L2
+) -> tuple[int, int]:
     rows = min(tile.rows, whole.rows)
-    width_bytes = round_up(tile.row_bytes, l2.line_bytes)
-    step_bytes = round_up(gcd(tile.row_bytes, tile.col.alignment * tile.col_bits // 8), l2.line_bytes)
+    width_bytes = round_up(tile.row_bytes, line_bytes)
+    step_bytes = round_up(gcd(tile.row_bytes, tile.col.alignment * tile.col_bits // 8), line_bytes)
     if tile.row_bytes < whole.pitch_bytes and width_bytes <= _MAX_CELLS_ACROSS_A_TILE * step_bytes:
         width_bytes = step_bytes  # tiles that straddle lines then still cover whole cells
     while (

@@ -37,7 +37,8 @@ class GroupCore:
     def cube_speed(self) -> float:
         """The share of its clock that is left while all the launch's cubes multiply."""
         launch = self.launch
-        return float(prices.loaded_cube_speed(launch.chip, launch.groups * launch.kinds.count(self.kind)))
+        busy_cores = launch.groups * launch.kinds.count(self.kind)
+        return float(prices.loaded_cube_speed(launch.chip, busy_cores, launch.costs.power_share))
 
     def stream(self, name: str) -> "Stream":
         """A new in-order sequence of instructions on this core."""
@@ -250,6 +251,7 @@ def _transfer_fields(launch: "LaunchBuilder", path: DataPath, region: Region) ->
         region.tensor.bypass,
         thread_bytes,
         launch.resident,
+        turned=region.tensor.layout == "kn",
     )
     where = {"row": row, "col": col, "col_bits": col_bits, "rows": rows, "row_bytes": row_bytes}
     price, costs = prices.transfer_price(launch.chip, path, copy), launch.costs

@@ -36,11 +36,10 @@ kernels:
     schedule: {split_k: 1}
 
   # Both operands quantised, with a scale for each token and channel at most.
-  - name: QuantBatchMatmulV3, which turns weights that are stored along n as it loads them
+  - name: QuantBatchMatmulV3 on the cubes alone, whose FixPipe applies the channels' scales
     source: matmul/quant_batch_matmul_v3
-    when: {op: [matmul], epilogue: *plain, w_sparsity: [null], out_dtype.name: *outputs, w_layout: [kn],
-           a_dtype.name: [int8, int8_channel], w_dtype.name: [int8, int8_channel]}
-    costs: [quant_matmul, turned_weights]
+    when: {op: [matmul], epilogue: *plain, w_sparsity: [null], out_dtype.name: [fp16, int32, int8], quantize_a: [false],
+           chip.has_path_to_cube: [false], a_dtype.name: [int8], w_dtype.name: [int8, int8_channel]}
     schedule: {split_k: 1, cast_on: store}
   - name: QuantBatchMatmulV3, or GroupedMatmul's quantised form
     source: matmul/quant_batch_matmul_v3

@@ -15,11 +15,11 @@ kernels:
     source: NVIDIA/TensorRT-LLM, cutlass_kernels
     when: {op: [matmul], w_dtype.element: [int8, int4], w_sparsity: [null], chip.cube_unit.asynchronous: [false]}
     schedule: {style: serving}
-  - name: Blackwell's MLA for few heads, whose keys take the cube's tall side
-    source: NVIDIA/TensorRT-LLM, trtllmGenKernels/fmha
-    when: {op: [mla_decode], heads: {max: 16}, q_len: {max: 1}, chip.cube_unit.paired: [true]}
+  - name: Blackwell's MLA
+    source: flashinfer-ai/flashinfer, include/flashinfer/trtllm/fmha/fmhaKernels.cuh
+    when: {op: [mla_decode], chip.cube_unit.paired: [true]}
     costs: mla
-    schedule: {swap_operands: true}
+    key_splits: {least_keys: 256, short_rows: 16, short_up_to_rows: 32, short_up_to_keys: 1024}
     shaped_by: []
   - name: the MLA backend of a serving engine
     source: NVIDIA's aiconfigurator-core 0.12.0
@@ -63,3 +63,8 @@ kernels:
     source: *seen
     when: {<<: *block_scales, m: {min: 17}}
     schedule: {style: cublas_block_scales, split_k: 1}
+  - name: cuBLAS's kernels before Hopper
+    source: NVIDIA's aiconfigurator-core 0.12.0
+    when: {op: [matmul], a_dtype.name: *floats, w_dtype.name: *floats, chip.cube_unit.asynchronous: [false]}
+    costs: plain_matmul
+    shaped_by: []

@@ -15,8 +15,13 @@ kernels:
     when: {op: [grouped_matmul], a_dtype.name: [bf16, fp16], w_dtype.name: [mxfp4]}
     costs: converted_experts
     shaped_by: []
+  - name: CUTLASS 2, for integer weights and activations
+    source: NVIDIA/TensorRT-LLM, cutlass_kernels
+    when: {op: [matmul], a_dtype.element: [int8], w_dtype.element: [int8], chip.cube_unit.asynchronous: [false]}
+    costs: [integer_weights, integer_products]
+    shaped_by: []
   - name: CUTLASS 2, for integer weights
     source: NVIDIA/TensorRT-LLM, cutlass_kernels
     when: {op: [matmul], w_dtype.element: [int8, int4], chip.cube_unit.asynchronous: [false]}
-    costs: integer_matmul
+    costs: integer_weights
     shaped_by: []

@@ -7,10 +7,12 @@ from cubevec.arithmetic import power_of_two_within
 from cubevec.hardware.schedule import Schedule
 from cubevec.number_formats.catalog import FP32
 from cubevec.ops.attention.case import AttentionCase, MlaDecodeCase
+from cubevec.ops.attention.key_splits import parts_in_one_wave, with_short_tile
 from cubevec.ops.attention.masks import is_visible
 from cubevec.ops.attention.queries import Queries
 from cubevec.ops.attention.schedule import AttentionSchedule, Scores, choose_split, fitting_schedule
 from cubevec.ops.catalog import KERNELS
+from cubevec.ops.library import author_of
 from cubevec.program.builder import ProgramBuilder
 from cubevec.program.operands import Tensor
 from cubevec.tile.language import TileKernel
@@ -87,6 +89,11 @@ def attention(builder: ProgramBuilder, case: AttentionCase, styled: Schedule) ->
         queries.rows_sharing_keys, min(case.keys, queries.top_k or case.window or case.keys), case.a_dtype
     )
 
+    chooses_split = not (stated.split_k or stated.tile_m or stated.tile_n)
+    library_kernel = author_of(case, builder.chip).kernel
+    if rule := library_kernel.key_splits if library_kernel and chooses_split else None:
+        stated = with_short_tile(rule, queries, scores, stated.cores or builder.chip.cube_core.count)
+
     def fitting(parts: int) -> AttentionSchedule:
         s = fitting_schedule(
             builder.chip, stated, styled, scores, lambda t, s: attend(t, queries, replace(s, split_k=parts))
@@ -94,7 +101,9 @@ def attention(builder: ProgramBuilder, case: AttentionCase, styled: Schedule) ->
         return replace(s, split_k=parts)
 
     s = fitting(stated.split_k or 1)
-    if not (stated.split_k or stated.tile_m or stated.tile_n):
+    if rule:
+        s = fitting(parts_in_one_wave(rule, scores, len(queries.blocks(s).runs.steps), s.workers))
+    elif chooses_split:
         part_cost = FP32.stored_bytes(s.rows, case.value_width) / case.cache_dtype.stored_bytes(
             s.cols, case.head_dim
         )
@@ -106,6 +115,8 @@ def attention(builder: ProgramBuilder, case: AttentionCase, styled: Schedule) ->
             s = fitting(parts)
     result, log_sums = attend(TileKernel(builder, case.op, s.keys), queries, s)
     if log_sums:
+        walking_cycles = builder.costs.block_cycles + builder.costs.part_cycles * result.batch
+        builder.costs = builder.costs.model_copy(update={"block_cycles": walking_cycles})
         merge(
             TileKernel(builder, "merge", vector_keys(s.style, None)), result, log_sums, builder.named["out"]
         )

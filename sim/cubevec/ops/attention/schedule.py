@@ -99,14 +99,13 @@ def fitting_schedule(
 
 
 def choose_split(steps: Integers, workers: int, steps_to_write_a_part: float = 0) -> int:
-    """Into how many parts to cut blocks of these lengths, so that the slowest worker has least to do."""
+    """The fewest parts to cut blocks of these lengths into, that leave the slowest worker nearly the least to do."""
     longest = int(steps.max())
     parts = np.arange(1, max(1, min(longest, workers)) + 1)
     waves, split = ceil_div(len(steps) * parts, workers), parts > 1
     a_part = ceil_div(longest, parts) + _STEPS_TO_START + steps_to_write_a_part * split
     total = waves * a_part + _STEPS_TO_MERGE * split
-    best = int(total.argmin())
-    return best + 1 if total[best] * _GAIN_WORTH_A_SPLIT < total[0] else 1
+    return int(parts[total <= total.min() * _GAIN_WORTH_A_SPLIT][0])
 
 
 def _candidates(chip: Chip, s: Schedule, style: str, scores: Scores) -> Iterator[AttentionSchedule]:

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from cubevec.hardware.chip import Chip
 from cubevec.hardware.core import GLOBAL_MEMORY
-from cubevec.hardware.prices import cycles_an_element, padded_products
+from cubevec.hardware.prices import cycles_an_element, padded_products, window_bytes
 from cubevec.hardware.schedule import Schedule
 from cubevec.ops.dequant.schedule import chain_for
 from cubevec.ops.matmul.schedule import Problem
 
 FEEDING = ("overlapped", "fused")
+_CONVERTED_FIRST = ("serial", "slabs")
 _HIDDEN_WORK_WEIGHT = 0.05  # overlap is never perfect: of two tiles that tie, that with less traffic wins
 _STEP_DEPTH = 256
 _FED_DEPTH = 1024  # what one hand-over from the vector cores usually brings
@@ -48,11 +49,12 @@ class SplitCoreEstimate:
         rows = np.minimum(tile_m, (np.ceil(counts / fractal) * fractal).sum() / self.down)
         self.rows = np.where(self.blocks <= self.groups, np.minimum(tile_m, counts.max()), rows)
         self.weights = len(counts) * problem.n * float(problem.k)
-        self.read_bits = problem.right.bits if s.pipeline in ("serial", "slabs") else problem.w_dtype.bits
+        self.read_bits = problem.right.bits if s.pipeline in _CONVERTED_FIRST else problem.w_dtype.bits
 
     def cycles(self) -> Array:
         """For each tiling."""
-        on_chip, streaming = self.on_chip_cycles(), self.read_bytes() / self.hbm_rate
+        on_chip = self.on_chip_cycles()
+        streaming = np.maximum(self.read_bytes() / self.hbm_rate, self._fetching_cycles())
         cycles = np.maximum(on_chip, streaming) + _HIDDEN_WORK_WEIGHT * np.minimum(on_chip, streaming)
         starting = self.chip.sync.core_start_ns * self.at_once / self.ns_a_cycle
         estimate: Array = cycles + starting + self._ends_cycles() + self._other_launches_cycles()
@@ -86,14 +88,26 @@ class SplitCoreEstimate:
         read: Array = weight_bytes * self.down / len(self.counts) + a_bytes * self.across
         return read
 
+    def _fetching_cycles(self) -> Array | float:
+        """The weights of one working core, which has only so many bytes on their way from HBM at once."""
+        problem, chip, core = self.problem, self.chip, self.chip.cube_core
+        port = core.find_path(GLOBAL_MEMORY, core.buffer_for("staging"), reformats=True)
+        if port is None or self.s.pipeline in (*FEEDING, *_CONVERTED_FIRST):
+            return 0
+        missed_bytes = self.weights * self.read_bits / 8 / self.at_once
+        crossed_bytes = _STEP_DEPTH * problem.n * self.read_bits / 8 if problem.w_layout == "kn" else 0
+        round_trips = missed_bytes / window_bytes(chip, port, crossed_bytes)
+        cycles: Array = round_trips * chip.hbm.latency_ns / self.ns_a_cycle
+        return cycles
+
     def _feeding_cycles(self) -> Array | float:
         """For each k of a block. A narrow tile waits for each hand-over's round trip instead."""
         if self.s.pipeline not in FEEDING:
             return 0
         chip, core, fetching = self.chip, self.chip.vector_core, 0.0
         latency_cycles = chip.hbm.latency_ns / self.ns_a_cycle
-        if (path := core.find_path(GLOBAL_MEMORY, core.buffer_for("vector"))) and path.in_flight_kib:
-            fetching = self.problem.w_dtype.bits / 8 * latency_cycles / (path.in_flight_kib * 1024)
+        if path := core.find_path(GLOBAL_MEMORY, core.buffer_for("vector")):
+            fetching = self.problem.w_dtype.bits / 8 * latency_cycles / window_bytes(chip, path)
         converting = self.tile_n * max(fetching, self._cycles_a_weight()) / chip.vector_cores_a_cube
         round_trip = latency_cycles + 2 * chip.sync.cross_core_flag_ns / self.ns_a_cycle
         cycles: Array = np.maximum(converting, round_trip / min(_FED_DEPTH, self.problem.k))

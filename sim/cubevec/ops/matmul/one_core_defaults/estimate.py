@@ -27,7 +27,7 @@ class OneCoreEstimate:
         down = sum(times * ceil_div(rows, t.tile_m * t.cluster_m) for rows, times in _sizes(problem.counts))
         self.tiles = 1.0 * down * ceil_div(problem.n, t.tile_n * t.cluster_n) * cluster * split_k
         self.cores = np.maximum(1, (schedule.cores or t.chip.cube_core.count) // cluster) * cluster
-        self.waves = self.tiles / self.cores if schedule.stream_k else np.ceil(self.tiles / self.cores)
+        self.waves = self.tiles / self.cores if schedule.stream_k else self._whole_waves()
         self.steps = np.ceil(ceil_div(problem.k, t.tile_k) / split_k)
 
     def time_ns(self) -> Sizes:
@@ -35,6 +35,15 @@ class OneCoreEstimate:
         bounds = (self.waves * self.steps * self._step_ns(), self._l2_ns(), self._hbm_ns())
         loop_ns = sum(bound**_OVERLAP for bound in bounds) ** (1 / _OVERLAP)
         return loop_ns + self._stores_ns() + self._other_launches_ns()
+
+    def _whole_waves(self) -> Sizes:
+        """Blocks that share an SM end together, so those that follow them start there together too."""
+        t, waves = self.tiling, np.ceil(self.tiles / self.cores)
+        if self.chip.cube_unit.asynchronous:
+            return waves
+        two_fit = 2 * self.stages * t.stage_bytes <= self.chip.cube_core.capacity_bytes("staging")
+        two_fit &= 2 * t.accumulator_bytes <= accumulator_room(self.chip)
+        return np.where(two_fit & (waves > 2), waves + waves % 2, waves)
 
     def _step_ns(self) -> Sizes:
         t, chip, style = self.tiling, self.chip, loop_style(self.schedule)
