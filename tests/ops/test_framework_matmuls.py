@@ -152,4 +152,4 @@ def test_only_cublas_falls_short_of_an_a100s_measured_bandwidth():
 
 def test_the_schedule_of_cublas_before_hopper_repeats_its_run():
     result = run("a100-sxm", m=16, n=12288, k=4096)
-    assert run("a100-sxm", **result.case | result.schedule).time_us == result.time_us
+    assert run(**result.case | result.schedule).time_us == result.time_us
