@@ -99,7 +99,7 @@ class Hbm(Spec):
     unaligned_overhead_bytes: NonNegative = 0
     """And this many more if it is unaligned."""
     page_mib: Positive = 2
-    """Of address translation. A tile of a transposed tensor enters a new page as often as its rows span one."""
+    """A load of `kn` weights, or of a `km` A, enters a new page each time that its rows have spanned this much."""
     repeat_miss_cost: NonNegative = 0
     """Asking for lines that are on their way to another core costs this share of fetching them."""
 

@@ -56,7 +56,7 @@ class DataPath(Spec):
     in_flight_kib: Positive | None = None
     """Bursts that may be on their way at once; with the latency, this bounds one core's rate."""
     turned_in_flight_share: Share = 1
-    """The share of those left while a load enters a new page, as loads of transposed tensors (`kn` weights) do."""
+    """The share of `in_flight_kib` that is left to a load which enters a new page, as those of `kn` weights do."""
     elements_per_cycle: Positive | None = None
     """A second bound, for a path that converts what it moves."""
     asynchronous: bool = False

@@ -21,7 +21,7 @@ class KernelCosts(Spec):
     row_cycles: NonNegative = 0
     """The same for each row of a vector kernel that takes a row's result through the scalar unit."""
     part_cycles: NonNegative = 0
-    """The same for each part of split keys, where attention's merge fetches them one after another."""
+    """The same for each part of attention's split keys, where the merge fetches them one after another."""
     vector_work: Positive = 1
     """The time of its vector instructions over that of the shortest chain."""
     element_cycles: NonNegative = 0
@@ -31,7 +31,7 @@ class KernelCosts(Spec):
     cube_work: Positive = 1
     """The time of its products over that at the cube's rate, where other instructions share their slots."""
     power_share: Share = 1
-    """The share of a dense BF16 matmul's loss of clock, `full_load_speed`, that its lower power causes."""
+    """Below 1, it draws less power than a dense BF16 matmul, and loses only this share of the clock that one loses."""
     in_flight_share: Share = 1
     """The share of a path's bursts in flight that its loads keep up."""
     hbm_share: Share = 1
