@@ -11,7 +11,6 @@ a5="--where chip=ascend-950pr --in-place"
 
 cubevec calibrate vector.csv vector_in_model.csv $a2 --only library.short_norm,library.norm,library.swiglu,library.softmax,library.gelu
 cubevec calibrate vector.csv w8a8.csv w8a8_grid.csv $a2 --only library.quantize --sample 100
-cubevec calibrate library_grid.csv in_model.csv grouped_cold.csv w8a8.csv $a2 --only unaligned_rate_share --sample 600
 # The two grids may have run on an A3, so they are kept out of what depends on HBM's latency.
 cubevec calibrate in_model.csv tiling_pairs.csv grouped.csv grouped_cold.csv qwen3_formats.csv w8a16.csv w8a8.csv $a2 --sample 200 \
   --only turned_in_flight_share,hbm.page_mib,hbm.loaded_latency_ns,library.planes,library.grouped_matmul,library.weight_quant
