@@ -133,9 +133,9 @@ def test_an_a100s_default_tile_leaves_no_last_wave_of_paired_blocks():
 
 
 def test_a_kernel_that_draws_less_power_loses_less_of_its_clock():
-    case, key = dict.fromkeys("mnk", 8192) | {"a_dtype": "int8", "w_dtype": "int8"}, "power_share"
+    case = dict.fromkeys("mnk", 8192) | {"a_dtype": "int8", "w_dtype": "int8"}
     whole_us, half_us = (
-        run("a100-sxm", **case, **{f"chip.library.integer_products.{key}": share}).time_us
+        run("a100-sxm", **case, **{"chip.library.integer_products.power_share": share}).time_us
         for share in (1, 0.5)
     )
     assert whole_us / half_us == pytest.approx((1 + 0.907) / 2 / 0.907, abs=0.01)

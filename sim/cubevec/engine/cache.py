@@ -42,7 +42,7 @@ def touch(machine: Machine, stream: Row, op: Row, access: Row, tensor: Row) -> N
     if access.moved_bytes == 0:
         return
     first_line, end_line = access.first_byte, access.end_byte
-    if first_line != access.first_across * tensor.cell_bytes:  # a cell is whole lines
+    if first_line != access.first_across * tensor.cell_bytes:  # a cell is whole fetches
         first_line -= first_line % op.fetch_bytes
     if end_line != access.end_across * tensor.cell_bytes:
         end_line = min(end_line + (-end_line) % op.fetch_bytes, tensor.pitch_bytes)

@@ -81,7 +81,9 @@ def _stream_through(machine: Machine, stream: Row, op: Row, l2_done: int, hbm_do
 
     # Little's law: the transfer holds its share of the path's window for as long as it is in flight.
     latency_ps = shared.l2_latency_ps + miss_ps * access.missed_bytes // max(1, access.moved_bytes)
-    collisions_ps = _loaded_latency_ps(shared) * access.missed_bytes // max(1, access.moved_bytes)
+    collisions_ps = 0
+    if op.window_share and access.missed_bytes:
+        collisions_ps = _loaded_latency_ps(shared) * access.missed_bytes // access.moved_bytes
     queued_ps = _held_ps(op, served - start, latency_ps)
     own_ps = max(op.hold_ps, (latency_ps + collisions_ps) * op.window_share // WHOLE)
     own_resource = op.resource if own_ps == op.hold_ps else fmt.BY_LATENCY

@@ -1,4 +1,4 @@
-"""Each tensor's grid of L2 cells. A cell is its reader's tile in whole lines, so most copies touch one."""
+"""Each tensor's grid of L2 cells. A cell is its reader's tile in whole fetches, so most copies touch one."""
 
 from collections.abc import Sequence
 from math import gcd
@@ -25,9 +25,8 @@ def cell_grids(
     grids, cells = np.zeros(len(tensors), fmt.TENSOR), 0
     for grid, tensor in zip(grids, tensors, strict=True):
         whole = tensor.tile(0, 0, tensor.rows, tensor.cols).stored()
-        cell_rows, cell_bytes = _cell_shape(
-            *tiles.get(tensor, (whole, l2.line_bytes)), whole, tensor.batch, l2
-        )
+        tile, fetch_bytes = tiles.get(tensor, (whole, l2.line_bytes))
+        cell_rows, cell_bytes = _cell_shape(tile, fetch_bytes, whole, tensor.batch, l2)
         grid["batch_rows"], grid["pitch_bytes"] = whole.rows, whole.pitch_bytes
         grid["cell_rows"], grid["cell_bytes"] = cell_rows, cell_bytes
         grid["batch_stride"] = round_up(whole.rows, cell_rows)
@@ -55,11 +54,11 @@ def _largest_tiles(launches: Sequence[LaunchBuilder]) -> dict[Tensor, tuple[Stor
 
 
 def _cell_shape(
-    tile: StoredRegion, line_bytes: int, whole: StoredRegion, batch: int, l2: L2
+    tile: StoredRegion, fetch_bytes: int, whole: StoredRegion, batch: int, l2: L2
 ) -> tuple[int, int]:
     rows = min(tile.rows, whole.rows)
-    width_bytes = round_up(tile.row_bytes, line_bytes)
-    step_bytes = round_up(gcd(tile.row_bytes, tile.col.alignment * tile.col_bits // 8), line_bytes)
+    width_bytes = round_up(tile.row_bytes, fetch_bytes)
+    step_bytes = round_up(gcd(tile.row_bytes, tile.col.alignment * tile.col_bits // 8), fetch_bytes)
     if tile.row_bytes < whole.pitch_bytes and width_bytes <= _MAX_CELLS_ACROSS_A_TILE * step_bytes:
         width_bytes = step_bytes  # tiles that straddle lines then still cover whole cells
     while (

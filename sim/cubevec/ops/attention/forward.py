@@ -102,7 +102,8 @@ def attention(builder: ProgramBuilder, case: AttentionCase, styled: Schedule) ->
 
     s = fitting(stated.split_k or 1)
     if rule:
-        s = fitting(parts_in_one_wave(rule, scores, len(queries.blocks(s).runs.steps), s.workers))
+        parts = parts_in_one_wave(rule, scores, len(queries.blocks(s).runs.steps), s.workers)
+        s = s if parts == 1 else fitting(parts)
     elif chooses_split:
         part_cost = FP32.stored_bytes(s.rows, case.value_width) / case.cache_dtype.stored_bytes(
             s.cols, case.head_dim

@@ -39,6 +39,8 @@ class SplitCoreEstimate:
         self.tile_m, self.tile_n, self.split_k = tile_m, tile_n, split_k
         self.groups, self.ns_a_cycle = groups_of(chip, s), 1e3 / chip.clock_mhz
         self.hbm_rate = chip.hbm_read_gb_s * self.ns_a_cycle
+        core = chip.cube_core
+        self.port = core.find_path(GLOBAL_MEMORY, core.buffer_for("staging"), reformats=True)
         counts = self.counts = np.array([count for count in problem.counts if count])
         self.down = np.array([np.ceil(counts / side).sum() for side in tile_m.ravel()]).reshape(tile_m.shape)
         self.across = np.ceil(problem.n / tile_n)
@@ -62,9 +64,8 @@ class SplitCoreEstimate:
 
     def on_chip_cycles(self) -> Array:
         """With HBM as fast as it need be."""
-        problem, chip, core, cube = self.problem, self.chip, self.chip.cube_core, self.chip.cube_unit
+        problem, chip, port, cube = self.problem, self.chip, self.port, self.chip.cube_unit
         a_bytes, w_bytes = self.rows * problem.left.bits / 8, self.tile_n * problem.right.bits / 8
-        port = core.find_path(GLOBAL_MEMORY, core.buffer_for("staging"), reformats=True)
         burst = port.burst_bytes if port and problem.w_layout == "kn" else 1
         l2_share = chip.l2.bandwidth_gb_s * self.ns_a_cycle / self.at_once
         loading = (a_bytes + np.ceil(w_bytes / burst) * burst) / np.minimum(
@@ -90,8 +91,7 @@ class SplitCoreEstimate:
 
     def _fetching_cycles(self) -> Array | float:
         """The weights of one working core, which has only so many bytes on their way from HBM at once."""
-        problem, chip, core = self.problem, self.chip, self.chip.cube_core
-        port = core.find_path(GLOBAL_MEMORY, core.buffer_for("staging"), reformats=True)
+        problem, chip, port = self.problem, self.chip, self.port
         if port is None or self.s.pipeline in (*FEEDING, *_CONVERTED_FIRST):
             return 0
         missed_bytes = self.weights * self.read_bits / 8 / self.at_once
